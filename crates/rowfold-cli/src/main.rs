@@ -1,0 +1,2 @@
+//! The rowfold command.
+fn main() {}

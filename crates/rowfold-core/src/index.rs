@@ -1,0 +1,137 @@
+//! The integer types of offsets and columns.
+
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+
+/// The number of the first row, column and entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum IndexBase {
+    /// As in C and Rust.
+    #[default]
+    Zero,
+    /// As in Fortran.
+    One,
+}
+
+impl IndexBase {
+    /// 0 or 1.
+    #[inline]
+    pub const fn get(self) -> usize {
+        self as usize
+    }
+}
+
+/// The widths of a matrix's offsets and columns. All are signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum IndexType {
+    /// 32-bit offsets and columns.
+    Narrow,
+    /// 64-bit offsets and 32-bit columns.
+    Mixed,
+    /// 64-bit offsets and columns.
+    Wide,
+}
+
+impl IndexType {
+    /// Every combination, narrowest first.
+    pub const ALL: [Self; 3] = [Self::Narrow, Self::Mixed, Self::Wide];
+
+    /// The size of one offset.
+    pub const fn offset_bytes(self) -> usize {
+        if matches!(self, Self::Narrow) { 4 } else { 8 }
+    }
+
+    /// The size of one column index.
+    pub const fn column_bytes(self) -> usize {
+        if matches!(self, Self::Wide) { 8 } else { 4 }
+    }
+
+    /// The most entries whose last offset still fits.
+    pub const fn max_entries(self, base: IndexBase) -> u64 {
+        largest_signed(self.offset_bytes()) - base.get() as u64
+    }
+
+    /// The most rows or columns. A transpose turns rows into columns, so one limit serves both.
+    pub const fn max_dimension(self) -> u64 {
+        largest_signed(self.column_bytes())
+    }
+}
+
+const fn largest_signed(bytes: usize) -> u64 {
+    (1 << (8 * bytes - 1)) - 1
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for i32 {}
+    impl Sealed for i64 {}
+}
+
+/// A type of column index or offset: `i32` or `i64`.
+pub trait Index:
+    sealed::Sealed + bytemuck::Pod + Ord + Hash + Default + Debug + Display + Into<i64> + Send + Sync
+{
+    /// The largest value.
+    const MAX: Self;
+    /// Widens a value; a negative one becomes larger than any valid index.
+    fn to_usize(self) -> usize;
+    /// Narrows a value that is known to fit.
+    fn from_usize(value: usize) -> Self;
+}
+
+macro_rules! index {
+    ($($integer:ty),*) => {$(
+        impl Index for $integer {
+            const MAX: Self = <$integer>::MAX;
+            #[inline(always)]
+            fn to_usize(self) -> usize {
+                self as usize
+            }
+            #[inline(always)]
+            fn from_usize(value: usize) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+index!(i32, i64);
+
+/// A type of offset that goes with columns of type `I`: at least as wide.
+pub trait Offset<I: Index>: Index {
+    /// The combination's run-time name.
+    const TYPE: IndexType;
+}
+
+impl Offset<i32> for i32 {
+    const TYPE: IndexType = IndexType::Narrow;
+}
+impl Offset<i32> for i64 {
+    const TYPE: IndexType = IndexType::Mixed;
+}
+impl Offset<i64> for i64 {
+    const TYPE: IndexType = IndexType::Wide;
+}
+
+/// Evaluates `$body` with `$offset` and `$column` naming the types that an [`IndexType`] stands for.
+#[macro_export]
+macro_rules! with_index_types {
+    ($index_type:expr, $offset:ident, $column:ident => $body:expr) => {
+        match $index_type {
+            $crate::IndexType::Narrow => {
+                type $offset = i32;
+                type $column = i32;
+                $body
+            }
+            $crate::IndexType::Mixed => {
+                type $offset = i64;
+                type $column = i32;
+                $body
+            }
+            $crate::IndexType::Wide => {
+                type $offset = i64;
+                type $column = i64;
+                $body
+            }
+        }
+    };
+}

@@ -1,0 +1,1 @@
+//! Rowfold's CPU back end

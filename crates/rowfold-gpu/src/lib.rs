@@ -1,0 +1,1 @@
+//! Rowfold's GPU back end

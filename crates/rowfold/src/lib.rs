@@ -1,0 +1,1 @@
+//! Fast, reproducible sparse matrix products on GPUs and CPUs
