@@ -1,1 +1,18 @@
-//! Rowfold's GPU back end
+//! Rowfold's GPU back end: kernels written once in Rust, and the drivers that compile and run them.
+//!
+//! Programs use the `rowfold` crate. [`Gpu`] implements the traits of [`rowfold_core::backend`].
+
+mod cache;
+mod drivers;
+mod gpu;
+mod hardware;
+mod jit;
+mod kernels;
+#[cfg(test)]
+mod testing;
+mod tuning;
+
+pub use drivers::DeviceInfo;
+pub use gpu::{Gpu, Timing, Usage, devices};
+pub use hardware::{Dialect, Hardware, Target};
+pub use tuning::Tuning;

@@ -1,0 +1,188 @@
+//! Runs a block's threads as fibers.
+//!
+//! Each thread runs as far as it can before another starts, and each plane as far as it can before another starts.
+//! So a missing barrier shows as a wrong result, in one order or another.
+
+use super::fiber::{self, Context, Stack};
+use super::memory::Guarded;
+use super::random::Random;
+use crate::jit::Grid;
+
+/// A thread that makes this many atomic loads is taken to wait for something that will never happen.
+const MOST_POLLS: u32 = 1 << 20;
+
+/// Runs one thread of a kernel on the launch's argument words.
+pub type Entry = unsafe extern "C" fn(*mut Thread, *const u64);
+
+/// Why a thread is not running.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "kernels make some of these")]
+enum Stop {
+    Ready = 0,
+    Plane = 1,
+    Block = 2,
+    Poll = 3,
+    Done = 4,
+}
+
+/// What the lanes of a plane brought to their last meeting.
+#[repr(C)]
+#[derive(Clone)]
+struct Exchange {
+    ballot: u64,
+    values: [u64; 64],
+}
+
+/// A thread's state. Kernels see the fields up to `suspend`, as declared in prelude.hpp.
+#[repr(C)]
+pub struct Thread {
+    index: u32,
+    block: u32,
+    blocks: u32,
+    shared: *mut u8,
+    exchange: *const Exchange,
+    suspend: unsafe extern "C" fn(*mut Thread, Stop, u32, u64),
+    stop: Stop,
+    line: u32,
+    value: u64,
+    polls: u32,
+    own: Context,
+    scheduler: Context,
+    entry: Entry,
+    words: *const u64,
+}
+
+impl Thread {
+    fn place(&self) -> String {
+        let (index, line) = (self.index, self.line);
+        match self.stop {
+            Stop::Done => format!("thread {index} has returned"),
+            Stop::Block => format!("thread {index} is at the block barrier in line {line}"),
+            _ => format!("thread {index} is at the plane operation in line {line}"),
+        }
+    }
+}
+
+unsafe extern "C" fn start(thread: *mut Thread) -> ! {
+    // SAFETY: the scheduler passes a live thread, and whoever made the block vouches for its kernel.
+    unsafe {
+        ((*thread).entry)(thread, (*thread).words);
+        loop {
+            suspend(thread, Stop::Done, 0, 0);
+        }
+    }
+}
+
+unsafe extern "C" fn suspend(thread: *mut Thread, stop: Stop, line: u32, value: u64) {
+    // SAFETY: this runs on the thread's own fiber, so the scheduler is suspended in `run_plane`.
+    unsafe {
+        ((*thread).stop, (*thread).line, (*thread).value) = (stop, line, value);
+        fiber::switch(thread.cast(), &raw mut (*thread).own, (*thread).scheduler);
+    }
+}
+
+/// A processor's place for one block at a time.
+pub struct Block {
+    lanes: usize,
+    threads: Vec<Thread>,
+    stacks: Vec<Stack>,
+    exchanges: Vec<Exchange>,
+    shared: Guarded,
+}
+
+impl Block {
+    /// # Safety
+    /// `entry` may be run on `words`, which outlive the result, for every thread of `grid`.
+    pub unsafe fn new(entry: Entry, words: &[u64], grid: Grid, lanes: usize) -> Result<Self, String> {
+        let shared = Guarded::new(grid.shared).ok_or("the host is out of memory")?;
+        let stacks = (0..grid.threads).map(|_| Stack::new().map_err(|error| format!("no stack: {error}")));
+        let thread = |index| Thread {
+            index: index as u32,
+            block: 0,
+            blocks: grid.blocks as u32,
+            shared: shared.address.pointer(),
+            exchange: std::ptr::null(),
+            suspend,
+            stop: Stop::Done,
+            line: 0,
+            value: 0,
+            polls: 0,
+            own: std::ptr::null_mut(),
+            scheduler: std::ptr::null_mut(),
+            entry,
+            words: words.as_ptr(),
+        };
+        let threads = (0..grid.threads).map(thread).collect();
+        let exchanges = vec![Exchange { ballot: 0, values: [0; 64] }; grid.threads / lanes];
+        Ok(Self { lanes, threads, stacks: stacks.collect::<Result<_, _>>()?, exchanges, shared })
+    }
+
+    /// Makes this the block with the given index, about to start.
+    pub fn begin(&mut self, block: usize) {
+        self.shared.poison();
+        for (index, (thread, stack)) in self.threads.iter_mut().zip(&mut self.stacks).enumerate() {
+            (thread.block, thread.stop, thread.polls) = (block as u32, Stop::Ready, 0);
+            thread.own = stack.context(index, start);
+        }
+    }
+
+    /// Runs up to the next block barrier or atomic load, and says whether the block has finished.
+    pub fn advance(&mut self, random: &mut Random) -> Result<bool, String> {
+        self.step(random).map_err(|cause| format!("block {}: {cause}", self.threads[0].block))
+    }
+
+    fn step(&mut self, random: &mut Random) -> Result<bool, String> {
+        random.order(self.exchanges.len()).try_for_each(|plane| self.run_plane(plane, random))?;
+        if self.threads.iter().any(|thread| thread.stop == Stop::Poll) {
+            return Ok(false);
+        }
+        let mut waiting = self.threads.iter().filter(|thread| thread.stop == Stop::Block);
+        let Some(first) = waiting.next() else {
+            let bytes = self.shared.bytes;
+            let overrun = |offset| format!("wrote byte {offset} of {bytes} bytes of shared memory");
+            return self.shared.take_overrun().map(overrun).map_or(Ok(true), Err);
+        };
+        if let Some(other) = waiting.find(|thread| thread.line != first.line) {
+            return Err(format!("divergent barriers: {}, but {}", first.place(), other.place()));
+        }
+        self.threads
+            .iter_mut()
+            .filter(|thread| thread.stop == Stop::Block)
+            .for_each(|thread| thread.stop = Stop::Ready);
+        Ok(false)
+    }
+
+    /// Runs a plane until one of its threads polls, or each has returned or reached a block barrier.
+    fn run_plane(&mut self, plane: usize, random: &mut Random) -> Result<(), String> {
+        let threads = &mut self.threads[plane * self.lanes..][..self.lanes];
+        let exchange = &mut self.exchanges[plane];
+        loop {
+            for lane in random.order(self.lanes) {
+                if matches!(threads[lane].stop, Stop::Ready | Stop::Poll) {
+                    threads[lane].exchange = exchange;
+                    let thread = &raw mut threads[lane];
+                    // SAFETY: the thread is suspended on its own stack, and switches back here.
+                    unsafe { fiber::switch(thread.cast(), &raw mut (*thread).scheduler, (*thread).own) }
+                }
+            }
+            if let Some(thread) = threads.iter_mut().find(|thread| thread.stop == Stop::Poll) {
+                thread.polls += 1;
+                if thread.polls > MOST_POLLS {
+                    return Err(format!("deadlock: thread {} spins on the load in line {}", thread.index, thread.line));
+                }
+                return Ok(());
+            }
+            let Some(first) = threads.iter().find(|thread| thread.stop == Stop::Plane) else { return Ok(()) };
+            if let Some(other) = threads.iter().find(|thread| (thread.stop, thread.line) != (Stop::Plane, first.line)) {
+                return Err(format!("divergent plane: {}, but {}", first.place(), other.place()));
+            }
+            exchange.ballot = 0;
+            for (lane, thread) in threads.iter_mut().enumerate() {
+                exchange.ballot |= u64::from(thread.value != 0) << lane;
+                exchange.values[lane] = thread.value;
+                thread.stop = Stop::Ready;
+            }
+        }
+    }
+}

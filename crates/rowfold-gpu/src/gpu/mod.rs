@@ -1,0 +1,230 @@
+//! A card and a stream on it: what every operation runs on.
+
+mod card;
+pub mod fault;
+mod mailbox;
+mod open;
+mod queue;
+#[cfg(test)]
+mod tests;
+
+pub use mailbox::{MAILBOX_WORDS, Mailbox};
+pub use open::devices;
+pub use queue::Usage;
+
+use crate::drivers::{DeviceInfo, Driver, Function, Stream};
+use crate::hardware::Hardware;
+use crate::jit::Launch;
+use crate::tuning::Tuning;
+use queue::Queue;
+use rowfold_core::backend::{Buffer, Memory};
+use rowfold_core::raw::Address;
+use rowfold_core::{Error, Result};
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A card, a stream on it, and the thresholds by which methods are chosen. Clones share all three.
+#[derive(Clone)]
+pub struct Gpu {
+    queue: Arc<Queue>,
+    tuning: Arc<Tuning>,
+    profile: Option<Arc<Mutex<Vec<Timing>>>>,
+}
+
+/// One launch, timed alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    /// The kernel.
+    pub name: &'static str,
+    /// Its blocks.
+    pub blocks: usize,
+    /// The threads of each.
+    pub threads: usize,
+    /// The shared memory of each, in bytes.
+    pub shared: usize,
+    /// Its time on the card.
+    pub microseconds: f64,
+}
+
+impl Gpu {
+    /// The same card, with work queued on a `cudaStream_t` or `hipStream_t`. Null is the legacy default stream.
+    ///
+    /// # Safety
+    /// The stream belongs to this card (with CUDA, to its primary context). It outlives every use of the result and
+    /// of its clones, and every buffer that they allocate, since a buffer is freed on the stream that it came from.
+    pub unsafe fn on_stream(&self, stream: *mut c_void) -> Self {
+        let queue = Queue::new(self.queue.card, Stream(stream.expose_provenance()), self.queue.fault);
+        Self { queue, ..self.clone() }
+    }
+
+    /// The same card and stream, with other thresholds. Results do not depend on them.
+    pub fn with_tuning(&self, tuning: Tuning) -> Self {
+        Self { tuning: Arc::new(tuning), ..self.clone() }
+    }
+
+    /// The same card and stream, running each launch alone and timing it for [`Self::take_profile`].
+    pub fn profiled(&self) -> Self {
+        Self { profile: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// The launches since the last call, in order. Empty unless this came from [`Self::profiled`].
+    pub fn take_profile(&self) -> Vec<Timing> {
+        let take = |profile: &Mutex<_>| std::mem::take(&mut *profile.lock().unwrap_or_else(PoisonError::into_inner));
+        self.profile.as_deref().map(take).unwrap_or_default()
+    }
+
+    /// The stream on which work is queued.
+    pub fn stream(&self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.queue.stream.0)
+    }
+
+    /// The card's names and size.
+    pub fn info(&self) -> &DeviceInfo {
+        self.driver().info()
+    }
+
+    /// The card's target and capacities.
+    pub fn hardware(&self) -> &Hardware {
+        self.driver().hardware()
+    }
+
+    /// The thresholds by which methods are chosen.
+    pub fn tuning(&self) -> &Tuning {
+        &self.tuning
+    }
+
+    /// What this and its clones have done.
+    pub fn usage(&self) -> Usage {
+        self.queue.ledger().usage
+    }
+
+    /// Restarts the counts from zero, and the peak from the bytes that are live.
+    pub fn reset_usage(&self) {
+        let usage = &mut self.queue.ledger().usage;
+        *usage = Usage { live_bytes: usage.live_bytes, peak_bytes: usage.live_bytes, ..Usage::default() };
+    }
+
+    /// For tests: lets `after` more allocations succeed, and has the next one run out of memory. `None` cancels that.
+    pub fn fail_allocation(&self, after: Option<usize>) {
+        self.queue.ledger().until_failure = after;
+    }
+
+    /// Compiles, side by side, the kernels of these launches that are not loaded yet.
+    pub(crate) fn prepare(&self, launches: &[Launch]) -> Result<()> {
+        self.queue.card.kernels.prepare(self.driver(), launches)
+    }
+
+    /// Queues a launch.
+    ///
+    /// # Safety
+    /// With these arguments, the kernel touches only memory that is its to touch.
+    pub(crate) unsafe fn run(&self, launch: Launch) -> Result<()> {
+        if launch.grid.blocks == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the launch.
+        unsafe { self.submit(&[self.resolve(&launch)?]) }
+    }
+
+    /// Queues launches that may overlap each other, after all earlier work and before all later work.
+    /// They start in the order given, so the longest should come first.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and no launch depends on another.
+    pub(crate) unsafe fn run_together(&self, mut launches: Vec<Launch>) -> Result<()> {
+        launches.retain(|launch| launch.grid.blocks > 0);
+        self.prepare(&launches)?;
+        let resolved = launches.iter().map(|launch| self.resolve(launch)).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the caller vouches for the launches.
+        unsafe { self.submit(&resolved) }
+    }
+
+    /// Queues the clearing of memory.
+    ///
+    /// # Safety
+    /// `address` is `bytes` writable bytes on this card.
+    pub(crate) unsafe fn zero(&self, address: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the stream is alive, and the caller vouches for the memory.
+        if bytes == 0 { Ok(()) } else { unsafe { self.driver().zero(self.queue.stream, address, bytes) } }
+    }
+
+    /// Words through which kernels can answer the host.
+    pub(crate) fn mailbox(&self) -> Result<Mailbox> {
+        Mailbox::new(self.queue.clone())
+    }
+
+    /// Where kernels record a [`fault`], which the next wait reports.
+    pub(crate) fn fault_address(&self) -> Address {
+        self.queue.fault.device
+    }
+
+    fn driver(&self) -> &dyn Driver {
+        &*self.queue.card.driver
+    }
+
+    fn resolve<'a>(&self, launch: &'a Launch) -> Result<(Function, &'a Launch)> {
+        let (grid, hardware) = (launch.grid, self.hardware());
+        let whole_planes = (1..=1024).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
+        if !whole_planes || grid.shared > hardware.shared_per_block || grid.blocks > i32::MAX as usize {
+            return Err(Error::Driver(format!("{} cannot launch {} with {grid:?}", self.name(), launch.name)));
+        }
+        Ok((self.queue.card.kernels.get(self.driver(), launch)?, launch))
+    }
+
+    /// # Safety
+    /// As for [`Self::run_together`].
+    unsafe fn submit(&self, launches: &[(Function, &Launch)]) -> Result<()> {
+        self.queue.ledger().usage.launches += launches.len();
+        let Some(profile) = &self.profile else {
+            // SAFETY: the stream is alive, and the caller vouches for the launches.
+            return unsafe { self.driver().launch(self.queue.stream, launches) };
+        };
+        launches.iter().try_for_each(|&(function, launch)| {
+            // SAFETY: as above.
+            let microseconds = unsafe { self.driver().time(self.queue.stream, function, launch) }?;
+            let (name, grid) = (launch.name, launch.grid);
+            let timing = Timing { name, blocks: grid.blocks, threads: grid.threads, shared: grid.shared, microseconds };
+            profile.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
+            Ok(())
+        })
+    }
+}
+
+impl Memory for Gpu {
+    fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.queue.allocate(bytes)
+    }
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the stream is alive, and the caller vouches for the memory.
+        if from.is_empty() { Ok(()) } else { unsafe { self.driver().upload(self.queue.stream, to, from) } }
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        if bytes > 0 {
+            // SAFETY: the stream is alive, and the caller vouches for the memory, which is written before this returns.
+            unsafe { self.driver().download(self.queue.stream, to, from, bytes) }?;
+        }
+        self.queue.wait()
+    }
+
+    unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the stream is alive, and the caller vouches for the memory.
+        if bytes == 0 { Ok(()) } else { unsafe { self.driver().copy(self.queue.stream, to, from, bytes) } }
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.wait()
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Gpu({}, stream {:?})", self.name(), self.stream())
+    }
+}
