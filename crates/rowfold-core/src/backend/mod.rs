@@ -10,10 +10,12 @@
 mod memory;
 mod pattern;
 mod product;
+mod sum;
 
 pub use memory::{Buffer, Memory, Release};
 pub use pattern::{Arranged, IndexArray, Inspection, Patterns, ValueMap, find_fault};
 pub use product::{Product, ProductFill, ProductPatterns};
+pub use sum::{Sum, SumFill, SumPatterns};
 
 /// A device with every operation.
 pub trait Backend: Memory + Patterns + Product {}

@@ -1,8 +1,10 @@
 //! A plain serial version of each operation. Every back end is tested against it, bit for bit.
 
 mod product;
+mod sum;
 
 pub use product::{product, product_row};
+pub use sum::sum;
 
 use crate::raw::Op;
 use crate::{Index, IndexBase, Value};
