@@ -1,1 +1,15 @@
-//! Fast, reproducible sparse matrix products on GPUs and CPUs
+//! Fast, reproducible sparse matrix products on GPUs and CPUs.
+
+mod device;
+mod matrix;
+mod operation;
+pub mod raw;
+
+pub use device::Device;
+pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
+pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
+pub use raw::{Op, Size};
+pub use rowfold_core::{
+    Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
+    reference,
+};

@@ -1,0 +1,240 @@
+//! Turns a call's operands into what a back end takes: canonical matrices of one index type.
+
+use super::call::NAMES;
+use super::{Address, Arranged, Buffer, Call, Op, Operand, RawPattern, Trust, convert_indices};
+use crate::{Error, IndexType, Result};
+use rowfold_core::backend::Inspection;
+
+/// What a copy of an operand holds besides its pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Keep {
+    Nothing,
+    /// The values as they are now.
+    Values,
+    /// Room for values, and where they come from.
+    Map,
+}
+
+/// The operands as they were counted: A, B, and D if there is one.
+#[derive(Debug)]
+pub(super) struct Inputs([Option<Input>; 3]);
+
+#[derive(Debug)]
+struct Input {
+    /// The operand's own pattern. Its addresses mean nothing after the count.
+    given: RawPattern,
+    op: Op,
+    /// Taken if the operand came unchecked.
+    fingerprint: Option<u64>,
+    source: Source,
+    /// Where each fill arranges the values.
+    room: Option<Buffer>,
+}
+
+/// Where the back end finds an operand.
+#[derive(Debug)]
+enum Source {
+    /// In the caller's arrays.
+    Caller,
+    Copy(Box<Copied>),
+    /// In the copy made for the earlier operand with this number.
+    SameAs(usize),
+}
+
+#[derive(Debug)]
+struct Copied {
+    /// Absent if the indices were only widened. The values are then the caller's, and the columns may be.
+    arranged: Option<Arranged>,
+    pattern: RawPattern,
+    _widened: Vec<Buffer>,
+}
+
+impl Inputs {
+    /// # Safety
+    /// The call passed [`Call::shape`]. Its arrays have their stated lengths and deserve the stated trust.
+    pub(super) unsafe fn new(call: &Call, keep: Keep) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        let found = unsafe { inspect(call, |_, operand| operand.trust == Trust::Unchecked) }?;
+        let mut operands = [None::<Operand>; 3];
+        let mut inputs = Self([None, None, None]);
+        for (number, given) in call.operands().enumerate() {
+            let mut operand = *given;
+            operand.trust = found[number].map_or(given.trust, |found| Trust::inspected(found.canonical));
+            if keep != Keep::Values || !call.is_live(number) {
+                operand.matrix.values = Address::NULL;
+            }
+            let is_twin =
+                |other: &Option<Operand>| other.is_some_and(|o| (o.matrix, o.op) == (operand.matrix, operand.op));
+            let source = if is_ready(&operand) && operand.matrix.pattern.index_type == call.index_type {
+                Source::Caller
+            } else if let Some(twin) = operands.iter().position(is_twin) {
+                Source::SameAs(twin)
+            } else {
+                // SAFETY: the operand was valid or has just passed its inspection.
+                Source::Copy(Box::new(unsafe { Copied::new(&operand, call.index_type, keep) }?))
+            };
+            operands[number] = Some(operand);
+            let fingerprint = found[number].map(|found| found.fingerprint);
+            inputs.0[number] =
+                Some(Input { given: given.matrix.pattern, op: given.op, fingerprint, source, room: None });
+        }
+        if keep == Keep::Map {
+            inputs.make_room(call)?;
+        }
+        Ok(inputs)
+    }
+
+    /// Makes sure that each arranged operand has room for values of the call's type.
+    fn make_room(&mut self, call: &Call) -> Result<()> {
+        let width = call.value_type().bytes();
+        for number in 0..self.0.len() {
+            let Some(entries) = self.map_entries(number) else { continue };
+            if let Some(input) = &mut self.0[number]
+                && input.room.as_ref().is_none_or(|room| room.bytes() < entries * width)
+            {
+                input.room = Some(call.device().allocate_array(entries, width)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn map_entries(&self, number: usize) -> Option<usize> {
+        Some(self.copy(number)?.arranged.as_ref()?.map.as_ref()?.entries)
+    }
+
+    fn copy(&self, number: usize) -> Option<&Copied> {
+        match &self.0[number].as_ref()?.source {
+            Source::Caller => None,
+            Source::Copy(copy) => Some(copy),
+            Source::SameAs(twin) => self.copy(*twin),
+        }
+    }
+
+    /// Whether the back end reads every operand from the caller's arrays.
+    pub(super) fn are_uncopied(&self) -> bool {
+        (0..self.0.len()).all(|number| self.copy(number).is_none())
+    }
+
+    /// The canonical pattern of the operand with this number, which the call has.
+    pub(super) fn pattern(&self, number: usize, operand: &Operand) -> RawPattern {
+        let given = operand.matrix.pattern;
+        match self.copy(number) {
+            None => given,
+            Some(Copied { arranged: None, pattern, .. })
+                if pattern.index_type.column_bytes() == given.index_type.column_bytes() =>
+            {
+                RawPattern { columns: given.columns, ..*pattern }
+            }
+            Some(copy) => copy.pattern,
+        }
+    }
+
+    /// The values that go with [`Self::pattern`], arranged anew where a map was kept.
+    ///
+    /// # Safety
+    /// The call's patterns equal the counted ones, and its values are on the device.
+    pub(super) unsafe fn values(&mut self, call: &Call) -> Result<[Address; 3]> {
+        self.make_room(call)?;
+        let mut values = [Address::NULL; 3];
+        for (number, operand) in call.operands().enumerate() {
+            if !call.is_live(number) || operand.matrix.values == Address::NULL {
+                continue;
+            }
+            let Some(Input { source, room, .. }) = &self.0[number] else { continue };
+            let Some(arranged) = self.copy(number).and_then(|copy| copy.arranged.as_ref()) else {
+                values[number] = operand.matrix.values;
+                continue;
+            };
+            let same_values =
+                |twin| call.operands().nth(twin).is_some_and(|o| o.matrix.values == operand.matrix.values);
+            values[number] = match (source, &arranged.map, room) {
+                (&Source::SameAs(twin), ..) if values[twin] != Address::NULL && same_values(twin) => values[twin],
+                (_, Some(map), Some(room)) => {
+                    // SAFETY: the map was made for this pattern and op, and `make_room` has sized the room.
+                    unsafe { call.device().backend().rearrange(map, &operand.matrix, operand.op, room.address()) }?;
+                    room.address()
+                }
+                _ => arranged.values.as_ref().map_or(Address::NULL, Buffer::address),
+            };
+        }
+        Ok(values)
+    }
+
+    /// Checks all that can be compared with the counted operands without reading an array.
+    pub(super) fn check_alike(&self, call: &Call) -> Result<()> {
+        let outline =
+            |pattern: RawPattern, op| (RawPattern { offsets: Address::NULL, columns: Address::NULL, ..pattern }, op);
+        let now = [Some(&call.a), Some(&call.b), call.d.as_ref()];
+        for ((name, then), now) in NAMES.into_iter().zip(&self.0).zip(now) {
+            let then = then.as_ref().map(|input| outline(input.given, input.op));
+            let now = now.map(|operand| outline(operand.matrix.pattern, operand.op));
+            if then != now {
+                let (now, then) = (describe_outline(now), describe_outline(then));
+                return Err(Error::Argument(format!("{name} is {now}, but when the result was counted it was {then}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether each operand that came unchecked has the fingerprint that it had.
+    ///
+    /// # Safety
+    /// The call's arrays have their stated lengths.
+    pub(super) unsafe fn fingerprints_match(&self, call: &Call) -> Result<bool> {
+        let kept = self.0.each_ref().map(|input| input.as_ref().and_then(|input| input.fingerprint));
+        // SAFETY: passed on from the caller.
+        let found = unsafe { inspect(call, |number, _| kept[number].is_some()) }?;
+        Ok(kept == found.map(|found| found.map(|found| found.fingerprint)))
+    }
+}
+
+impl Copied {
+    /// # Safety
+    /// The operand is valid, and canonical if that is claimed.
+    unsafe fn new(operand: &Operand, index_type: IndexType, keep: Keep) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        let arranged = (!is_ready(operand)).then(|| unsafe { operand.arrange_valid(keep == Keep::Map) }).transpose()?;
+        let narrow = arranged.as_ref().map_or(operand.matrix.pattern, |copy| operand.pattern_of(copy));
+        // SAFETY: the pattern is valid, and the call's index type is at least as wide as its own.
+        let (pattern, _widened) =
+            unsafe { convert_indices(operand.device, &narrow, (index_type, narrow.base), false) }?;
+        Ok(Self { arranged, pattern, _widened })
+    }
+}
+
+fn is_ready(operand: &Operand) -> bool {
+    operand.op == Op::Plain && operand.trust == Trust::Canonical
+}
+
+/// Inspects the wanted operands in one batch, and each pattern once.
+///
+/// # Safety
+/// The call's arrays have their stated lengths.
+unsafe fn inspect(call: &Call, wanted: impl Fn(usize, &Operand) -> bool) -> Result<[Option<Inspection>; 3]> {
+    let mut batch: Vec<(&'static str, RawPattern)> = Vec::new();
+    let mut places = [None; 3];
+    for (number, operand) in call.operands().enumerate().filter(|&(number, operand)| wanted(number, operand)) {
+        let pattern = operand.matrix.pattern;
+        places[number] = Some(batch.iter().position(|entry| entry.1 == pattern).unwrap_or_else(|| {
+            batch.push((NAMES[number], pattern));
+            batch.len() - 1
+        }));
+    }
+    if batch.is_empty() {
+        return Ok([None; 3]);
+    }
+    // SAFETY: passed on from the caller.
+    let found = unsafe { call.device().backend().inspect(&batch) }?;
+    Ok(places.map(|place| place.map(|place| found[place])))
+}
+
+fn describe_outline(outline: Option<(RawPattern, Op)>) -> String {
+    let Some((RawPattern { rows, cols, entries, index_type, base, .. }, op)) = outline else { return "absent".into() };
+    let op = match op {
+        Op::Plain => "not transposed",
+        Op::Transpose => "transposed",
+        Op::ConjugateTranspose => "conjugate-transposed",
+    };
+    let (indices, base) = (super::describe_indices(index_type), base.get());
+    format!("{rows}×{cols} ({entries} entries, {indices} from {base}, {op})")
+}
