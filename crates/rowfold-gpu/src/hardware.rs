@@ -1,0 +1,34 @@
+//! What kernels and their launches need to know of a card.
+
+/// The language in which a driver's compiler takes its kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    /// CUDA C++.
+    Cuda,
+    /// HIP C++.
+    Hip,
+}
+
+/// The properties of a card that change a kernel's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// The compiler's language.
+    pub dialect: Dialect,
+    /// Threads that run in step, a *plane*: 32 or 64.
+    pub lanes: usize,
+    /// Whether one instruction reduces a value over a plane (`redux.sync`, from compute capability 8.0).
+    pub plane_reduce: bool,
+}
+
+/// A card's target and capacities.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hardware {
+    /// What kernels are compiled for.
+    pub target: Target,
+    /// Multiprocessors or compute units.
+    pub processors: usize,
+    /// The most shared memory that one block can have, in bytes.
+    pub shared_per_block: usize,
+    /// The shared memory that the blocks on one processor divide, in bytes.
+    pub shared_per_processor: usize,
+}

@@ -1,0 +1,112 @@
+//! A kernel launch as data, so that several can be compiled side by side and then queued.
+
+use super::source::{Declaration, Types};
+use crate::hardware::Target;
+use rowfold_core::Result;
+use std::hash::Hash;
+
+/// A launch's arguments as the kernel takes them: each pointer by itself, in order, and then, if there are
+/// any scalars, one struct that is an array of them.
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    /// Device addresses.
+    pub pointers: Vec<u64>,
+    /// Scalars, each in the low bits of a word.
+    pub scalars: Vec<u64>,
+}
+
+/// The size of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// Blocks, in one dimension. A launch of none does nothing and compiles nothing.
+    pub blocks: usize,
+    /// Threads in a block: a multiple of the plane's lanes, and part of the kernel's identity.
+    pub threads: usize,
+    /// Bytes of shared memory for each block. Kernels declare none of their own, and divide these.
+    pub shared: usize,
+    /// The percentage of on-chip memory to use as shared memory, for a kernel that gains more from cache than
+    /// from resident blocks. It is the same for every launch of a kernel. A driver may ignore it.
+    pub carve_out: Option<u8>,
+}
+
+impl Grid {
+    /// `blocks` blocks of `threads` threads, with no shared memory.
+    pub fn new(blocks: usize, threads: usize) -> Self {
+        Self { blocks, threads, shared: 0, carve_out: None }
+    }
+
+    /// With `bytes` of shared memory a block.
+    pub fn shared(self, bytes: usize) -> Self {
+        Self { shared: bytes, ..self }
+    }
+}
+
+/// One launch of a kernel. Made by [`launch!`](crate::jit::launch).
+pub struct Launch {
+    /// The kernel function's name.
+    pub name: &'static str,
+    /// Equal for two launches of one build exactly if their source is the same on any one target.
+    pub key: u128,
+    /// Its size.
+    pub grid: Grid,
+    /// Its arguments.
+    pub arguments: Arguments,
+    types: Types,
+    expand: Box<dyn Fn(&Declaration) + Send + Sync>,
+}
+
+impl Launch {
+    /// What [`launch!`](crate::jit::launch) calls. `path` is the kernel's full path, and `fixed` all that shapes it.
+    pub fn new(
+        path: &'static str,
+        (types, grid): (Types, Grid),
+        fixed: impl Hash,
+        arguments: Arguments,
+        expand: impl Fn(&Declaration) + Send + Sync + 'static,
+    ) -> Self {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        (path, types, grid.threads, grid.carve_out, fixed).hash(&mut hasher);
+        let name = path.split("::expand").next().and_then(|path| path.rsplit("::").next()).unwrap_or(path);
+        Self { name, key: hasher.digest128(), grid, arguments, types, expand: Box::new(expand) }
+    }
+
+    /// The kernel's source, with an entry point called [`Self::name`]. Needs a deep stack: see [`super::STACK_BYTES`].
+    pub fn source(&self, target: Target) -> Result<String> {
+        let declaration = Declaration::new(self.name, target, self.types, self.grid.threads);
+        (self.expand)(&declaration);
+        declaration.emit()
+    }
+}
+
+/// `launch!(kernel, types, grid, (run-time arguments), (compile-time arguments))` makes a [`Launch`].
+///
+/// The arguments are checked against the kernel's signature when Rowfold is compiled.
+macro_rules! launch {
+    ($($kernel:ident)::+ $(<$($generic:ty),+>)?, $types:expr, $grid:expr, ($($argument:expr),* $(,)?), ($($fixed:ident),* $(,)?)) => {{
+        use $crate::jit::Argument as _;
+        let kernel = $($kernel)::+::expand $(::<$($generic),+>)?;
+        let values = $crate::jit::nest!($($argument),*);
+        let mut arguments = $crate::jit::Arguments::default();
+        values.pack(&mut arguments);
+        $crate::jit::Launch::new(std::any::type_name_of_val(&kernel), ($types, $grid), ($($fixed,)*), arguments, move |declaration| {
+            let declared = values.declare(declaration);
+            $crate::jit::spread!(kernel, [&declaration.scope], declared, [$($argument),*], [$($fixed),*]);
+        })
+    }};
+}
+
+/// `(a, (b, ()))` from `a, b`: a list that one pair of trait impls covers at any length.
+macro_rules! nest {
+    () => { () };
+    ($head:expr $(, $tail:expr)*) => { ($head, $crate::jit::nest!($($tail),*)) };
+}
+
+/// Calls `$kernel` with the members of a [`nest!`]ed list, and then the compile-time arguments.
+macro_rules! spread {
+    ($kernel:ident, [$($done:expr),*], $list:expr, [], [$($fixed:ident),*]) => { $kernel($($done,)* $($fixed),*) };
+    ($kernel:ident, [$($done:expr),*], $list:expr, [$head:expr $(, $tail:expr)*], $fixed:tt) => {
+        $crate::jit::spread!($kernel, [$($done,)* $list.0], $list.1, [$($tail),*], $fixed)
+    };
+}
+
+pub(crate) use {launch, nest, spread};

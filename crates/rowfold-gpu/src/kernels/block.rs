@@ -1,0 +1,90 @@
+//! Work shared by the threads of a block. Every thread of the block must make each call.
+
+use super::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::jit::{Ptr, block_threads};
+use cubecl::prelude::*;
+
+/// Elements of shared memory that [`scan`] and [`reduce`] need: one for each plane of the largest block.
+pub const PARTIALS: usize = 32;
+
+/// The planes in a block. Follow the call with `.comptime()`.
+#[cube]
+pub fn planes() -> comptime_type!(u32) {
+    let threads = block_threads().comptime();
+    let lanes = lanes().comptime();
+    comptime![threads / lanes]
+}
+
+/// This thread's place in the whole launch.
+#[cube]
+pub fn global_thread() -> usize {
+    let threads = block_threads().comptime();
+    CUBE_POS_X as usize * threads as usize + UNIT_POS_X as usize
+}
+
+/// The threads in the whole launch.
+#[cube]
+pub fn global_threads() -> usize {
+    let threads = block_threads().comptime();
+    CUBE_COUNT_X as usize * threads as usize
+}
+
+/// A barrier over the block, which is cheaper when that is a single plane.
+#[cube]
+pub fn sync() {
+    let planes = planes().comptime();
+    if comptime![planes == 1] {
+        sync_plane();
+    } else {
+        sync_cube();
+    }
+}
+
+/// The sum over earlier threads, and over all. The block has a power of two of planes.
+///
+/// `partials` is read after this call's barrier, so it needs another barrier before its next use.
+#[cube]
+pub fn scan<T: Int>(value: T, partials: Ptr<T>) -> (T, T) {
+    let planes = planes().comptime();
+    let lanes = lanes().comptime();
+    let through = plane::scan::<T>(value);
+    let mut before = through - value;
+    let mut total = through;
+    if comptime![planes == 1] {
+        total = plane::last::<T>(through);
+    } else {
+        if lane() == lanes - 1 {
+            partials.set(plane_index(), through);
+        }
+        sync_cube();
+        let own = partials.get(lane() % planes);
+        let sums = plane::group_scan::<T>(own, planes);
+        before += plane_shuffle(sums - own, plane_index());
+        total = plane::last::<T>(sums);
+    }
+    (before, total)
+}
+
+/// Combines unsigned values over the block, and tells every thread. `partials` is used as in [`scan`].
+#[cube]
+pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce, partials: Ptr<T>) -> T {
+    let planes = planes().comptime();
+    let mut result = plane::reduce::<T>(value, how);
+    if comptime![planes > 1] {
+        if lane() == 0 {
+            partials.set(plane_index(), result);
+        }
+        sync_cube();
+        result = plane::group_reduce::<T>(partials.get(lane() % planes), how, planes);
+    }
+    result
+}
+
+/// Sets the first `count` elements of an array, without a barrier.
+#[cube]
+pub fn fill<T: CubePrimitive>(array: Ptr<T>, count: u32, value: T) {
+    let threads = block_threads().comptime();
+    for i in range_stepped(UNIT_POS_X, count, threads) {
+        array.set(i, value);
+    }
+}

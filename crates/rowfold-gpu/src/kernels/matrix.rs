@@ -1,0 +1,81 @@
+//! A CSR pattern as kernels see it.
+
+use crate::jit::{Column, Ptr, kernel_struct};
+use cubecl::prelude::*;
+use rowfold_core::raw::RawPattern;
+
+kernel_struct! {
+    /// A pattern's arrays. Positions and column numbers that its methods give count from 0.
+    pub struct Pattern {
+        pub offsets: Ptr<usize>,
+        pub columns: Ptr<Column>,
+        pub base: u32,
+        pub rows: usize,
+        pub entries: usize,
+    }
+}
+
+impl Pattern {
+    /// For an argument that the kernel will not use.
+    pub const ABSENT: Self = Self { offsets: Ptr::NULL, columns: Ptr::NULL, base: 0, rows: 0, entries: 0 };
+}
+
+impl From<&RawPattern> for Pattern {
+    fn from(pattern: &RawPattern) -> Self {
+        Self {
+            offsets: Ptr::new(pattern.offsets),
+            columns: Ptr::new(pattern.columns),
+            base: pattern.base.get() as u32,
+            rows: pattern.rows,
+            entries: pattern.entries,
+        }
+    }
+}
+
+#[cube]
+impl Pattern {
+    /// The position of a row's first entry. `row` may be one past the last.
+    pub fn start(self, row: usize) -> usize {
+        self.offsets.get(row) - self.base as usize
+    }
+
+    /// The position of a row's first entry, and how many it has.
+    pub fn row(self, row: usize) -> (usize, usize) {
+        let start = self.start(row);
+        (start, self.start(row + 1) - start)
+    }
+
+    /// The column of the entry at a position.
+    pub fn column(self, position: usize) -> Column {
+        self.columns.get(position) - Column::cast_from(self.base)
+    }
+
+    /// Stores a column at a position.
+    pub fn set_column(self, position: usize, column: Column) {
+        self.columns.set(position, column + Column::cast_from(self.base));
+    }
+
+    /// The first of `len` sorted entries from `start` whose column is at least `column`, or their end.
+    pub fn lower_bound(self, start: usize, len: usize, column: Column) -> usize {
+        lower_bound::<Column>(self.columns, start, len, column + Column::cast_from(self.base))
+    }
+
+    /// The row that holds the entry at a position.
+    pub fn row_of(self, position: usize) -> usize {
+        lower_bound::<usize>(self.offsets, 1usize, self.rows, position + self.base as usize + 1) - 1
+    }
+}
+
+/// The first of `len` sorted elements from `start` that is at least `bound`, or their end.
+#[cube]
+pub fn lower_bound<T: Int>(array: Ptr<T>, start: usize, len: usize, bound: T) -> usize {
+    let mut at = start;
+    let mut left = len;
+    while left > 0 {
+        let half = left / 2;
+        let below = array.get(at + half) < bound;
+        at += select(below, half + 1, 0usize);
+        left = select(below, left - half - 1, half);
+    }
+    at
+}

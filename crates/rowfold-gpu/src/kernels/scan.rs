@@ -1,0 +1,187 @@
+//! Prefix sums over the whole card in one launch.
+//!
+//! Blocks take tiles in the order of a ticket counter, so a tile waits only for blocks that have started. Each
+//! publishes its own sum at once, and its prefix when it has looked back to a tile that knows its own. A flag
+//! and a sum share one word, so no fence is needed.
+
+use super::block::{self, PARTIALS};
+use super::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::jit::{Grid, Launch, Ptr, Types, block_threads, kernel_struct, launch, shared_memory};
+use crate::tuning::Tuning;
+use cubecl::prelude::*;
+use rowfold_core::IndexType;
+use rowfold_core::raw::{Address, RawOffsets};
+
+const THREADS: usize = 256;
+/// The low bits of a tile's word say what the rest holds: nothing yet, its own sum, or the sum up to its end.
+const FLAG_BITS: u64 = 2;
+const OWN_SUM: u64 = 1;
+const PREFIX: u64 = 2;
+
+kernel_struct! {
+    /// The state that chains tiles: a ticket counter and a word for each tile, all zero before the launch.
+    pub struct Chain {
+        pub words: Ptr<u64>,
+    }
+}
+
+impl Chain {
+    /// The memory for a chain of `tiles`.
+    pub fn bytes(tiles: usize) -> usize {
+        8 * (tiles + 1)
+    }
+
+    /// A chain in zeroed memory.
+    pub fn at(address: Address) -> Self {
+        Self { words: Ptr::new(address) }
+    }
+}
+
+#[cube]
+impl Chain {
+    /// This block's tile. Has a barrier, after which it reads `notice[0]`, a word of shared memory.
+    pub fn take_tile(self, notice: Ptr<u64>) -> usize {
+        if UNIT_POS_X == 0 {
+            notice.set(0u32, self.words.atomic(0u32).fetch_add(1u64));
+        }
+        sync_cube();
+        notice.get(0u32) as usize
+    }
+
+    /// The sum over all earlier tiles, given this one's. Uses `notice` as [`Self::take_tile`] does.
+    pub fn sum_before(self, tile: usize, own: u64, notice: Ptr<u64>) -> u64 {
+        let lanes = lanes().comptime();
+        let tiles = self.words.skip(1u32);
+        if plane_index() == 0 {
+            if lane() == 0 {
+                tiles.atomic(tile).store(own << FLAG_BITS | OWN_SUM);
+            }
+            let mut before = 0u64;
+            let mut unseen = tile;
+            while unseen > 0 {
+                let mut word = PREFIX.runtime();
+                if (lane() as usize) < unseen {
+                    word = tiles.atomic(unseen - 1 - lane() as usize).load();
+                }
+                let complete = plane::ballot(word & PREFIX != 0);
+                let needed = plane::count_before(complete) == 0;
+                if !plane_any(needed && word == 0) {
+                    before += plane::reduce::<u64>(select(needed, word >> FLAG_BITS, 0u64), Reduce::Sum);
+                    unseen = select(complete == 0, unseen - lanes as usize, 0usize);
+                }
+            }
+            if lane() == 0 {
+                tiles.atomic(tile).store((before + own) << FLAG_BITS | PREFIX);
+                notice.set(0u32, before);
+            }
+        }
+        sync_cube();
+        notice.get(0u32)
+    }
+}
+
+kernel_struct! {
+    /// What a scan tells the host: its total in `to[0]`, and then `words` counters that earlier launches kept.
+    pub struct Report {
+        pub to: Ptr<u64>,
+        pub counters: Ptr<u64>,
+        pub words: u32,
+        pub wanted: bool,
+    }
+}
+
+impl Report {
+    /// Nothing.
+    pub const NONE: Self = Self { to: Ptr::NULL, counters: Ptr::NULL, words: 0, wanted: false };
+
+    /// The total alone. It is exact even if the offsets overflow.
+    pub fn total(to: Address) -> Self {
+        Self { to: Ptr::new(to), wanted: true, ..Self::NONE }
+    }
+}
+
+/// Turns counts into offsets, in place.
+pub struct Scan {
+    len: usize,
+    depth: u32,
+}
+
+impl Scan {
+    /// A scan of `len` counts.
+    pub fn new(tuning: &Tuning, len: usize) -> Self {
+        Self { len, depth: tuning.scan_depth as u32 }
+    }
+
+    fn tile(&self) -> usize {
+        THREADS * self.depth as usize
+    }
+
+    fn tiles(&self) -> usize {
+        self.len / self.tile() + 1
+    }
+
+    /// The zeroed memory that its [`Chain`] needs.
+    pub fn chain_bytes(&self) -> usize {
+        Chain::bytes(self.tiles())
+    }
+
+    /// Replaces the first `len` elements, of the index type's offsets, with `len + 1` offsets from the base.
+    pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, chain: Chain, report: Report) -> Launch {
+        let grid =
+            Grid::new(self.tiles(), THREADS).shared(8 * (PARTIALS + 2) + self.tile() * index_type.offset_bytes());
+        let (data, base, depth) = (Ptr::<usize>::new(offsets.address), offsets.base.get(), self.depth);
+        launch!(scan, Types::pattern(index_type), grid, (data, self.len, base, chain, report), (depth))
+    }
+}
+
+/// Memory is read and written a thread apart, and summed `depth` consecutive counts to a thread. Shared memory
+/// turns one order into the other, with a barrier for each turn.
+#[cube]
+fn scan(data: Ptr<usize>, len: usize, base: usize, chain: Chain, report: Report, #[comptime] depth: u32) {
+    let threads = block_threads().comptime();
+    let notices = shared_memory::<u64>();
+    let partials = notices.skip(2u32);
+    let staged = partials.skip(PARTIALS).cast::<usize>();
+    let tile = chain.take_tile(notices);
+    let first = tile * comptime![(threads * depth) as usize];
+    #[unroll]
+    for i in 0..depth {
+        let at = i * threads + UNIT_POS_X;
+        let mut count = 0usize;
+        if first + (at as usize) < len {
+            count = data.get(first + at as usize);
+        }
+        staged.set(at, count);
+    }
+    sync_cube();
+    let mut own = 0u64;
+    #[unroll]
+    for i in 0..depth {
+        own += staged.get(UNIT_POS_X * depth + i) as u64;
+    }
+    let (before, total) = block::scan::<u64>(own, partials);
+    let before_tile = chain.sum_before(tile, total, notices.skip(1u32));
+    let mut offset = (before_tile + before) as usize + base;
+    #[unroll]
+    for i in 0..depth {
+        let count = staged.get(UNIT_POS_X * depth + i);
+        staged.set(UNIT_POS_X * depth + i, offset);
+        offset += count;
+    }
+    sync_cube();
+    #[unroll]
+    for i in 0..depth {
+        let at = i * threads + UNIT_POS_X;
+        if first + at as usize <= len {
+            data.set(first + at as usize, staged.get(at));
+        }
+    }
+    if report.wanted && tile == CUBE_COUNT_X as usize - 1 {
+        if UNIT_POS_X == 0 {
+            report.to.set(0u32, before_tile + total);
+        }
+        if UNIT_POS_X < report.words {
+            report.to.set(UNIT_POS_X + 1, report.counters.get(UNIT_POS_X));
+        }
+    }
+}
