@@ -1,9 +1,12 @@
 //! Fast, reproducible sparse matrix products on GPUs and CPUs.
 
 mod device;
+pub mod generate;
+pub mod market;
 mod matrix;
 mod operation;
 pub mod raw;
+mod zeroed;
 
 pub use device::Device;
 pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};

@@ -1,0 +1,127 @@
+//! Reads all of a file's entries, in the file's order.
+
+use super::error::Fault;
+use super::header::{Format, Header};
+use super::parse::{Gap, Parsed};
+use super::pipeline::in_order;
+use super::source::{Block, Interruption, Source};
+use crate::zeroed::zeroed;
+use crate::{Index, Value};
+
+/// Fewer entries than this are not worth starting a thread for.
+const ENTRIES_PER_THREAD: usize = 1 << 15;
+
+/// How many of `threads` the work on so many entries can use.
+pub(super) fn useful_threads(threads: usize, entries: usize) -> usize {
+    threads.min(entries / ENTRIES_PER_THREAD).max(1)
+}
+
+/// Which line each entry is on.
+pub(super) struct Lines {
+    size_line: u64,
+    gaps: Vec<Gap>,
+}
+
+impl Lines {
+    pub fn of(&self, entry: usize) -> u64 {
+        let skipped: u64 = self.gaps.iter().take_while(|gap| gap.entry <= entry).map(|gap| gap.lines).sum();
+        self.size_line + 1 + entry as u64 + skipped
+    }
+}
+
+/// The entries as listed, with indices from 0. An array has values only.
+pub(super) struct Entries<T, I> {
+    pub rows: Vec<I>,
+    pub columns: Vec<I>,
+    pub values: Vec<T>,
+    pub lines: Lines,
+    /// The integers that `T` could not hold exactly.
+    pub rounded: u64,
+}
+
+/// A file whose header has been read.
+pub(super) struct Body<'a> {
+    pub header: Header,
+    pub size_line: u64,
+    source: Source<'a>,
+    /// The block in which the header ended.
+    first: Block,
+}
+
+type Piece<T, I> = (Block, Option<Interruption>, Parsed<T, I>);
+
+impl<'a> Body<'a> {
+    pub fn new(mut source: Source<'a>) -> Result<Self, Fault> {
+        let mut first = Block::default();
+        let (header, size_line) = Header::read(&mut source, &mut first)?;
+        Ok(Self { header, size_line, source, first })
+    }
+
+    pub fn entries<T: Value, I: Index>(self, threads: usize) -> Result<Entries<T, I>, Fault> {
+        let Self { header, size_line, mut source, first } = self;
+        let listed = header.listed;
+        let places = if header.format == Format::Coordinate { listed } else { 0 };
+        // Pages are touched only as entries arrive, so a false count costs address space and no memory.
+        let (Ok(mut values), Ok(mut rows), Ok(mut columns)) = (zeroed::<T>(listed), zeroed(places), zeroed(places))
+        else {
+            let bytes = listed * size_of::<T>() + 2 * places * size_of::<I>();
+            let cause = format!("out of memory: the file declares {listed} entries, which need {bytes} bytes");
+            return Err(Fault::Content(size_line, cause));
+        };
+
+        let mut first = Some(first);
+        let take = |(block, interruption, _): &mut Piece<T, I>| match first.take() {
+            Some(first) => {
+                *block = first;
+                true
+            }
+            None => source.next(block).unwrap_or_else(|stop| {
+                *interruption = Some(stop);
+                true
+            }),
+        };
+        let parse = |(block, _, parsed): &mut Piece<T, I>| {
+            parsed.clear();
+            parsed.parse(block, &header);
+        };
+        let mut lines = Lines { size_line, gaps: Vec::new() };
+        let (mut count, mut rounded) = (0, 0);
+        let mut free = (&mut rows[..], &mut columns[..], &mut values[..]);
+        let claim_room = |(_, interruption, parsed): &mut Piece<T, I>| {
+            lines.gaps.extend(parsed.gaps.iter().map(|gap| Gap { entry: count + gap.entry, ..*gap }));
+            count += parsed.values.len();
+            rounded += parsed.rounded;
+            if count > listed {
+                let cause = format!("this is an extra entry: line {size_line} declares only {listed}");
+                return Err(Fault::Content(lines.of(listed), cause));
+            }
+            if let Some(stop) = interruption.take() {
+                return Err(stop.at(lines.of(count)));
+            }
+            if let Some(cause) = parsed.fault.take() {
+                return Err(Fault::Content(lines.of(count), cause));
+            }
+            Ok((
+                claim(&mut free.0, &parsed.rows),
+                claim(&mut free.1, &parsed.columns),
+                claim(&mut free.2, &parsed.values),
+            ))
+        };
+        in_order(useful_threads(threads, listed), take, parse, claim_room, |(_, _, parsed), room| {
+            room.0.copy_from_slice(&parsed.rows);
+            room.1.copy_from_slice(&parsed.columns);
+            room.2.copy_from_slice(&parsed.values);
+        })?;
+        if count < listed {
+            let cause =
+                format!("the file is cut short: it ends after {count} entries, but line {size_line} declares {listed}");
+            return Err(Fault::Content(lines.of(count) - 1, cause));
+        }
+        Ok(Entries { rows, columns, values, lines, rounded })
+    }
+}
+
+/// Splits room for `items` off the front of `free`.
+fn claim<'a, X>(free: &mut &'a mut [X], items: &[X]) -> &'a mut [X] {
+    free.split_off_mut(..items.len()).expect("the count was checked")
+}

@@ -1,0 +1,72 @@
+//! Prints entries as text.
+
+use super::number::{exact_integers, is_single};
+use crate::{Index, Value};
+use std::ops::Range;
+
+/// The longest number is an `f64` such as -2.2250738585072014e-308; an index is shorter.
+const NUMBER_BYTES: usize = 24;
+
+/// A matrix's arrays in host memory.
+pub(super) struct Listing<'a, T, O, I> {
+    pub offsets: &'a [O],
+    pub columns: &'a [I],
+    pub values: &'a [T],
+    pub base: usize,
+}
+
+impl<T: Value, O: Index, I: Index> Listing<'_, T, O, I> {
+    /// Appends a line for each of `entries`.
+    pub fn print(&self, entries: Range<usize>, text: &mut Vec<u8>) {
+        text.reserve(entries.len() * 4 * (NUMBER_BYTES + 1));
+        let (mut integers, mut floats) = (itoa::Buffer::new(), zmij::Buffer::new());
+        let mut entry = entries.start;
+        let mut row = self.offsets.partition_point(|offset| offset.to_usize() - self.base <= entry) - 1;
+        while entry < entries.end {
+            let end = (self.offsets[row + 1].to_usize() - self.base).min(entries.end);
+            row += 1;
+            if entry == end {
+                continue;
+            }
+            // Copying a fixed size and cutting it back is faster than copying a length that varies.
+            let mut label = [b' '; NUMBER_BYTES];
+            let digits = integers.format(row).as_bytes();
+            label[..digits.len()].copy_from_slice(digits);
+            let label_len = digits.len() + 1;
+            for (column, value) in self.columns[entry..end].iter().zip(&self.values[entry..end]) {
+                text.extend_from_slice(&label);
+                text.truncate(text.len() - NUMBER_BYTES + label_len);
+                let column = column.to_usize() - self.base + 1;
+                text.extend_from_slice(integers.format(column).as_bytes());
+                let value = value.to_complex64();
+                print_real::<T>(value.re, &mut integers, &mut floats, text);
+                if T::TYPE.is_complex() {
+                    print_real::<T>(value.im, &mut integers, &mut floats, text);
+                }
+                text.push(b'\n');
+            }
+            entry = end;
+        }
+    }
+}
+
+/// A space and the shortest text that reads back as `value`. Devices differ in a NaN's sign and payload, so all
+/// NaNs are spelt alike.
+#[inline(always)]
+fn print_real<T: Value>(value: f64, integers: &mut itoa::Buffer, floats: &mut zmij::Buffer, text: &mut Vec<u8>) {
+    text.push(b' ');
+    let whole = value as i64;
+    let spelt = if (whole as f64).to_bits() == value.to_bits() && value.abs() < exact_integers::<T>() {
+        if (0..10).contains(&whole) {
+            return text.push(b'0' + whole as u8);
+        }
+        integers.format(whole)
+    } else if value.is_nan() {
+        "nan"
+    } else if is_single::<T>() {
+        floats.format(value as f32)
+    } else {
+        floats.format(value)
+    };
+    text.extend_from_slice(spelt.as_bytes());
+}

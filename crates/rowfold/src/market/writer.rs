@@ -1,0 +1,89 @@
+//! Writing a matrix in general coordinate form.
+
+use super::error::{Error, Fault};
+use super::header::Field;
+use super::host_threads;
+use super::output::OutputFile;
+use super::print::Listing;
+use super::sink::write_pieces;
+use crate::{CsrView, Device, Index, Offset, Value};
+use std::io::Write;
+use std::path::Path;
+
+/// About half a megabyte of text. It does not depend on the threads, so neither do a gzipped file's bytes.
+const ENTRIES_PER_PIECE: usize = 1 << 14;
+
+/// Whether a file of this name is written gzipped: whether it ends in `.gz`.
+pub fn is_gzip_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
+/// Writes `matrix` to an [`OutputFile`] at `path`, gzipped if the name ends in `.gz`. See [`Writer::write`].
+pub fn write<'m, T: Value, O: Offset<I>, I: Index>(
+    path: impl AsRef<Path>,
+    matrix: impl Into<CsrView<'m, T, O, I>>,
+) -> Result<(), Error> {
+    let path = path.as_ref();
+    let name = path.display().to_string();
+    let failed = |error| Fault::Io(error).in_file(&name);
+    let mut file = OutputFile::create(path).map_err(failed)?;
+    Writer::new(&name, &mut file).gzip(is_gzip_name(path)).write(matrix)?;
+    file.finish().map_err(failed)
+}
+
+/// Writes one matrix to a stream.
+pub struct Writer<'a> {
+    name: &'a str,
+    stream: &'a mut (dyn Write + Send),
+    gzip: bool,
+    progress: &'a (dyn Fn(usize) + Sync),
+}
+
+impl<'a> Writer<'a> {
+    /// The stream needs no buffering. Messages call it `name`.
+    pub fn new(name: &'a str, stream: &'a mut (dyn Write + Send)) -> Self {
+        Self { name, stream, gzip: false, progress: &|_| {} }
+    }
+
+    /// Sets whether the text is compressed.
+    pub fn gzip(self, gzip: bool) -> Self {
+        Self { gzip, ..self }
+    }
+
+    /// Has `progress` called now and then with the number of entries written so far.
+    pub fn progress(self, progress: &'a (dyn Fn(usize) + Sync)) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Writes the stored entries in their order, using the threads of the matrix's device if that is a CPU.
+    /// Each value reads back with the same bits, except that all NaNs are written alike.
+    pub fn write<'m, T: Value, O: Offset<I>, I: Index>(
+        self,
+        matrix: impl Into<CsrView<'m, T, O, I>>,
+    ) -> Result<(), Error> {
+        let (name, matrix) = (self.name, matrix.into());
+        let written = if matrix.device().is_cpu() {
+            self.write_from_host(matrix)
+        } else {
+            matrix.to(&Device::cpu()).map_err(Fault::Matrix).and_then(|copy| self.write_from_host(copy.view()))
+        };
+        written.map_err(|fault| fault.in_file(name))
+    }
+
+    fn write_from_host<T: Value, O: Offset<I>, I: Index>(self, matrix: CsrView<T, O, I>) -> Result<(), Fault> {
+        let (offsets, columns, values) = (matrix.offsets()?, matrix.columns()?, matrix.values()?);
+        let listing = Listing { offsets, columns, values, base: matrix.base().get() };
+        let ((rows, cols), entries) = (matrix.shape(), matrix.entries());
+        let field = if T::TYPE.is_complex() { Field::Complex } else { Field::Real };
+        let header = format!("%%MatrixMarket matrix coordinate {field} general\n{rows} {cols} {entries}\n");
+        let start = |piece: usize| entries.min(piece * ENTRIES_PER_PIECE);
+        let print = |piece: usize, text: &mut Vec<u8>| {
+            if piece == 0 {
+                text.extend_from_slice(header.as_bytes());
+            }
+            listing.print(start(piece)..start(piece + 1), text);
+        };
+        let (pieces, threads) = (entries.div_ceil(ENTRIES_PER_PIECE).max(1), host_threads(matrix.device()));
+        Ok(write_pieces(self.stream, pieces, threads, self.gzip, &print, &|piece| (self.progress)(start(piece + 1)))?)
+    }
+}
