@@ -6,14 +6,16 @@
 
 mod disk;
 
-use crate::drivers::{Driver, Function};
+use crate::drivers::{Compiler, Driver, Function};
+use crate::hardware::Target;
 use crate::jit::{Launch, STACK_BYTES};
 use disk::Disk;
 use rowfold_core::{Error, Result};
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
-use std::thread;
+use std::{fs, thread};
 use xxhash_rust::xxh3::Xxh3Default;
 
 static DISK: LazyLock<Option<Disk>> = LazyLock::new(Disk::of_user);
@@ -77,15 +79,29 @@ impl Kernels {
         let slot = self.slots.write().unwrap_or_else(PoisonError::into_inner).entry(launch.key).or_default().clone();
         let _building = slot.building.lock().unwrap_or_else(PoisonError::into_inner);
         if slot.function.get().is_none() {
-            let function = driver.load(&image(driver, launch)?, launch)?;
+            let function = driver.load(&image(driver.compiler(), driver.hardware().target, launch)?, launch)?;
             slot.function.get_or_init(|| function);
         }
         Ok(())
     }
 }
 
-fn image(driver: &dyn Driver, launch: &Launch) -> Result<Vec<u8>> {
-    let (compiler, target) = (driver.compiler(), driver.hardware().target);
+/// A launch's compiled kernel. With `ROWFOLD_DUMP_DIR` set, it and its source are also written there to be read.
+pub fn image(compiler: &dyn Compiler, target: Target, launch: &Launch) -> Result<Vec<u8>> {
+    let Some(folder) = std::env::var_os("ROWFOLD_DUMP_DIR").map(PathBuf::from) else {
+        return stored_image(compiler, target, launch);
+    };
+    let path = folder.join(format!("{}-{:08x}-{}", launch.name, launch.key as u32, compiler.architecture()));
+    let dump = |extension, bytes: &[u8]| {
+        let written = fs::create_dir_all(&folder).and_then(|()| fs::write(path.with_extension(extension), bytes));
+        written.map_err(|error| Error::Argument(format!("could not write to {}: {error}", folder.display())))
+    };
+    dump("cpp", launch.source(target)?.as_bytes())?;
+    let image = stored_image(compiler, target, launch)?;
+    dump("bin", &image).map(|()| image)
+}
+
+fn stored_image(compiler: &dyn Compiler, target: Target, launch: &Launch) -> Result<Vec<u8>> {
     let Some(disk) = &*DISK else { return compiler.compile(launch.name, &launch.source(target)?) };
 
     let launch_key = hash((env!("ROWFOLD_SOURCE_HASH"), compiler.identity(), target, launch.key));

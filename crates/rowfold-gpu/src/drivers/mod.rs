@@ -2,6 +2,7 @@
 
 #[cfg(feature = "emulator")]
 pub mod emulator;
+pub mod vendor;
 
 use crate::hardware::Hardware;
 use crate::jit::Launch;
@@ -40,6 +41,9 @@ pub struct DeviceInfo {
 
 /// Turns source into an image that a driver can load.
 pub trait Compiler: Send + Sync {
+    /// What images are built for.
+    fn architecture(&self) -> &str;
+
     /// All but the source that shapes an image: the compiler's version, the architecture and the flags.
     fn identity(&self) -> &str;
 
@@ -76,6 +80,9 @@ pub trait Driver: Send + Sync {
 
     /// Frees an allocation of `bytes` bytes after the work queued so far.
     unsafe fn free(&self, stream: Stream, address: Address, bytes: usize);
+
+    /// Waits for the card, and gives it back the memory that is kept for later allocations.
+    fn trim(&self) -> Result<()>;
 
     /// New host memory that kernels can reach, or `None` if there is not enough.
     fn map(&self, bytes: usize) -> Result<Option<Mapped>>;

@@ -8,7 +8,7 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-pub use mailbox::{MAILBOX_WORDS, Mailbox};
+pub use mailbox::Mailbox;
 pub use open::devices;
 pub use queue::Usage;
 
@@ -92,6 +92,11 @@ impl Gpu {
     /// The thresholds by which methods are chosen.
     pub fn tuning(&self) -> &Tuning {
         &self.tuning
+    }
+
+    /// Waits for the card, and gives it back the memory that Rowfold keeps for later allocations.
+    pub fn trim(&self) -> Result<()> {
+        self.driver().trim()
     }
 
     /// What this and its clones have done.

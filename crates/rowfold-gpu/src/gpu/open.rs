@@ -3,24 +3,26 @@
 use super::Gpu;
 use super::card::Card;
 use super::queue::Queue;
+use crate::drivers::vendor::VendorDriver;
 use crate::drivers::{DeviceInfo, Mapped, Stream};
-use rowfold_core::{Error, Result};
+use crate::hardware::Dialect;
+use rowfold_core::Result;
 use std::sync::Arc;
 
-/// The cards of each maker, CUDA's and then HIP's, or an [`Error::Unavailable`] that says why there are none.
+/// The cards of each maker, CUDA's and then HIP's, or an error that says why there are none.
 pub fn devices() -> [(&'static str, Result<Vec<DeviceInfo>>); 2] {
-    ["cuda", "hip"].map(|name| (name, Err(Error::Unavailable(format!("this build has no {name} driver")))))
+    [("cuda", VendorDriver::list(Dialect::Cuda)), ("hip", VendorDriver::list(Dialect::Hip))]
 }
 
 impl Gpu {
     /// The NVIDIA card with this number, on the legacy default stream of its primary context.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Err(Error::Unavailable(format!("cuda:{ordinal}: this build has no CUDA driver")))
+        Self::of_maker(Dialect::Cuda, ordinal)
     }
 
     /// The AMD card with this number, on its default stream.
     pub fn hip(ordinal: usize) -> Result<Self> {
-        Err(Error::Unavailable(format!("hip:{ordinal}: this build has no HIP driver")))
+        Self::of_maker(Dialect::Hip, ordinal)
     }
 
     /// For tests: a card with planes of 32 or 64 lanes that runs the real kernels on the calling thread.
@@ -33,6 +35,11 @@ impl Gpu {
         let fault = card.take_page()?;
         super::fault::clear(fault);
         Ok(Self::on_card(card, fault))
+    }
+
+    fn of_maker(maker: Dialect, ordinal: usize) -> Result<Self> {
+        let card = Card::named(&VendorDriver::name(maker, ordinal), || VendorDriver::open(maker, ordinal))?;
+        Ok(Self::on_card(card, card.fault))
     }
 
     fn on_card(card: &'static Card, fault: Mapped) -> Self {

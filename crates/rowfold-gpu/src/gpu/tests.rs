@@ -3,7 +3,7 @@ use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::block::global_thread;
 use crate::kernels::scan::{Chain, Report, Scan};
 use crate::testing::{download, gpus, upload};
-use crate::{Tuning, Usage};
+use crate::{Gpu, Tuning, Usage};
 use cubecl::prelude::*;
 use rowfold_core::backend::Memory;
 use rowfold_core::raw::{Address, RawOffsets};
@@ -43,7 +43,7 @@ fn a_chained_scan_gives_offsets_and_mails_its_total() {
 
 #[test]
 fn launches_run_together_from_several_threads_and_are_profiled_alone() {
-    let check = |gpu: &crate::Gpu| {
+    let check = |gpu: &Gpu| {
         let buffer = upload(gpu, &[0u64; 1200]);
         let part = |i: usize, len| counting(buffer.address().plus(800 * i), 100 * i as u64, len);
         // SAFETY: each launch writes its own hundred words.
@@ -61,7 +61,7 @@ fn launches_run_together_from_several_threads_and_are_profiled_alone() {
 
 #[test]
 fn a_recorded_fault_is_reported_by_the_next_wait_only() {
-    let gpu = crate::Gpu::emulator(32).unwrap();
+    let gpu = Gpu::emulator(32).unwrap();
     // SAFETY: the record has room for a code and a number.
     unsafe { gpu.run(counting(gpu.fault_address(), FAULT_ROW_LENGTH, 2)) }.unwrap();
     assert!(gpu.synchronize().unwrap_err().to_string().ends_with("do not fit the operands at row 2"));
@@ -81,5 +81,15 @@ fn allocations_are_counted_and_their_failure_leaves_the_card_usable() {
         assert_eq!(download::<u8>(&gpu, &upload(&gpu, &[7u8; 20])), [7; 20]);
         assert_eq!(gpu.usage(), Usage { allocations: 5, live_bytes: 100, peak_bytes: 120, launches: 0, waits: 1 });
         assert_eq!(first.address().0 % 256, 0);
+    }
+}
+
+#[test]
+fn a_card_that_is_not_there_is_unavailable_and_says_why() {
+    for (open, (maker, cards)) in [Gpu::cuda, Gpu::hip].into_iter().zip(super::devices()) {
+        let count = cards.as_ref().map_or(0, Vec::len);
+        let Err(Error::Unavailable(message)) = open(count) else { panic!("{maker}:{count} is not unavailable") };
+        let cause = cards.map_or_else(|cause| cause.to_string(), |_| format!("the last card is {maker}:{}", count - 1));
+        assert_eq!(message, format!("{maker}:{count} cannot be used: {cause}"));
     }
 }

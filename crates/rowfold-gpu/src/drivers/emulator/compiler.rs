@@ -49,6 +49,10 @@ impl HostCompiler {
 }
 
 impl Compiler for HostCompiler {
+    fn architecture(&self) -> &str {
+        if self.lanes == 32 { "emulator32" } else { "emulator64" }
+    }
+
     fn identity(&self) -> &str {
         &self.identity
     }

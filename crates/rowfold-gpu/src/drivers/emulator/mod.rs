@@ -5,14 +5,16 @@
 
 mod block;
 mod compiler;
+mod cross;
 mod fiber;
 mod memory;
 mod random;
 #[cfg(test)]
 mod tests;
 
+use super::vendor::{RuntimeCompiler, hip};
 use super::{Compiler, DeviceInfo, Driver, Function, Mapped, Stream};
-use crate::hardware::{Dialect, Hardware, Target};
+use crate::hardware::{Hardware, Target};
 use crate::jit::Launch;
 use block::{Block, Entry};
 use compiler::{ENTRY, HostCompiler};
@@ -39,6 +41,7 @@ pub struct Emulator {
     info: DeviceInfo,
     hardware: Hardware,
     compiler: HostCompiler,
+    cross_compilers: Vec<(Target, RuntimeCompiler)>,
     seed: u64,
     /// By address.
     allocations: Mutex<BTreeMap<usize, Guarded>>,
@@ -64,12 +67,13 @@ impl Emulator {
                 memory_bytes: MEMORY_BYTES,
             },
             hardware: Hardware {
-                target: Target { dialect: Dialect::Hip, lanes, plane_reduce: false },
+                target: hip::target(lanes),
                 processors: PROCESSORS,
                 shared_per_block: SHARED_BYTES,
                 shared_per_processor: SHARED_BYTES,
             },
             compiler: HostCompiler::find(lanes)?,
+            cross_compilers: cross::compilers(lanes)?,
             seed: xxhash_rust::xxh3::xxh3_64(seed.as_encoded_bytes()),
             allocations: Mutex::default(),
         })
@@ -142,6 +146,9 @@ impl Driver for Emulator {
     }
 
     fn load(&self, image: &[u8], launch: &Launch) -> Result<Function> {
+        for (target, compiler) in &self.cross_compilers {
+            crate::cache::image(compiler, *target, launch)?;
+        }
         let load = || -> Result<Function, Box<dyn std::error::Error>> {
             let mut file = tempfile::NamedTempFile::new()?;
             file.write_all(image)?;
@@ -182,6 +189,10 @@ impl Driver for Emulator {
             memory.poison();
             std::hint::black_box(&memory);
         }
+    }
+
+    fn trim(&self) -> Result<()> {
+        Ok(())
     }
 
     fn map(&self, bytes: usize) -> Result<Option<Mapped>> {
