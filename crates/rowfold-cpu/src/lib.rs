@@ -1,1 +1,18 @@
-//! Rowfold's CPU back end
+//! Rowfold's CPU back end: [`Cpu`] implements the traits of [`rowfold_core::backend`].
+//!
+//! Programs use the `rowfold` crate. `docs/cpu.md` describes the methods.
+
+mod device;
+mod float_mode;
+mod memory;
+mod pattern;
+mod per_process;
+mod product;
+mod simd;
+mod team;
+#[cfg(test)]
+mod tests;
+mod tuning;
+mod view;
+
+pub use device::Cpu;

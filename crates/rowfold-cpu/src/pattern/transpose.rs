@@ -1,0 +1,167 @@
+//! A stable counting sort of a matrix's entries by column.
+//!
+//! Each thread takes a band of rows and counts the columns between its least and its greatest, so banded
+//! matrices need about one counter a column however many threads there are.
+
+use crate::Cpu;
+use crate::memory::{allocate, tabulate};
+use crate::simd::prefetch;
+use crate::team::lock;
+use crate::view::{Rows, part_mut};
+use rowfold_core::backend::Buffer;
+use rowfold_core::raw::{Address, RawPattern};
+use rowfold_core::{Index, Result};
+use std::ops::Range;
+use std::sync::Mutex;
+
+/// How many entries ahead the scatter asks for its destinations: enough to cover a miss to memory.
+const LOOKAHEAD: usize = 16;
+
+/// The counters may outnumber the entries by this much before fewer threads do better.
+const COUNTERS_PER_ENTRY: usize = 4;
+
+/// Some rows, and a counter for each stored column in `columns`.
+struct Band {
+    rows: Range<usize>,
+    columns: Range<usize>,
+    counters: Buffer,
+}
+
+impl Band {
+    /// The counters of those of `columns` that the band has, and the first such column.
+    ///
+    /// # Safety
+    /// Nothing else uses those counters meanwhile.
+    unsafe fn counters<'a, O>(&self, columns: &Range<usize>) -> (usize, &'a mut [O]) {
+        let [start, end] = [columns.start, columns.end].map(|j| j.clamp(self.columns.start, self.columns.end));
+        // SAFETY: there is a counter for each of the band's columns.
+        (start, unsafe { part_mut(self.counters.address(), start - self.columns.start..end - self.columns.start) })
+    }
+}
+
+/// A transpose whose offsets are known, and whose entries are still to be placed.
+pub struct Transposition<'a, I> {
+    matrix: Rows<'a, I>,
+    bands: Vec<Band>,
+}
+
+fn cut_into_bands<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, cols: usize) -> Result<Vec<Band>> {
+    let mut parts = cpu.workers_for(2 * matrix.columns.len());
+    let spans = Mutex::new(tabulate(parts, |_| matrix.base..matrix.base + cols)?);
+    if parts > 1 {
+        cpu.for_each(parts, parts, &|_, part| {
+            let rows = matrix.part(part, parts);
+            let columns = &matrix.columns[matrix.start(rows.start)..matrix.start(rows.end)];
+            let (low, high) = columns.iter().fold((I::MAX, I::default()), |(low, high), &j| (low.min(j), high.max(j)));
+            lock(&spans)[part] = low.to_usize()..high.to_usize() + 1;
+        });
+    }
+    let spans = lock(&spans);
+    let (narrowest, mut joined) = (parts, 1);
+    let span = |band: usize, joined: usize| {
+        let members = spans.iter().skip(band * joined).take(joined).filter(|span| !span.is_empty());
+        members.cloned().reduce(|x, y| x.start.min(y.start)..x.end.max(y.end)).unwrap_or(0..0)
+    };
+    let limit = COUNTERS_PER_ENTRY * matrix.columns.len() + cols;
+    while (0..parts).map(|band| span(band, joined).len()).sum::<usize>() > limit {
+        joined *= 2;
+        parts = narrowest.div_ceil(joined);
+    }
+    let band = |band: usize| {
+        let [first, last] = [band * joined, narrowest.min((band + 1) * joined) - 1].map(|i| matrix.part(i, narrowest));
+        let columns = span(band, joined);
+        Ok(Band { rows: first.start..last.end, counters: allocate(columns.len(), size_of::<O>())?, columns })
+    };
+    (0..parts).map(band).collect()
+}
+
+impl<'a, I: Index> Transposition<'a, I> {
+    /// Writes the transpose's offsets.
+    ///
+    /// # Safety
+    /// The pattern is valid for `'a` and has types `O` and `I`. `offsets` has room for one more than its columns.
+    pub unsafe fn count<O: Index>(cpu: &Cpu, pattern: &RawPattern, offsets: Address) -> Result<Self> {
+        // SAFETY: the caller vouches for the pattern.
+        let matrix = unsafe { Rows::<I>::new(pattern) };
+        let (bands, base) = (cut_into_bands::<O, I>(cpu, &matrix, pattern.cols)?, matrix.base);
+        cpu.for_each(bands.len(), bands.len(), &|_, band| {
+            let band = &bands[band];
+            // SAFETY: each band is one task.
+            let (first, counters) = unsafe { band.counters::<O>(&band.columns) };
+            counters.fill(O::default());
+            for column in &matrix.columns[matrix.start(band.rows.start)..matrix.start(band.rows.end)] {
+                let counter = &mut counters[column.to_usize() - first];
+                *counter = O::from_usize(counter.to_usize() + 1);
+            }
+        });
+
+        // Each counter becomes the place of its band's first entry within the column.
+        cpu.for_ranges(pattern.cols, &|range| {
+            // SAFETY: each column belongs to one range.
+            let lengths = unsafe { part_mut::<O>(offsets, range.clone()) };
+            lengths.fill(O::default());
+            for band in &bands {
+                // SAFETY: likewise.
+                let (first, counters) = unsafe { band.counters::<O>(&(range.start + base..range.end + base)) };
+                for (counter, length) in
+                    counters.iter_mut().zip(lengths.iter_mut().skip(first.wrapping_sub(range.start + base)))
+                {
+                    (*counter, *length) = (*length, O::from_usize(length.to_usize() + counter.to_usize()));
+                }
+            }
+        });
+        // SAFETY: the caller vouches for the room, and no task is running.
+        let offsets = unsafe { part_mut::<O>(offsets, 0..pattern.cols + 1) };
+        let mut next = base;
+        for offset in &mut offsets[..pattern.cols] {
+            next += std::mem::replace(offset, O::from_usize(next)).to_usize();
+        }
+        offsets[pattern.cols] = O::from_usize(next);
+
+        let offsets = &*offsets;
+        cpu.for_each(bands.len(), bands.len(), &|_, band| {
+            // SAFETY: each band is one task.
+            let (first, counters) = unsafe { bands[band].counters::<O>(&bands[band].columns) };
+            for (counter, offset) in counters.iter_mut().zip(&offsets[first.saturating_sub(base)..]) {
+                *counter = O::from_usize(counter.to_usize() + offset.to_usize() - base);
+            }
+        });
+        Ok(Self { matrix, bands })
+    }
+
+    /// Writes the transpose's columns, and beside them `payload(position in the matrix)`.
+    ///
+    /// # Safety
+    /// `O` is as for [`Self::count`], and both arrays have room for every entry.
+    pub unsafe fn place<O: Index, P>(
+        self,
+        cpu: &Cpu,
+        columns: Address,
+        payloads: Address,
+        payload: impl Fn(usize) -> P + Sync,
+    ) {
+        cpu.for_each(self.bands.len(), self.bands.len(), &|_, band| {
+            let (matrix, band) = (self.matrix, &self.bands[band]);
+            let (columns, payloads) = (columns.pointer::<I>(), payloads.pointer::<P>());
+            // SAFETY: each band is one task.
+            let (first, places) = unsafe { band.counters::<O>(&band.columns) };
+            let stored = &matrix.columns[..matrix.start(band.rows.end)];
+            for row in band.rows.clone() {
+                for position in matrix.range(row) {
+                    if let Some(ahead) = stored.get(position + LOOKAHEAD) {
+                        let place = places[ahead.to_usize() - first].to_usize();
+                        prefetch(columns.wrapping_add(place));
+                        prefetch(payloads.wrapping_add(place));
+                    }
+                    let next = &mut places[stored[position].to_usize() - first];
+                    let place = std::mem::replace(next, O::from_usize(next.to_usize() + 1)).to_usize();
+                    // SAFETY: the counts give each entry a place of its own.
+                    unsafe {
+                        columns.add(place).write(I::from_usize(row + matrix.base));
+                        payloads.add(place).write(payload(position));
+                    }
+                }
+            }
+        });
+    }
+}

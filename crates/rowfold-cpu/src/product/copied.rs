@@ -1,0 +1,35 @@
+//! Rows of A with one entry: the product's row is a row of B, scaled.
+
+use super::factors::{Factors, Values};
+use super::output::Output;
+use crate::simd::{MAX_KEYS, Simd};
+use rowfold_core::{Index, Value};
+
+/// The columns of the row of B to copy, if this method suits a row of A.
+#[inline(always)]
+pub fn source<'a, I: Index>(factors: &Factors<'a, I>, row: &[I]) -> Option<&'a [I]> {
+    let columns = factors.selected(*row.first()?).1;
+    ((row.len() == 1) & (columns.len() > factors.limits.tuning.copied_from)).then_some(columns)
+}
+
+#[inline(always)]
+pub fn fill<I: Index, T: Value>(
+    simd: impl Simd,
+    factors: &Factors<I>,
+    row: usize,
+    values: Option<Values<T>>,
+    output: &mut Output<I, T>,
+) {
+    let (entry, row) = factors.a.entries(row);
+    let (start, columns) = factors.selected(row[0]);
+    // Every workspace can stage as many entries as a ranked row has.
+    for (part, columns) in columns.chunks(MAX_KEYS).enumerate() {
+        if let Some(values) = values {
+            let (a, b) = (values.a[entry], &values.b[start + part * MAX_KEYS..][..columns.len()]);
+            for (to, &b) in output.place(b.len()).iter_mut().zip(b) {
+                *to = T::fma(a, b, T::ZERO);
+            }
+        }
+        output.commit(simd, 0, columns, columns.len());
+    }
+}

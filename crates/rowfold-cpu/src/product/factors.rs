@@ -1,0 +1,180 @@
+//! The patterns of A and B, and the pieces into which rows of their product are cut.
+
+use super::packed::PackedRows;
+use super::plan::Limits;
+use crate::view::Rows;
+use rowfold_core::Index;
+
+/// What every method reads.
+#[derive(Clone, Copy)]
+pub struct Factors<'a, I> {
+    pub a: Rows<'a, I>,
+    pub b: Rows<'a, I>,
+    pub packed: Option<PackedRows<'a>>,
+    pub limits: Limits,
+}
+
+/// The values of A and B.
+#[derive(Clone, Copy)]
+pub struct Values<'a, T> {
+    pub a: &'a [T],
+    pub b: &'a [T],
+}
+
+/// The products of one row of A that fall in a range of B's stored columns.
+#[derive(Clone, Copy)]
+pub struct Piece<'a, I> {
+    /// The position of the row's first entry in A.
+    pub start: usize,
+    /// The row's columns.
+    pub row: &'a [I],
+    /// No product of the piece has a column below this.
+    pub first: usize,
+    /// Nor one above this.
+    pub last: usize,
+    /// Whether the row may have other products too.
+    pub clipped: bool,
+    pub products: usize,
+}
+
+impl<I> Piece<'_, I> {
+    /// The first column of the piece's window: the start of a word.
+    #[inline(always)]
+    pub fn origin(&self) -> usize {
+        self.first & !63
+    }
+
+    /// The words of the window's bitmap.
+    #[inline(always)]
+    pub fn words(&self) -> usize {
+        self.last / 64 - self.first / 64 + 1
+    }
+
+    /// The columns of the window.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        64 * self.words()
+    }
+}
+
+/// How a piece is computed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Window,
+    Sort,
+}
+
+impl<'a, I: Index> Factors<'a, I> {
+    /// The position and columns of the row of B that a column of A selects.
+    #[inline(always)]
+    pub fn selected(&self, k: I) -> (usize, &'a [I]) {
+        self.b.entries(k.to_usize() - self.a.base)
+    }
+
+    /// Likewise, but only the entries within a piece.
+    #[inline(always)]
+    pub fn within(&self, k: I, piece: &Piece<I>) -> (usize, &'a [I]) {
+        let (start, columns) = self.selected(k);
+        if piece.clipped { clip(start, columns, piece.first, piece.last) } else { (start, columns) }
+    }
+
+    /// A row as one piece. It has at least one product.
+    #[inline(always)]
+    pub fn whole(&self, row: usize) -> Piece<'a, I> {
+        let (start, row) = self.a.entries(row);
+        self.tighten(Piece { start, row, first: 0, last: 0, clipped: false, products: 0 })
+    }
+
+    /// Counts a piece's products, and narrows its range to them.
+    #[inline(always)]
+    fn tighten(&self, piece: Piece<'a, I>) -> Piece<'a, I> {
+        let (mut first, mut last, mut products) = (usize::MAX, 0, 0);
+        for &k in piece.row {
+            let columns = self.within(k, &piece).1;
+            if let (Some(low), Some(high)) = (columns.first(), columns.last()) {
+                (first, last) = (first.min(low.to_usize()), last.max(high.to_usize()));
+                products += columns.len();
+            }
+        }
+        Piece { first, last, products, ..piece }
+    }
+
+    /// How a piece is computed, unless it must be cut first.
+    #[inline(always)]
+    pub fn way(&self, piece: &Piece<I>) -> Option<Way> {
+        let fits = piece.width() <= self.limits.window;
+        let key_bits = (piece.last - piece.first).leading_zeros() + piece.products.leading_zeros();
+        let sorts = piece.products <= self.limits.sorted && key_bits > usize::BITS;
+        if fits && (piece.width() / self.limits.tuning.window_per_product <= piece.products || !sorts) {
+            Some(Way::Window)
+        } else {
+            sorts.then_some(Way::Sort)
+        }
+    }
+
+    /// The leftmost piece that can be computed of `whole`'s columns from `from` on, given that the last one
+    /// spanned `reach` columns. There is a product at or after `from`.
+    #[inline(never)]
+    fn next_piece(&self, whole: &Piece<'a, I>, from: usize, reach: &mut usize) -> (Piece<'a, I>, Way) {
+        let mut first = from;
+        loop {
+            let last = whole.last.min((first & !63).saturating_add(*reach - 1));
+            let piece = self.tighten(Piece { first, last, clipped: true, ..*whole });
+            if piece.products == 0 {
+                first = self.tighten(Piece { first, clipped: true, ..*whole }).first;
+            } else if let Some(way) = self.way(&piece) {
+                if piece.products <= self.limits.sorted / 4 {
+                    *reach = reach.saturating_mul(2);
+                }
+                return (piece, way);
+            } else {
+                first = piece.first;
+                *reach = (piece.width() / 2).max(self.limits.window);
+            }
+        }
+    }
+
+    /// Cuts a row into pieces that fit the workspace, from left to right.
+    #[inline(always)]
+    pub fn pieces(&self, whole: Piece<'a, I>) -> Pieces<'_, 'a, I> {
+        Pieces { factors: self, whole, from: whole.first, reach: 0 }
+    }
+}
+
+#[inline(never)]
+fn clip<I: Index>(start: usize, columns: &[I], first: usize, last: usize) -> (usize, &[I]) {
+    let before = columns.partition_point(|j| j.to_usize() < first);
+    let rest = &columns[before..];
+    (start + before, &rest[..rest.partition_point(|j| j.to_usize() <= last)])
+}
+
+pub struct Pieces<'f, 'a, I> {
+    factors: &'f Factors<'a, I>,
+    whole: Piece<'a, I>,
+    from: usize,
+    /// The columns that the next piece is tried with; 0 before the first.
+    reach: usize,
+}
+
+impl<'a, I: Index> Iterator for Pieces<'_, 'a, I> {
+    type Item = (Piece<'a, I>, Way);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Self { factors, whole, .. } = self;
+        if self.from > whole.last {
+            return None;
+        }
+        if self.reach == 0 {
+            if let Some(way) = factors.way(whole) {
+                self.from = usize::MAX;
+                return Some((*whole, way));
+            }
+            let parts = (2 * whole.products / factors.limits.sorted).max(2);
+            self.reach = (whole.width() / parts).max(factors.limits.window);
+        }
+        let (piece, way) = factors.next_piece(whole, self.from, &mut self.reach);
+        self.from = piece.last + 1;
+        Some((piece, way))
+    }
+}

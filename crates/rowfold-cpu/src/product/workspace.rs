@@ -1,0 +1,138 @@
+//! One thread's scratch.
+
+use super::output::SLACK;
+use crate::memory::{CACHE_LINE, allocate, reserve};
+use crate::simd::LIST_SLACK;
+use bytemuck::Pod;
+use rowfold_core::Result;
+use rowfold_core::backend::Buffer;
+use rowfold_core::raw::Address;
+use std::sync::Mutex;
+
+/// The most that any piece of a row asks for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// Columns in a window.
+    pub window: usize,
+    /// Dense sums, over all lanes.
+    pub sums: usize,
+    /// Entries of the result.
+    pub entries: usize,
+    /// Products that are sorted.
+    pub sorted: usize,
+}
+
+impl Needs {
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            window: self.window.max(other.window),
+            sums: self.sums.max(other.sums),
+            entries: self.entries.max(other.entries),
+            sorted: self.sorted.max(other.sorted),
+        }
+    }
+
+    /// The bytes of each [`Room`], in the order in which [`Workspace::new`] takes them.
+    fn rooms(&self, value_bytes: usize) -> [usize; 8] {
+        let words = self.window.div_ceil(64);
+        let list = |len: usize| 4 * (len + LIST_SLACK);
+        let (sums, staged) = (self.sums * value_bytes, (self.entries + SLACK) * value_bytes);
+        [
+            8 * words,
+            words,
+            list(words),
+            list(self.entries.min(self.window)),
+            sums,
+            8 * self.sorted,
+            16 * self.sorted,
+            staged,
+        ]
+        .map(|bytes| bytes.next_multiple_of(CACHE_LINE))
+    }
+
+    /// The size of a workspace.
+    pub fn bytes(&self, value_bytes: usize) -> usize {
+        size_of::<Mutex<Workspace>>() + self.rooms(value_bytes).iter().sum::<usize>()
+    }
+}
+
+/// An array that starts as zeros. It is cleared only as far as it is used, and by the thread that uses it.
+pub struct Room {
+    address: Address,
+    bytes: usize,
+    cleared: usize,
+}
+
+impl Room {
+    /// The first `len` elements.
+    #[inline(always)]
+    pub fn take<T: Pod>(&mut self, len: usize) -> &mut [T] {
+        if len * size_of::<T>() > self.cleared {
+            self.clear_to(len * size_of::<T>());
+        }
+        // SAFETY: the bytes are this room's, aligned to a cache line, initialised, and valid for any `Pod`.
+        unsafe { std::slice::from_raw_parts_mut(self.address.pointer(), len) }
+    }
+
+    #[cold]
+    fn clear_to(&mut self, bytes: usize) {
+        assert!(bytes <= self.bytes, "the patterns differ from those that were counted");
+        // SAFETY: the bytes are this room's.
+        unsafe { self.address.plus(self.cleared).pointer::<u8>().write_bytes(0, bytes - self.cleared) };
+        self.cleared = bytes;
+    }
+}
+
+/// Which columns of a window are taken. `bits` and `touched` are all zeros between rows.
+pub struct Bitmap {
+    /// A bit for each column.
+    pub bits: Room,
+    /// A byte for each word of `bits`.
+    pub touched: Room,
+    /// The numbers of the touched words.
+    pub words: Room,
+    /// The taken columns.
+    pub columns: Room,
+}
+
+/// The products of a piece that is sorted.
+pub struct Terms {
+    pub keys: Room,
+    pub positions: Room,
+}
+
+/// Aligned so that no two threads' bookkeeping shares a cache line.
+#[repr(align(128))]
+pub struct Workspace {
+    pub bitmap: Bitmap,
+    /// A sum for each column of a window. All zeros between rows.
+    pub sums: Room,
+    pub terms: Terms,
+    /// Values that cannot go straight into C.
+    pub staged: Room,
+    _memory: Buffer,
+}
+
+impl Workspace {
+    fn new(needs: &Needs, value_bytes: usize) -> Result<Self> {
+        let sizes = needs.rooms(value_bytes);
+        let memory = allocate(sizes.iter().sum(), 1)?;
+        let mut next = memory.address();
+        let [bits, touched, words, columns, sums, keys, positions, staged] = sizes.map(|bytes| {
+            let address = next;
+            next = next.plus(bytes);
+            Room { address, bytes, cleared: 0 }
+        });
+        let (bitmap, terms) = (Bitmap { bits, touched, words, columns }, Terms { keys, positions });
+        Ok(Self { bitmap, sums, terms, staged, _memory: memory })
+    }
+
+    /// A workspace for each of `workers`.
+    pub fn several(workers: usize, needs: &Needs, value_bytes: usize) -> Result<Vec<Mutex<Self>>> {
+        let mut all = reserve(workers)?;
+        for _ in 0..workers {
+            all.push(Mutex::new(Self::new(needs, value_bytes)?));
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,46 @@
+//! The back end against the serial reference, through its traits.
+
+mod device;
+mod inputs;
+mod patterns;
+mod product;
+
+use crate::Cpu;
+use crate::simd::Level;
+use crate::tuning::Tuning;
+use fastrand::Rng;
+
+/// Thresholds so low that small matrices are spread over threads, packed, sorted and cut into pieces.
+const SMALL: Tuning = Tuning {
+    work_per_thread: 8,
+    chunks_per_thread: 3,
+    samples: 8,
+    ranked_products: 12,
+    copied_from: 3,
+    max_window: 256,
+    min_window: 64,
+    window_per_product: 16,
+    dense_marks_per_word: 8,
+    max_sorted: 64,
+    min_sorted: 8,
+    pack_reuse: 1,
+    pack_density: 1,
+    ..Tuning::MEASURED
+};
+
+/// Any instruction set that this processor has, with one to five threads and either table of thresholds.
+fn any_cpu(rng: &mut Rng) -> Cpu {
+    let mut cpu = Cpu::with_threads(rng.usize(1..=5)).unwrap();
+    cpu.level = rng.choice(Level::available().collect::<Vec<_>>()).unwrap();
+    cpu.tuning = if rng.bool() { &SMALL } else { &Tuning::MEASURED };
+    cpu
+}
+
+/// Runs `case` with `quick` seeds, or twenty times as many under `ROWFOLD_TEST_ALL=1`.
+fn for_seeds(quick: u64, mut case: impl FnMut(&mut Rng)) {
+    let all = std::env::var("ROWFOLD_TEST_ALL").is_ok_and(|setting| setting == "1");
+    for seed in 0..if all { 20 * quick } else { quick } {
+        println!("seed {seed}");
+        case(&mut Rng::with_seed(seed));
+    }
+}

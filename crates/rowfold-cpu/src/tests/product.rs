@@ -1,0 +1,207 @@
+use super::inputs::{Integers, Shape, Stored, any_base, any_shape, any_value, assert_same_bits, with_values};
+use super::{any_cpu, for_seeds};
+use crate::Cpu;
+use crate::product::{Analysed, Method};
+use fastrand::Rng;
+use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns};
+use rowfold_core::raw::{Address, Parts, RawOffsets, Scalar};
+use rowfold_core::reference::{self, Matrix};
+use rowfold_core::{Error, IndexBase, IndexType, RUN_LENGTH, Result, Value, ValueType, with_value_type};
+use std::collections::HashSet;
+
+pub struct Case<T> {
+    pub a: Stored<T>,
+    pub b: Stored<T>,
+    pub d: Option<Stored<T>>,
+    pub alpha: T,
+    pub beta: T,
+    pub c: Stored<T>,
+}
+
+impl<T: Value> Case<T> {
+    /// A·B, with a C of `entries` that holds nothing useful yet.
+    pub fn plain(a: &Matrix<T>, b: &Matrix<T>, entries: usize) -> Self {
+        let [a, b] = [a, b].map(|matrix| Stored::of(matrix, IndexType::Narrow, IndexBase::Zero));
+        let c = blank(&a, b.cols, entries, IndexBase::Zero);
+        Self { a, b, d: None, alpha: T::ONE, beta: T::ZERO, c }
+    }
+
+    fn patterns(&mut self) -> ProductPatterns {
+        let d = self.d.as_mut().map(|d| d.raw().pattern);
+        ProductPatterns { a: self.a.raw().pattern, b: self.b.raw().pattern, d }
+    }
+
+    pub fn count(&mut self, cpu: &Cpu, budget: usize) -> Result<Counted> {
+        let offsets = RawOffsets { address: self.c.offsets.address(), base: self.c.base };
+        // SAFETY: the operands are canonical and match, and C has an offset for each row.
+        unsafe { cpu.count_product(&self.patterns(), T::TYPE, Some(offsets), budget) }
+    }
+
+    /// Passes null for all values that must not be read.
+    pub fn fill(&mut self, cpu: &Cpu, counted: &Counted, parts: Parts) {
+        let read = |scalar: T, matrix: Option<&mut Stored<T>>| match matrix {
+            Some(matrix) if scalar != T::ZERO && parts.values() => matrix.raw().values,
+            _ => Address::NULL,
+        };
+        let fill = ProductFill {
+            patterns: self.patterns(),
+            alpha: Scalar::of(self.alpha),
+            a_values: read(self.alpha, Some(&mut self.a)),
+            b_values: read(self.alpha, Some(&mut self.b)),
+            beta: Scalar::At(if parts.values() { Address::of(&raw const self.beta) } else { Address::NULL }),
+            d_values: read(self.beta, self.d.as_mut()),
+            c: self.c.raw(),
+            parts,
+        };
+        // SAFETY: the analysis is of these patterns, and C's arrays have the length that it states.
+        unsafe { cpu.fill_product(&counted.analysis, &fill) }.unwrap();
+    }
+}
+
+fn blank<T: Value>(a: &Stored<T>, cols: usize, entries: usize, base: IndexBase) -> Stored<T> {
+    let offsets = Integers::new(a.index_type.offset_bytes(), vec![77; a.rows + 1]);
+    let columns = Integers::new(a.index_type.column_bytes(), vec![77; entries]);
+    Stored { cols, base, offsets, columns, values: vec![T::ONE; entries], ..*a }
+}
+
+fn minimum_budget<T: Value>(case: &mut Case<T>, cpu: &Cpu) -> usize {
+    let Err(Error::Budget { minimum, .. }) = case.count(cpu, 0) else { panic!("no scratch at all was enough") };
+    assert_eq!(case.count(cpu, minimum - 1).unwrap_err(), Error::Budget { budget: minimum - 1, minimum });
+    minimum
+}
+
+/// Checks a product of these shapes with random values, scalars, D, types, budget and device. Returns its methods.
+fn check(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
+    with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => check_as::<T>(rng, a, b, cols))
+}
+
+fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
+    let (a, b) = (with_values::<T>(rng, a, b.len()), with_values(rng, b, cols));
+    let d = (rng.u8(..3) == 0).then(|| any_shape(rng, 0, a.rows.len(), cols)).map(|d| with_values(rng, &d, cols));
+    let [alpha, beta] =
+        [(); 2].map(|()| [T::ZERO, T::ONE, T::ONE, T::ONE, any_value(rng), any_value(rng)][rng.usize(..6)]);
+    let index_type = if cols > i32::MAX as usize { IndexType::Wide } else { rng.choice(IndexType::ALL).unwrap() };
+    let mut store = |matrix: &Matrix<T>| Stored::of(matrix, index_type, any_base(rng));
+    let expected = store(&reference::product(alpha, &a, &b, d.as_ref().map(|d| (beta, d))));
+    let blank = blank(&expected, cols, expected.values.len(), expected.base);
+    let mut case = Case { a: store(&a), b: store(&b), d: d.as_ref().map(store), alpha, beta, c: blank.clone() };
+
+    let (cpu, patterns) = (any_cpu(rng), case.patterns());
+    let minimum = minimum_budget(&mut case, &cpu);
+    let budget = [minimum, minimum * rng.usize(1..20), patterns.default_budget(T::TYPE), usize::MAX][rng.usize(..4)];
+    let counted = case.count(&cpu, budget).unwrap();
+    assert!(counted.scratch_bytes <= budget);
+    assert_eq!((counted.entries, &case.c.offsets), (expected.values.len() as u64, &expected.offsets));
+    let products = a.triplets().map(|(_, k, _)| b.rows[k].len() as u64).sum();
+    // SAFETY: the operands are canonical and match.
+    unsafe {
+        assert_eq!(cpu.count_product(&patterns, T::TYPE, None, budget).unwrap().entries, counted.entries);
+        assert_eq!(cpu.count_multiplications(&patterns), Ok(products));
+    }
+
+    for parts in [Parts::Columns, Parts::Values, Parts::Both] {
+        (case.c.columns, case.c.values) = (blank.columns.clone(), blank.values.clone());
+        case.fill(&cpu, &counted, parts);
+        assert_eq!(&case.c.columns, if parts.columns() { &expected.columns } else { &blank.columns });
+        assert_same_bits(&case.c.values, if parts.values() { &expected.values } else { &blank.values });
+    }
+    counted.analysis.downcast_ref::<Analysed>().unwrap().methods().to_vec()
+}
+
+#[test]
+fn random_products_have_the_bits_of_the_reference_by_every_method() {
+    let mut methods = HashSet::new();
+    for_seeds(1500, |rng| {
+        let [rows, inner] = [(); 2].map(|()| rng.usize(..90));
+        let cols =
+            rng.choice([0, 1, 40, 64, 200, 3000, 100_000, i32::MAX as usize, 1 << 40, i64::MAX as usize]).unwrap();
+        let kind = rng.u8(..5);
+        let kinds = [kind, if rng.bool() { kind } else { rng.u8(..5) }];
+        let (a, b) = (any_shape(rng, kinds[0], rows, inner), any_shape(rng, kinds[1], inner, cols));
+        methods.extend(check(rng, &a, &b, cols));
+    });
+    use Method::*;
+    assert!([Ranked, Copied, Pieces, LeadsEqual, LeadsShifted, Follows].iter().all(|method| methods.contains(method)));
+}
+
+#[test]
+fn rows_longer_than_a_run_are_folded_in_runs() {
+    for_seeds(60, |rng| {
+        let inner = rng.choice([RUN_LENGTH, RUN_LENGTH + 1, 3 * RUN_LENGTH + 5]).unwrap();
+        let mut a: Shape = vec![(0..inner).collect(); rng.usize(1..3)];
+        a.insert(rng.usize(..=1), (0..inner).filter(|_| rng.u8(..100) == 0).collect());
+        let cols = rng.choice([1, 5, 300, 100_000, 1 << 40]).unwrap();
+        let used: Vec<_> = (0..rng.usize(1..200)).map(|_| rng.usize(..cols)).collect();
+        // Rare entries give a long row few products, which must still be folded in runs.
+        let rarity = rng.choice([1, 1, 50, 2000]).unwrap();
+        let mut b_row = || {
+            let len = if rng.usize(..rarity) == 0 { rng.usize(..4) } else { 0 };
+            (0..len).map(|_| used[rng.usize(..used.len())]).collect()
+        };
+        let b = (0..inner).map(|_| b_row()).collect();
+        check(rng, &a, &b, cols);
+    });
+}
+
+#[test]
+fn wide_rows_are_right_at_the_measured_thresholds() {
+    for_seeds(12, |rng| {
+        let cols = rng.choice([20_000, 1_500_000, 9_000_000]).unwrap();
+        let a = any_shape(rng, 2, 30, 300);
+        let b = (0..300).map(|_| (0..rng.usize(..200)).map(|_| rng.usize(..cols)).collect()).collect();
+        check(rng, &a, &b, cols);
+    });
+}
+
+#[test]
+fn a_small_product_is_sorted_and_right_by_eye() {
+    let a = Matrix::from_triplets(1, 2, [(0, 0, 1.0), (0, 1, 1.0)]);
+    let b = Matrix::from_triplets(2, 4, [(0, 3, 5.0), (1, 0, 7.0)]);
+    let (cpu, mut case) = (Cpu::new(), Case::plain(&a, &b, 2));
+    let counted = case.count(&cpu, usize::MAX).unwrap();
+    case.fill(&cpu, &counted, Parts::Both);
+    assert_eq!((case.c.columns, case.c.values), (Integers::Narrow(vec![0, 3]), vec![7.0, 5.0]));
+}
+
+#[test]
+fn an_outer_product_too_large_for_its_offsets_is_counted_and_refused() {
+    let row = Matrix::from_triplets(1, 70_000, (0..70_000).map(|j| (0, j, 1.0f32)));
+    let mut case = Case::plain(&row.apply(rowfold_core::raw::Op::Transpose), &row, 0);
+    let overflow = Error::Overflow { entries: 4_900_000_000, limit: i32::MAX as u64 };
+    assert_eq!(case.count(&Cpu::new(), usize::MAX).unwrap_err(), overflow);
+}
+
+#[test]
+fn scratch_does_not_grow_with_the_width() {
+    let a = Matrix::from_triplets(1, 2, [(0, 0, 1.0), (0, 1, 1.0)]);
+    let b = Matrix::from_triplets(2, 1 << 40, [(0, (1 << 40) - 1, 5.0), (1, 0, 7.0)]);
+    let [a, b] = [&a, &b].map(|matrix| Stored::of(matrix, IndexType::Wide, IndexBase::Zero));
+    let mut case = Case { c: blank(&a, b.cols, 2, IndexBase::Zero), a, b, d: None, alpha: 1.0, beta: 0.0 };
+    assert!(case.count(&Cpu::new(), usize::MAX).unwrap().scratch_bytes < 100_000);
+}
+
+#[test]
+fn wrong_offsets_write_nothing_outside_c_and_leave_the_analysis_usable() {
+    for_seeds(200, |rng| {
+        let kind = rng.u8(..5);
+        let shape = any_shape(rng, kind, 60, 60);
+        let a = with_values::<f64>(rng, &shape, 60);
+        let expected = Stored::of(&reference::product(1.0, &a, &a, None), IndexType::Narrow, IndexBase::Zero);
+        let (cpu, entries) = (any_cpu(rng), expected.values.len());
+        let mut case = Case::plain(&a, &a, entries);
+        let counted = case.count(&cpu, usize::MAX).unwrap();
+
+        let claimed = rng.usize(..=entries);
+        case.c.offsets = Integers::new(4, (0..=60).map(|_| rng.usize(..2 * entries + 9).wrapping_sub(5)));
+        case.c.values.truncate(claimed);
+        case.fill(&cpu, &counted, Parts::Both);
+        // SAFETY: truncating left these values in place.
+        unsafe { case.c.values.set_len(entries) };
+        let Integers::Narrow(columns) = &case.c.columns else { unreachable!() };
+        assert!((claimed..entries).all(|at| (columns[at], case.c.values[at]) == (77, 1.0)));
+
+        case.c.offsets = expected.offsets;
+        case.fill(&cpu, &counted, Parts::Both);
+        assert_same_bits(&case.c.values, &expected.values);
+    });
+}

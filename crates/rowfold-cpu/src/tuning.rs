@@ -1,0 +1,76 @@
+//! Every threshold, with the reason for its value. None of them changes a result.
+
+use std::time::Duration;
+
+/// Far above any machine's cores; a mistyped count should not exhaust the system's threads.
+pub const MAX_THREADS: usize = 4096;
+
+/// How long an idle thread polls before it sleeps: enough to bridge the gap between the phases of one call.
+pub const SPIN: Duration = Duration::from_micros(50);
+
+/// The size of a transparent huge page.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// Clearing one huge page costs less than the faults on a quarter as many bytes of small ones.
+pub const HUGE_PAGES_FROM: usize = 1 << 20;
+
+/// The rows of one pattern that are computed together: four `f64` fill an AVX2 register, and three or four
+/// unknowns a node are the usual blocks.
+pub const LANES: usize = 4;
+
+/// The thresholds that tests shrink, so that small inputs reach every method.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Steps of work for each thread used. Waking one takes tens of microseconds.
+    pub work_per_thread: usize,
+    /// Tasks for each thread when the work is even: a late thread then delays the end by a fraction of its share.
+    pub tasks_per_thread: usize,
+    /// Chunks of rows for each thread in a product, whose work is uneven and not known before the count.
+    pub chunks_per_thread: usize,
+    /// The entries of A that are sampled to estimate the work and the shape of B's rows.
+    pub samples: usize,
+    /// The most products in a row that is ranked. Ranking is quadratic, but has no branch and needs no window.
+    pub ranked_products: usize,
+    /// A row that is one row of B is copied if it has more entries than this; below, one method for all
+    /// short rows is better predicted.
+    pub copied_from: usize,
+    /// The widest window, in columns. Sums beyond this fall out of the last-level cache.
+    pub max_window: usize,
+    /// The window that the least budget allows.
+    pub min_window: usize,
+    /// The window's columns for each entry of B at most, so that scratch follows the entries, not the width.
+    pub window_per_entry: usize,
+    /// A row uses a window if that has at most this many columns for each product. Scanning them costs as
+    /// much as sorting one product.
+    pub window_per_product: usize,
+    /// With this many marks for each word of the bitmap, all words are read and no summary is kept.
+    pub dense_marks_per_word: usize,
+    /// The most products sorted at one time; a row with more is cut into ranges of columns.
+    pub max_sorted: usize,
+    /// The products sorted at one time that the least budget allows.
+    pub min_sorted: usize,
+    /// B is packed only if each of its entries is used this often, to repay the pass over it.
+    pub pack_reuse: usize,
+    /// B is packed only if a word holds this many entries on average, to repay a second loop over each row.
+    pub pack_density: usize,
+}
+
+impl Tuning {
+    pub const MEASURED: Self = Self {
+        work_per_thread: 50_000,
+        tasks_per_thread: 4,
+        chunks_per_thread: 128,
+        samples: 64,
+        ranked_products: 64,
+        copied_from: 16,
+        max_window: 1 << 21,
+        min_window: 1 << 10,
+        window_per_entry: 16,
+        window_per_product: 8192,
+        dense_marks_per_word: 1,
+        max_sorted: 1 << 20,
+        min_sorted: 1 << 8,
+        pack_reuse: 6,
+        pack_density: 2,
+    };
+}

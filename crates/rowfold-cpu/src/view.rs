@@ -1,0 +1,152 @@
+//! Typed views of raw arrays.
+
+use crate::device::share;
+use rowfold_core::Index;
+use rowfold_core::raw::{Address, RawPattern};
+use std::ops::Range;
+
+/// Evaluates `$body` with `$index` naming the signed integer of `$bytes` bytes.
+macro_rules! with_index {
+    ($bytes:expr, $index:ident => $body:expr) => {
+        if $bytes == 4 {
+            type $index = i32;
+            $body
+        } else {
+            type $index = i64;
+            $body
+        }
+    };
+}
+pub(crate) use with_index;
+
+/// Elements `range` of an array, to be written.
+///
+/// # Safety
+/// They exist, and nothing else uses them meanwhile.
+#[inline(always)]
+pub unsafe fn part_mut<'a, T>(array: Address, range: Range<usize>) -> &'a mut [T] {
+    if range.is_empty() {
+        return &mut [];
+    }
+    // SAFETY: the caller vouches for the elements.
+    unsafe { std::slice::from_raw_parts_mut(array.pointer::<T>().add(range.start), range.len()) }
+}
+
+/// An array of offsets. Their width is a branch that is always predicted, and saves compiling each kernel again.
+#[derive(Clone, Copy)]
+pub struct Offsets {
+    address: Address,
+    wide: bool,
+}
+
+impl Offsets {
+    pub fn new(address: Address, bytes: usize) -> Self {
+        Self { address, wide: bytes == 8 }
+    }
+
+    pub fn of(pattern: &RawPattern) -> Self {
+        Self::new(pattern.offsets, pattern.index_type.offset_bytes())
+    }
+
+    /// # Safety
+    /// The element exists, and nothing writes it meanwhile.
+    #[inline(always)]
+    pub unsafe fn get(self, at: usize) -> usize {
+        // SAFETY: the caller vouches for the element.
+        unsafe {
+            if self.wide {
+                self.address.pointer::<i64>().add(at).read() as usize
+            } else {
+                self.address.pointer::<i32>().add(at).read() as usize
+            }
+        }
+    }
+
+    /// # Safety
+    /// The element exists, and nothing else uses it meanwhile.
+    #[inline(always)]
+    pub unsafe fn set(self, at: usize, value: usize) {
+        // SAFETY: the caller vouches for the element.
+        unsafe {
+            if self.wide {
+                self.address.pointer::<i64>().add(at).write(value as i64);
+            } else {
+                self.address.pointer::<i32>().add(at).write(value as i32);
+            }
+        }
+    }
+}
+
+/// The rows of a valid pattern. Rows and positions count from 0; columns are as stored.
+#[derive(Clone, Copy)]
+pub struct Rows<'a, I> {
+    offsets: Offsets,
+    pub columns: &'a [I],
+    pub rows: usize,
+    pub base: usize,
+}
+
+impl<'a, I: Index> Rows<'a, I> {
+    /// # Safety
+    /// The pattern is valid, has columns of type `I`, and stays as it is for `'a`.
+    pub unsafe fn new(pattern: &RawPattern) -> Self {
+        // SAFETY: the caller vouches for the array.
+        let columns = unsafe { pattern.columns.slice(pattern.entries) };
+        Self { offsets: Offsets::of(pattern), columns, rows: pattern.rows, base: pattern.base.get() }
+    }
+
+    /// The position of a row's first entry, or for `rows` the number of entries.
+    #[inline(always)]
+    pub fn start(&self, row: usize) -> usize {
+        assert!(row <= self.rows);
+        // SAFETY: there are `rows + 1` offsets.
+        unsafe { self.offsets.get(row) - self.base }
+    }
+
+    /// The positions of a row's entries.
+    #[inline(always)]
+    pub fn range(&self, row: usize) -> Range<usize> {
+        assert!(row < self.rows);
+        // SAFETY: there are `rows + 1` offsets.
+        unsafe { self.offsets.get(row) - self.base..self.offsets.get(row + 1) - self.base }
+    }
+
+    /// The position of a row's first entry, and its columns.
+    #[inline(always)]
+    pub fn entries(&self, row: usize) -> (usize, &'a [I]) {
+        let range = self.range(row);
+        // SAFETY: valid offsets ascend and stay within the entries.
+        (range.start, unsafe { self.columns.get_unchecked(range) })
+    }
+
+    /// A row's columns.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &'a [I] {
+        self.entries(row).1
+    }
+
+    /// Whether a row is the one above it, moved `shift` columns to the right.
+    #[inline(always)]
+    pub fn repeats(&self, row: usize, shift: usize) -> bool {
+        let (above, here) = (self.row(row - 1), self.row(row));
+        let differ = |(x, y): (&I, &I)| I::from_usize(x.to_usize().wrapping_add(shift)) != *y;
+        let pairs = || above.iter().zip(here);
+        above.len() == here.len()
+            && !pairs().next().is_some_and(differ)
+            && !pairs().fold(false, |any, pair| any | differ(pair))
+    }
+
+    /// The rows of part `part` of `parts` that have about as many entries and rows each.
+    pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
+        let boundary = |part| {
+            let goal = share(self.columns.len() + self.rows, part, parts);
+            let (mut low, mut high) = (0, self.rows);
+            while low < high {
+                let middle = low.midpoint(high);
+                if self.start(middle) + middle < goal { low = middle + 1 } else { high = middle }
+            }
+            low
+        };
+        if parts == 1 { 0..self.rows } else { boundary(part)..boundary(part + 1) }
+    }
+}
