@@ -8,6 +8,8 @@ mod gpu;
 mod hardware;
 mod jit;
 mod kernels;
+mod product;
+mod scratch;
 #[cfg(test)]
 mod testing;
 mod tuning;

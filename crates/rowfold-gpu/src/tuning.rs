@@ -40,4 +40,66 @@ macro_rules! tuning {
 tuning! {
     /// Counts that one thread of a scan takes. Odd, so that the threads of a plane use different banks.
     scan_depth: 15, shrunk 1;
+
+    /// The most blocks in a launch over a list; beyond that, blocks loop. HIP allows 2³² threads in all.
+    most_blocks: 1 << 21, shrunk 3;
+    /// Threads that fill one processor, given the registers that the product's kernels take.
+    processor_threads: 1024, shrunk 64;
+
+    /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
+    pack_row_length: 12, shrunk 6;
+
+    /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
+    merge_entries: 12, shrunk 3;
+    /// The most products in a merged row. Each entry of C waits for a load, and a plane waits for its longest row.
+    merge_products: 96, shrunk 12;
+    /// The entries of C that a plane of merged rows gathers for each lane before it writes.
+    merge_room: 32, shrunk 2;
+    /// The percentage of on-chip memory that the merge's fill uses as shared memory, or 0 for the driver's choice.
+    /// Its gathers gain more from cache than from resident planes.
+    merge_carve_out: 44, shrunk 0;
+
+    /// Products that a thread of a resident row holds: at most 32.
+    resident_depth: 8, shrunk 2;
+    /// Classes of resident rows that are used: at most 3.
+    resident_classes: 3, shrunk 2;
+    /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
+    resident_spread: 4, shrunk 1;
+    /// Up to this width in words, streaming takes a single pass to mark, and fewer classes mean fewer launches.
+    narrow_words: 384, shrunk 2;
+    /// From this many eighths of a product a packed word, marking words beats ranking every product.
+    clustered_eighths: 16, shrunk 24;
+
+    /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
+    streamed_words: 1024, shrunk 16;
+    /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.
+    count_words_small: 768, shrunk 4;
+    /// The bitmap of a middling block that counts.
+    count_words_medium: 8192, shrunk 16;
+    /// The bitmap of a large block that counts: two fit on a processor.
+    count_words_large: 24576, shrunk 64;
+    /// The threads of a middling block that counts; large blocks have twice as many, and the largest four times.
+    count_threads: 256, shrunk 64;
+    /// Products for which a row of the last class gets another block, while the card has room for them.
+    piece_products: 32768, shrunk 256;
+    /// Words for each counting thread in which a bitmap of two levels is saved for the fill, or 0 to save none.
+    saved_words: 4, shrunk 1;
+    /// The most memory for saved bitmaps, in KiB, whatever the budget. It is held while C is allocated.
+    saved_kibibytes: 1 << 19, shrunk 8;
+
+    /// Shared memory for each thread of a streamed fill: a processor's, divided by its threads.
+    fill_bytes: 218, shrunk 48;
+    /// The largest block of a streamed fill. Two on a processor hide each other's barriers.
+    fill_threads: 512, shrunk 128;
+    /// Products that a thread of a streamed fill loads at once.
+    fill_depth: 4, shrunk 2;
+    /// A task should take no longer than an even share of all the work, but its threads get at least this many
+    /// products each, which repay a block's fixed costs,
+    fill_least_products: 32, shrunk 4;
+    /// and at most this many.
+    fill_most_products: 512, shrunk 16;
+    /// A fill's bitmap has one level up to this span in words,
+    flat_words: 256, shrunk 2;
+    /// or up to this many times the words that two levels would take, since those cost a second pass.
+    flat_ratio: 3, shrunk 2;
 }

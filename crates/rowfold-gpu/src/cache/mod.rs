@@ -45,9 +45,9 @@ impl Kernels {
     }
 
     /// Builds the missing kernels side by side, on threads whose stacks are deep enough for the compilers.
-    pub fn prepare(&self, driver: &dyn Driver, launches: &[Launch]) -> Result<()> {
+    pub fn prepare<'a>(&self, driver: &dyn Driver, launches: impl IntoIterator<Item = &'a Launch>) -> Result<()> {
         let mut missing: Vec<_> =
-            launches.iter().filter(|launch| launch.grid.blocks > 0 && self.loaded(launch).is_none()).collect();
+            launches.into_iter().filter(|launch| launch.grid.blocks > 0 && self.loaded(launch).is_none()).collect();
         if missing.is_empty() {
             return Ok(());
         }

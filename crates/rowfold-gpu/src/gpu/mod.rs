@@ -116,7 +116,7 @@ impl Gpu {
     }
 
     /// Compiles, side by side, the kernels of these launches that are not loaded yet.
-    pub(crate) fn prepare(&self, launches: &[Launch]) -> Result<()> {
+    pub(crate) fn prepare<'a>(&self, launches: impl IntoIterator<Item = &'a Launch>) -> Result<()> {
         self.queue.card.kernels.prepare(self.driver(), launches)
     }
 
@@ -130,6 +130,16 @@ impl Gpu {
         }
         // SAFETY: the caller vouches for the launch.
         unsafe { self.submit(&[self.resolve(&launch)?]) }
+    }
+
+    /// Queues launches one after another, having compiled them side by side.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(crate) unsafe fn run_in_turn(&self, launches: Vec<Launch>) -> Result<()> {
+        self.prepare(&launches)?;
+        // SAFETY: the caller vouches for the launches.
+        launches.into_iter().try_for_each(|launch| unsafe { self.run(launch) })
     }
 
     /// Queues launches that may overlap each other, after all earlier work and before all later work.

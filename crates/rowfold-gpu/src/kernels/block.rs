@@ -49,20 +49,17 @@ pub fn scan<T: Int>(value: T, partials: Ptr<T>) -> (T, T) {
     let lanes = lanes().comptime();
     let through = plane::scan::<T>(value);
     let mut before = through - value;
-    let mut total = through;
-    if comptime![planes == 1] {
-        total = plane::last::<T>(through);
-    } else {
+    let mut running = through;
+    if comptime![planes > 1] {
         if lane() == lanes - 1 {
             partials.set(plane_index(), through);
         }
         sync_cube();
         let own = partials.get(lane() % planes);
-        let sums = plane::group_scan::<T>(own, planes);
-        before += plane_shuffle(sums - own, plane_index());
-        total = plane::last::<T>(sums);
+        running = plane::group_scan::<T>(own, planes);
+        before += plane_shuffle(running - own, plane_index());
     }
-    (before, total)
+    (before, plane::last::<T>(running))
 }
 
 /// Combines unsigned values over the block, and tells every thread. `partials` is used as in [`scan`].

@@ -112,7 +112,7 @@ impl Reduce {
 
 /// Combines unsigned values within each aligned group of `group` lanes, and tells every lane.
 #[cube]
-#[allow(clippy::identity_op)]
+#[allow(clippy::identity_op, unused_assignments)]
 pub fn group_reduce<T: Int>(value: T, #[comptime] how: Reduce, #[comptime] group: u32) -> T {
     let target = target().comptime();
     let bytes = T::size().comptime();

@@ -1,0 +1,200 @@
+//! The size classes of one product, and the blocks that serve them, from the tuning table and the card.
+
+use super::kernels::lists::Summary;
+use super::kernels::merge::MergeLimits;
+use super::kernels::operands::Job;
+use super::kernels::segments::Segments;
+use super::kernels::survey::{Limits, RESIDENT_CLASSES, SAMPLE};
+use super::kernels::task::{FillClasses, Layouts};
+use super::kernels::window::MOST_TOP_WORDS;
+use crate::jit::{Grid, Types};
+use crate::{Gpu, Hardware, Tuning};
+use rowfold_core::ValueType;
+use rowfold_core::backend::ProductPatterns;
+
+const MOST_THREADS: usize = 1024;
+const MERGE_THREADS: usize = 128;
+const COPY_THREADS: usize = 128;
+/// The factor between the words of one streamed class and the next.
+const STREAMED_GROWTH: usize = 8;
+/// The most tasks of one row. Each adds up the sizes of those before it.
+const MOST_PIECES: usize = 256;
+/// Covers the alignment of an array in shared memory.
+const SLACK: usize = 16;
+
+/// What decides the shape of a product's launches. A fill uses its count's, whatever its own `Gpu` is tuned to.
+pub struct Classes {
+    hardware: Hardware,
+    pub tuning: Tuning,
+    pub types: Types,
+    /// C's width in words of 32 columns.
+    pub width: usize,
+}
+
+/// The blocks that count one list of streamed rows.
+pub struct CountShape {
+    pub threads: usize,
+    pub capacity: usize,
+    pub most_top: usize,
+    pub flat_words: usize,
+    pub pieces: usize,
+    /// The words that a task may save.
+    pub slot: usize,
+}
+
+impl Classes {
+    pub fn new(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> Self {
+        let types = Types::new(patterns.a.index_type, value_type);
+        Self { hardware: *gpu.hardware(), tuning: gpu.tuning().clone(), types, width: patterns.b.cols.div_ceil(32) }
+    }
+
+    /// The types of a kernel with this job.
+    pub fn types_for(&self, job: Job) -> Types {
+        if job.values { self.types } else { Types::pattern(self.types.index) }
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.hardware.target.lanes
+    }
+
+    fn card_threads(&self) -> usize {
+        self.hardware.processors * self.tuning.processor_threads
+    }
+
+    /// Blocks that loop over `items`.
+    pub fn grid(&self, items: usize, threads: usize) -> Grid {
+        Grid::new(items.min(self.tuning.most_blocks), threads)
+    }
+
+    fn segment_bytes(&self, threads: usize, values: bool) -> usize {
+        Segments::bytes(self.types, threads, self.lanes(), values)
+    }
+
+    /// The shared memory for one entry of C.
+    fn entry_bytes(&self, job: Job) -> usize {
+        usize::from(job.values) * self.types.value.bytes() + usize::from(job.columns) * self.types.index.column_bytes()
+    }
+
+    /// The lanes that survey a row: enough to see all of most rows, and in a small matrix enough to fill the card.
+    pub fn survey_group(&self, rows: usize, entries: usize) -> u32 {
+        let for_length = 4 * entries / (SAMPLE * rows.max(1));
+        let for_card = 2 * self.card_threads() / rows.max(1);
+        match for_length.max(for_card) {
+            0..=1 => 1,
+            2..=4 => 4,
+            5..=16 => 8,
+            _ => 32,
+        }
+    }
+
+    pub fn survey_limits(&self) -> Limits {
+        let tuning = &self.tuning;
+        let fits = |&class: &usize| {
+            let everything = Job { addend: true, columns: true, values: true };
+            let (grid, _) = self.resident_grid(class, Summary { largest: 1 << 30, ..Summary::default() }, everything);
+            grid.threads <= MOST_THREADS && grid.shared <= self.hardware.shared_per_block
+        };
+        let wanted = if self.width <= tuning.narrow_words { 0 } else { tuning.resident_classes.min(RESIDENT_CLASSES) };
+        Limits {
+            merge: self.merge_limits(),
+            resident_classes: (0..wanted).take_while(fits).count() as u32,
+            resident_threads: self.lanes() as u32,
+            resident_depth: tuning.resident_depth as u32,
+            clustered_eighths: tuning.clustered_eighths as u32,
+            streamed_words: tuning.streamed_words as u32,
+            streamed_growth: STREAMED_GROWTH as u32,
+        }
+    }
+
+    pub fn merge_limits(&self) -> MergeLimits {
+        MergeLimits { entries: self.tuning.merge_entries as u32, products: self.tuning.merge_products as u32 }
+    }
+
+    /// The cursors for the merged rows. Very few save too little to be worth a kernel of their own.
+    pub fn merge_ways(&self, merged: Summary) -> usize {
+        merged.largest.saturating_sub(1).max(4).min(self.tuning.merge_entries).max(1)
+    }
+
+    /// A thread for each of `rows`, if there is `any` row to merge.
+    pub fn merge_grid(&self, rows: usize, any: bool) -> Grid {
+        Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS)
+    }
+
+    /// The fill of merged rows, and the entries that a plane of it gathers.
+    pub fn merge_fill_grid(&self, rows: usize, widest: usize, job: Job) -> (Grid, u32) {
+        let entry_bytes = MERGE_THREADS / self.lanes() * self.entry_bytes(job);
+        let fitting = (self.hardware.shared_per_block - SLACK) / entry_bytes;
+        let room = widest.min(self.lanes() * self.tuning.merge_room).min(fitting);
+        let carve_out = Some(self.tuning.merge_carve_out as u8).filter(|&percent| percent > 0);
+        (Grid { carve_out, ..self.merge_grid(rows, widest > 0).shared(room * entry_bytes + SLACK) }, room as u32)
+    }
+
+    pub fn copy_grid(&self, rows: usize) -> Grid {
+        self.grid(rows, COPY_THREADS)
+    }
+
+    /// The blocks of a class of resident rows, and the products that each has room for.
+    pub fn resident_grid(&self, class: usize, rows: Summary, job: Job) -> (Grid, u32) {
+        let threads = self.lanes() << (2 * class);
+        let room = (threads * self.tuning.resident_depth).min(rows.largest * self.tuning.resident_spread);
+        let shared = self.segment_bytes(threads, job.values) + room * self.entry_bytes(job).max(8) + SLACK;
+        (self.grid(rows.len, threads).shared(shared), room as u32)
+    }
+
+    /// How a class of streamed rows is counted. A short list gets larger blocks, to fill the card.
+    pub fn count_shape(&self, class: usize, rows: Summary, may_split: bool) -> CountShape {
+        let tuning = &self.tuning;
+        let (least_threads, words) = match class {
+            0 => (self.lanes(), tuning.count_words_small),
+            1 => (tuning.count_threads, tuning.count_words_medium),
+            _ => (tuning.count_threads << (class - 1), tuning.count_words_large),
+        };
+        let to_fill_card = (self.card_threads() / rows.len.max(1)).min(rows.largest / 4);
+        let threads = [4 * least_threads, least_threads].into_iter().find(|&threads| threads <= to_fill_card);
+        let threads = threads.unwrap_or(least_threads).min(MOST_THREADS);
+        let available = (self.hardware.shared_per_block - self.segment_bytes(threads, false)) / 4;
+        let words = words.min(available - MOST_TOP_WORDS as usize);
+        // A plane clears and reads a whole level by itself, so it turns to two levels sooner.
+        let flat_words = if class == 0 { words / 2 } else { words };
+        let most_top = if self.width <= flat_words { 0 } else { (words / 2).min(self.width.div_ceil(32)) };
+        let most_top = most_top.min(MOST_TOP_WORDS as usize);
+        let pieces = if may_split { (4 * self.hardware.processors / rows.len.max(1)).clamp(1, MOST_PIECES) } else { 1 };
+        let slot = if most_top == 0 { self.width } else { (tuning.saved_words * threads).min(words) };
+        let saves = tuning.saved_words > 0 && slot <= self.layouts().most_words as usize;
+        let capacity = if most_top == 0 { self.width } else { words };
+        CountShape { threads, capacity, most_top, flat_words, pieces, slot: if saves { slot } else { 0 } }
+    }
+
+    pub fn count_grid(&self, shape: &CountShape, tasks: usize) -> Grid {
+        let shared = self.segment_bytes(shape.threads, false) + 4 * (shape.capacity + shape.most_top);
+        self.grid(tasks, shape.threads).shared(shared)
+    }
+
+    /// The classes of fills, for streamed rows of about `products` in all.
+    pub fn fill_classes(&self, products: usize) -> FillClasses {
+        let (tuning, lanes) = (&self.tuning, self.lanes());
+        let most_threads = tuning.fill_threads.min(self.hardware.shared_per_block / tuning.fill_bytes);
+        let each = (products / self.card_threads()).clamp(tuning.fill_least_products, tuning.fill_most_products);
+        FillClasses {
+            count: (most_threads / lanes).ilog2() + 1,
+            bytes: (lanes * tuning.fill_bytes - self.segment_bytes(lanes, true)) as u32,
+            products: (lanes * each) as u32,
+        }
+    }
+
+    pub fn layouts(&self) -> Layouts {
+        let classes = self.fill_classes(0);
+        Layouts {
+            // Half of the largest block's memory, at eight bytes a word.
+            most_words: (classes.bytes << (classes.count - 1)) / 16,
+            flat_words: self.tuning.flat_words as u32,
+            flat_ratio: self.tuning.flat_ratio as u32,
+            output_bytes: self.types.value.bytes().max(self.types.index.column_bytes()) as u32,
+        }
+    }
+
+    pub fn fill_grid(&self, class: usize, tasks: Summary, job: Job) -> Grid {
+        let threads = self.lanes() << class;
+        self.grid(tasks.len, threads).shared(self.segment_bytes(threads, job.values) + tasks.largest)
+    }
+}

@@ -1,0 +1,77 @@
+//! The fill: a launch for each list that the count made.
+
+use super::kernels::operands::{Job, Operands};
+use super::kernels::streamed::Filling;
+use super::kernels::survey::{COPIED, MERGED, RESIDENT, RESIDENT_CLASSES};
+use super::kernels::{addend, copy, merge, resident, streamed};
+use super::{Sorted, marks, pattern_operands};
+use crate::Gpu;
+use crate::jit::{Launch, Ptr, Value, launch};
+use crate::kernels::value::ScalarSource;
+use rowfold_core::Result;
+use rowfold_core::backend::ProductFill;
+
+const ADDEND_THREADS: usize = 256;
+
+/// # Safety
+/// As for [`Product::fill_product`](rowfold_core::backend::Product::fill_product).
+pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()> {
+    let job = Job { addend: fill.patterns.d.is_some(), columns: fill.parts.columns(), values: fill.parts.values() };
+    let operands = Operands {
+        c: (&fill.c.pattern).into(),
+        a_values: Ptr::new(fill.a_values),
+        b_values: Ptr::new(fill.b_values),
+        c_values: Ptr::new(fill.c.values),
+        alpha: fill.alpha.into(),
+        ..pattern_operands(&fill.patterns)
+    };
+    let (classes, rows) = (&sorted.classes, &sorted.rows);
+    let types = classes.types_for(job);
+
+    let mut launches = streamed_launches(sorted, operands, job);
+    launches.extend(resident_launches(sorted, operands, job));
+    let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
+    let ways = classes.merge_ways(rows.summaries[MERGED]);
+    launches.push(launch!(merge::merge_fill, types, grid, (operands, classes.merge_limits(), room), (ways, job)));
+    let copied = rows.list(COPIED);
+    launches.push(launch!(copy::copy_fill, types, classes.copy_grid(copied.len), (operands, copied), (job)));
+
+    let added = if job.values { operands.d.entries } else { 0 };
+    let grid = classes.grid(added.div_ceil(ADDEND_THREADS), ADDEND_THREADS);
+    let (d_values, beta) = (Ptr::<Value>::new(fill.d_values), ScalarSource::from(fill.beta));
+    let add = launch!(addend::add_addend, types, grid, (operands, d_values, beta), ());
+    // SAFETY: the lists came from these patterns, each row is in one, and every write is bounded by C's entries.
+    unsafe {
+        gpu.prepare(launches.iter().chain([&add]))?;
+        gpu.run_together(launches)?;
+        gpu.run(add)
+    }
+}
+
+/// The launches that count or fill the resident rows, heaviest first.
+pub fn resident_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
+    let (classes, rows) = (&sorted.classes, &sorted.rows);
+    let (spread, depth) = (classes.tuning.resident_spread as u32, classes.tuning.resident_depth);
+    let launch = |class: usize| {
+        let (grid, room) = classes.resident_grid(class, rows.summaries[RESIDENT + class], job);
+        let list = rows.list(RESIDENT + class);
+        launch!(resident::resident, classes.types_for(job), grid, (operands, list, room, spread), (depth, job))
+    };
+    (0..RESIDENT_CLASSES).rev().filter(|class| rows.summaries[RESIDENT + class].len > 0).map(launch).collect()
+}
+
+fn streamed_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
+    let (classes, fills) = (&sorted.classes, &sorted.fills);
+    let (marks, depth) = (marks(operands.b, sorted.packed), classes.tuning.fill_depth);
+    // Without columns to write, the bitmaps come from C's own, so one kernel serves with or without D and packing.
+    let (packed, job) = (job.columns && sorted.packed.is_some(), Job { addend: job.columns && job.addend, ..job });
+    let launch = |class: usize| {
+        let tasks = fills.summaries[class];
+        let (room, saved) = (tasks.largest as u32, Ptr::new(sorted.saved));
+        let filling = Filling { list: fills.list(class), layouts: classes.layouts(), room, saved };
+        let (types, grid) = (classes.types_for(job), classes.fill_grid(class, tasks, job));
+        launch!(streamed::streamed_fill, types, grid, (operands, marks, filling, sorted.tasks), (packed, depth, job))
+    };
+    let count = classes.fill_classes(0).count as usize;
+    (0..count).rev().filter(|&class| fills.summaries[class].len > 0).map(launch).collect()
+}

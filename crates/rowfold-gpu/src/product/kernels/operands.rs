@@ -1,0 +1,86 @@
+//! The arguments that the product's kernels have in common.
+
+use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct};
+use crate::kernels::matrix::Pattern;
+use crate::kernels::value::{Factor, ScalarSource};
+use cubecl::prelude::*;
+
+/// What a kernel is compiled to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Job {
+    /// Whether there is a D.
+    pub addend: bool,
+    /// Whether C's columns are written.
+    pub columns: bool,
+    /// Whether C's values are written.
+    pub values: bool,
+}
+
+impl Job {
+    /// Whether each row's size is written, into the place of its offset.
+    pub fn counts(self) -> bool {
+        !self.columns && !self.values
+    }
+}
+
+kernel_struct! {
+    /// The operands and the result. What a [`Job`] does not touch may be null.
+    pub struct Operands {
+        pub a: Pattern,
+        pub b: Pattern,
+        pub d: Pattern,
+        pub c: Pattern,
+        pub a_values: Ptr<Value>,
+        pub b_values: Ptr<Value>,
+        pub c_values: Ptr<Value>,
+        pub alpha: ScalarSource,
+    }
+}
+
+#[cube]
+impl Operands {
+    /// The row of B that the entry of A at `position` names.
+    pub fn segment(self, position: usize) -> (usize, usize) {
+        self.b.row(usize::cast_from(self.a.column(position)))
+    }
+
+    /// A row of D, which is empty if there is none.
+    pub fn addend_row(self, row: usize, #[comptime] job: Job) -> (usize, usize) {
+        let mut start = 0usize;
+        let mut len = 0usize;
+        if comptime![job.addend] {
+            let (first, entries) = self.d.row(row);
+            start = first;
+            len = entries;
+        }
+        (start, len)
+    }
+
+    /// The room for a row of C. It lies within C's arrays whatever the offsets hold.
+    pub fn result_row(self, row: usize) -> (usize, usize) {
+        let start = self.c.start(row).min(self.c.entries);
+        (start, self.c.start(row + 1).min(self.c.entries).max(start) - start)
+    }
+
+    /// The block copies `count` columns to C.
+    pub fn write_columns(self, at: usize, count: u32, columns: Ptr<Column>) {
+        let threads = block_threads().comptime();
+        for i in range_stepped(UNIT_POS_X, count, threads) {
+            self.c.set_column(at + i as usize, columns.get(i));
+        }
+    }
+
+    /// The block scales `count` finished sums into C.
+    pub fn write_values(self, at: usize, count: u32, sums: Ptr<Value>, alpha: Factor) {
+        let threads = block_threads().comptime();
+        for i in range_stepped(UNIT_POS_X, count, threads) {
+            self.c_values.set(at + i as usize, alpha.scale(sums.get(i)));
+        }
+    }
+}
+
+/// Greater than any stored column.
+#[cube]
+pub fn no_column() -> Column {
+    !Column::from_int(0)
+}

@@ -1,0 +1,153 @@
+//! Inputs built to reach each kernel and each branch of it, against the serial reference.
+//! The `rowfold` crate tests the result contract on every device.
+
+use crate::testing::{download, gpus, upload};
+use crate::{Gpu, Tuning};
+use rowfold_core::backend::{Buffer, Memory, Product, ProductFill, ProductPatterns};
+use rowfold_core::raw::{Parts, RawCsr, RawOffsets, RawPattern, Scalar};
+use rowfold_core::reference::{self, Matrix};
+use rowfold_core::{IndexBase, IndexType, ValueType};
+use std::collections::BTreeSet;
+
+/// Row `i` has `len(i)` columns, each drawn by `column(rng, i)`.
+fn random(
+    (rows, cols): (usize, usize),
+    len: impl Fn(usize) -> usize,
+    column: impl Fn(&mut fastrand::Rng, usize) -> usize,
+) -> Matrix<f64> {
+    let mut rng = fastrand::Rng::with_seed((rows * 31 + cols) as u64);
+    let rows_of_entries = (0..rows).flat_map(|i| std::iter::repeat_n(i, len(i)));
+    Matrix::from_triplets(rows, cols, rows_of_entries.map(|i| (i, column(&mut rng, i) % cols, rng.f64() - 0.5)))
+}
+
+fn scattered(shape: (usize, usize), len: impl Fn(usize) -> usize) -> Matrix<f64> {
+    random(shape, len, |rng, _| rng.usize(..))
+}
+
+/// Lengths from nothing to `most`, with most of them short.
+fn skewed(most: usize) -> impl Fn(usize) -> usize {
+    move |i| (i * 37 % 101).pow(4) * most / 100usize.pow(4) + i % 3
+}
+
+fn arrays(matrix: &Matrix<f64>) -> (Vec<u32>, Vec<u32>, Vec<f64>) {
+    let ends = matrix.rows.iter().scan(0, |end, row| {
+        *end += row.len() as u32;
+        Some(*end)
+    });
+    let (columns, values) = matrix.triplets().map(|(_, j, value)| (j as u32, value)).unzip();
+    ([0].into_iter().chain(ends).collect(), columns, values)
+}
+
+fn to_card(gpu: &Gpu, matrix: &Matrix<f64>) -> (RawCsr, [Buffer; 3]) {
+    let (offsets, columns, values) = arrays(matrix);
+    let buffers = [upload(gpu, &offsets), upload(gpu, &columns), upload(gpu, &values)];
+    let pattern = RawPattern {
+        rows: matrix.rows.len(),
+        cols: matrix.cols,
+        entries: values.len(),
+        index_type: IndexType::Narrow,
+        base: IndexBase::Zero,
+        offsets: buffers[0].address(),
+        columns: buffers[1].address(),
+    };
+    (RawCsr { pattern, value_type: ValueType::F64, values: buffers[2].address() }, buffers)
+}
+
+/// Checks a count, a fill and a refill of 2·A·B − 3·D.
+fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>) {
+    let (offsets, columns, values) = arrays(&reference::product(2.0, a, b, d.map(|d| (-3.0, d))));
+    let (a, b, d) = (to_card(gpu, a), to_card(gpu, b), d.map(|d| to_card(gpu, d)));
+    let patterns = ProductPatterns { a: a.0.pattern, b: b.0.pattern, d: d.as_ref().map(|d| d.0.pattern) };
+    let c = [4 * offsets.len(), 4 * columns.len(), 8 * values.len()].map(|bytes| gpu.allocate(bytes).unwrap());
+    let counted_offsets = Some(RawOffsets { address: c[0].address(), base: IndexBase::Zero });
+    // SAFETY: the operands are canonical, and C's arrays have the reference's sizes, which the count must match.
+    let counted = unsafe { gpu.count_product(&patterns, ValueType::F64, counted_offsets, 1 << 30) }.unwrap();
+    assert!(download::<u32>(gpu, &c[0]) == offsets, "offsets on {gpu:?}");
+    assert_eq!(counted.entries, values.len() as u64);
+    let (cols, entries) = (patterns.b.cols, values.len());
+    let pattern = RawPattern { cols, entries, offsets: c[0].address(), columns: c[1].address(), ..patterns.a };
+    for parts in [Parts::Both, Parts::Values] {
+        let fill = ProductFill {
+            patterns,
+            alpha: Scalar::of(2.0),
+            a_values: a.0.values,
+            b_values: b.0.values,
+            beta: Scalar::of(-3.0),
+            d_values: d.as_ref().map(|d| d.0.values).unwrap_or_default(),
+            c: RawCsr { pattern, value_type: ValueType::F64, values: c[2].address() },
+            parts,
+        };
+        // SAFETY: as above.
+        unsafe {
+            gpu.zero(c[2].address(), c[2].bytes()).unwrap();
+            gpu.fill_product(&counted.analysis, &fill).unwrap();
+        }
+        assert!(download::<u32>(gpu, &c[1]) == columns, "columns on {gpu:?}, {parts:?}");
+        assert!(
+            download::<u64>(gpu, &c[2]) == bytemuck::cast_slice::<f64, u64>(&values),
+            "values on {gpu:?}, {parts:?}"
+        );
+    }
+}
+
+/// Checks a product on every card with both tunings, and that it reached the kernels that it is meant for.
+fn check(a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>, kernels: &[&str]) {
+    let mut reached = BTreeSet::new();
+    for gpu in gpus() {
+        for tuning in [Tuning::default(), Tuning::shrunk()] {
+            let gpu = gpu.with_tuning(tuning).profiled();
+            check_on(&gpu, a, b, d);
+            reached.extend(gpu.take_profile().iter().map(|timing| timing.name));
+        }
+    }
+    assert!(kernels.iter().all(|kernel| reached.contains(kernel)), "only {reached:?} ran");
+}
+
+#[test]
+fn short_rows_are_merged_around_those_of_other_methods() {
+    let a = random((300, 300), |i| if i % 41 == 40 { 20 } else { i % 4 }, |rng, i| i + rng.usize(..24));
+    check(&a, &a, None, &["merge_count", "merge_fill", "copy_fill"]);
+}
+
+#[test]
+fn scattered_rows_are_ranked_by_digits_at_any_width() {
+    let a = scattered((120, 150), skewed(70));
+    for cols in [20_000, 2_000_000_000] {
+        check(&a, &scattered((150, cols), skewed(25)), None, &["resident"]);
+    }
+}
+
+#[test]
+fn clustered_rows_are_marked_from_packed_words() {
+    let a = random((90, 40), |i| 5 + i % 30, |rng, _| rng.usize(..));
+    let b = random((40, 300_000), |k| 20 + 3 * k, |rng, k| rng.usize(..3) * 70_000 + k + rng.usize(..60));
+    check(&a, &b, None, &["pack", "streamed_count", "streamed_fill"]);
+}
+
+#[test]
+fn matrices_narrower_than_a_block_are_filled() {
+    for cols in [1, 33, 324] {
+        check(&scattered((40, 90), skewed(80)), &scattered((90, cols), skewed(200)), None, &["streamed_fill"]);
+    }
+}
+
+#[test]
+fn long_rows_take_several_pieces_windows_and_parts() {
+    let a = scattered((5, 400), |i| [700, 0, 30, 90, 2][i]);
+    for cols in [9_000, 400_000, 30_000_000] {
+        check(&a, &scattered((400, cols), skewed(700)), None, &["streamed_fill"]);
+    }
+}
+
+#[test]
+fn rows_past_the_run_length_add_their_runs_in_order() {
+    let a = Matrix::from_triplets(2, 17_000, (0..25_192).map(|k| (k / 17_000, k % 17_000, 1.0 / (k + 1) as f64)));
+    check(&a, &scattered((17_000, 5), |k| k % 3), None, &["streamed_fill"]);
+}
+
+#[test]
+fn an_addend_joins_the_pattern_in_every_method() {
+    let (a, b) = (scattered((101, 80), skewed(120)), scattered((80, 15_000), skewed(150)));
+    let d = scattered((101, 15_000), |i| skewed(400)(i + 50));
+    check(&a, &b, Some(&d), &["merge_fill", "resident", "streamed_fill", "add_addend"]);
+}

@@ -1,0 +1,76 @@
+//! Carving one allocation into arrays, within a budget.
+
+use crate::Gpu;
+use rowfold_core::backend::{Buffer, Memory};
+use rowfold_core::raw::Address;
+use rowfold_core::{Error, Result};
+
+/// Keeps every array on its own cache lines.
+const ALIGNMENT: usize = 128;
+
+/// The size of an allocation that is being divided.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Carving {
+    bytes: usize,
+}
+
+/// Where an array lies in a carved allocation.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    offset: usize,
+}
+
+impl Carving {
+    /// Makes room for an array of `bytes`.
+    pub fn take(&mut self, bytes: usize) -> Region {
+        let offset = self.bytes;
+        self.bytes += bytes.next_multiple_of(ALIGNMENT);
+        Region { offset }
+    }
+
+    /// The size so far.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Region {
+    /// The array, in a buffer of the carving's size.
+    pub fn of(self, buffer: &Buffer) -> Address {
+        buffer.address().plus(self.offset)
+    }
+}
+
+/// What is left of a caller's scratch budget for optional speed-ups.
+#[derive(Debug)]
+pub struct Spare {
+    bytes: usize,
+}
+
+impl Spare {
+    /// The budget less the `minimum` that the call cannot do without.
+    pub fn new(budget: usize, minimum: usize) -> Result<Self> {
+        budget.checked_sub(minimum).map(|bytes| Self { bytes }).ok_or(Error::Budget { budget, minimum })
+    }
+
+    /// What is left.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Spends `bytes`, if that many are left.
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        self.bytes.checked_sub(bytes).map(|left| self.bytes = left).is_some()
+    }
+
+    /// Memory that the call can do without, if the budget and the card have it.
+    pub fn allocate(&mut self, gpu: &Gpu, bytes: usize) -> Result<Option<Buffer>> {
+        if bytes == 0 || !self.spend(bytes) {
+            return Ok(None);
+        }
+        match gpu.allocate(bytes) {
+            Err(Error::OutOfMemory { .. }) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+}
