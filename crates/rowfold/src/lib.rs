@@ -8,7 +8,7 @@ mod operation;
 pub mod raw;
 mod zeroed;
 
-pub use device::Device;
+pub use device::{Device, DeviceInfo, devices};
 pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
 pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
 pub use raw::{Op, Size};
@@ -16,3 +16,6 @@ pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
     reference,
 };
+/// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
+#[cfg(feature = "gpu")]
+pub use rowfold_gpu as gpu;

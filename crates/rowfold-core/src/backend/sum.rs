@@ -21,8 +21,8 @@ pub trait Sum {
     /// A value is `add_scaled(β, b, add_scaled(α, a, NOTHING))`, less the step of an operand that lacks the entry.
     ///
     /// Without an analysis the fill works from its arguments alone, and trusts no index array: whatever they
-    /// hold, it stays inside every array. If A or B is not canonical or C's offsets are not their sum's, it gives
-    /// [`SumFill::mismatch`], either at once or from the next call that waits.
+    /// hold, it stays inside every array. If A or B is not canonical or C's offsets are not their sum's, an error
+    /// names a faulty row, at once or from the next call that waits.
     ///
     /// # Safety
     /// An analysis came from a count on this device, for patterns equal to these, and C has that count's offsets.
@@ -57,13 +57,4 @@ pub struct SumFill {
     pub c: RawCsr,
     /// Which of its arrays to write.
     pub parts: Parts,
-}
-
-impl SumFill {
-    /// The error of a fill whose index arrays do not go together, first in `row`.
-    pub fn mismatch(row: usize) -> crate::Error {
-        crate::Error::Argument(format!(
-            "row {row} of C does not fit that row of A + B: the index arrays have changed since the count"
-        ))
-    }
 }

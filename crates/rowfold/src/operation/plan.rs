@@ -6,7 +6,7 @@ use crate::matrix::{Borrowed, PatternId, Stored, StoredPattern};
 use crate::raw::{Address, Call, Formula, Parts, Prepared, RawCsr, Reuse, Scalar, Trust};
 use crate::{Csr, Error, Index, Offset, Op, Operand, Pattern, Result, Value};
 use std::marker::PhantomData;
-use std::sync::{Mutex, TryLockError};
+use std::sync::{Mutex, PoisonError};
 
 /// A product or sum whose patterns are analysed, from [`Operation::plan`].
 ///
@@ -14,7 +14,7 @@ use std::sync::{Mutex, TryLockError};
 /// have the very [`Pattern`]s that were planned: change a matrix's values in place, or build another matrix with
 /// [`Csr::from_pattern`].
 ///
-/// A plan serves one refill at a time. A thread that finds it busy gets the same result at the cost of a one-shot call.
+/// Threads may share a plan; their refills take turns.
 #[derive(Debug)]
 pub struct Plan<T, O = i32, I = i32> {
     kept: Kept,
@@ -30,7 +30,6 @@ struct Kept {
     formula: Formula,
     alpha: Scalar,
     beta: Scalar,
-    budget: Option<usize>,
     scratch_bytes: usize,
 }
 
@@ -79,7 +78,7 @@ impl<T: Value, O: Offset<I>, I: Index> Plan<T, O, I> {
 
 impl Kept {
     fn new(request: &Request) -> Result<Self> {
-        let call @ Call { formula, alpha, beta, budget, .. } = request.call;
+        let call @ Call { formula, alpha, beta, .. } = request.call;
         let Outline { mut prepared, pattern, arrays } = request.outline(Reuse::Refill)?;
         // SAFETY: C's arrays are new and have the counted size. Once filled they are canonical.
         let result = unsafe {
@@ -88,7 +87,7 @@ impl Kept {
             StoredPattern::new(call.device(), pattern, Trust::Canonical, arrays)
         };
         let (scratch_bytes, ids, ops) = (prepared.scratch_bytes(), request.ids, ops(&call));
-        Ok(Self { prepared: Mutex::new(prepared), result, ids, ops, formula, alpha, beta, budget, scratch_bytes })
+        Ok(Self { prepared: Mutex::new(prepared), result, ids, ops, formula, alpha, beta, scratch_bytes })
     }
 
     /// The planned formula with other operands.
@@ -110,17 +109,13 @@ impl Kept {
         self.check(c, request)?;
         let mut call = request.call;
         // The analysis is sized for the threads of the device that made it.
-        (call.a.device, call.budget) = (&self.result.device, self.budget);
+        call.a.device = &self.result.device;
         let target = RawCsr { pattern: self.result.raw, ..c.raw() };
+        // A fill runs no rayon task, so a thread that holds this lock never comes back for it.
+        let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the formula and the operands' patterns are the planned ones, so C's pattern is the result's.
         // Its values are borrowed exclusively, have room, and are on the plan's queue.
-        unsafe {
-            // Waiting for the lock could deadlock: a thread that holds it may steal a rayon task that wants it.
-            match self.prepared.try_lock() {
-                Ok(mut prepared) => prepared.fill(&call, &target, Parts::Values),
-                Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => call.fill(&target, Parts::Values),
-            }
-        }?;
+        unsafe { prepared.fill(&call, &target, Parts::Values) }?;
         if c.pattern.id != self.result.id {
             c.pattern = self.result.clone();
         }
