@@ -6,12 +6,14 @@
 //! however many front ends call it.
 
 pub mod backend;
+pub mod dense;
 pub mod error;
 pub mod index;
 pub mod raw;
 pub mod reference;
 pub mod value;
 
+pub use dense::{Element, ElementType, RawDense};
 pub use error::{Error, PatternFault, Result};
 pub use half::{bf16, f16};
 pub use index::{Index, IndexBase, IndexType, Offset};

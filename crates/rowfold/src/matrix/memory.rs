@@ -12,7 +12,7 @@ impl<E: Send + Sync> Release for VecOwner<E> {
 }
 
 /// A vector's memory as a buffer on the host, without a copy.
-pub(super) fn adopt<E: Send + Sync + 'static>(mut vector: Vec<E>) -> Buffer {
+pub(crate) fn adopt<E: Send + Sync + 'static>(mut vector: Vec<E>) -> Buffer {
     let (address, bytes) = (Address::of(vector.as_mut_ptr()), size_of_val::<[E]>(&vector));
     // SAFETY: the owner keeps the vector's memory in place, untouched, for as long as the buffer lives.
     unsafe { Buffer::new(address, bytes, Arc::new(VecOwner(vector))) }
@@ -22,7 +22,7 @@ pub(super) fn adopt<E: Send + Sync + 'static>(mut vector: Vec<E>) -> Buffer {
 ///
 /// # Safety
 /// `address` is `bytes` readable bytes on `from`.
-pub(super) unsafe fn transfer(to: &Device, from: &Device, address: Address, bytes: usize) -> Result<Buffer> {
+pub(crate) unsafe fn transfer(to: &Device, from: &Device, address: Address, bytes: usize) -> Result<Buffer> {
     let copy = to.backend().allocate(bytes)?;
     if bytes == 0 {
         return Ok(copy);
@@ -48,7 +48,7 @@ pub(super) unsafe fn transfer(to: &Device, from: &Device, address: Address, byte
 }
 
 /// Checks that a matrix on this device can be read as slices.
-pub(super) fn check_on_host(device: &Device) -> Result<()> {
+pub(crate) fn check_on_host(device: &Device) -> Result<()> {
     if device.is_cpu() {
         return Ok(());
     }

@@ -8,6 +8,7 @@ mod triplets;
 mod view;
 
 pub use csr::Csr;
+pub(crate) use memory::{adopt, check_on_host, transfer};
 pub use pattern::Pattern;
 pub(crate) use stored::{Borrowed, PatternId, Stored, StoredPattern};
 pub use triplets::Triplets;

@@ -58,4 +58,4 @@ pub(crate) use operand::{check_extent, convert_indices, describe_indices};
 pub use phases::{Prepared, Reuse, Size};
 pub use rowfold_core::backend::{Arranged, Backend, Buffer, IndexArray, Memory, Patterns, Release};
 pub use rowfold_core::raw::*;
-pub use rowfold_core::{with_index_types, with_value_type};
+pub use rowfold_core::{RawDense, with_element_type, with_index_types, with_value_type};
