@@ -9,6 +9,7 @@ mod pattern;
 mod per_process;
 mod product;
 mod simd;
+mod sum;
 mod team;
 #[cfg(test)]
 mod tests;

@@ -148,7 +148,7 @@ impl Device {
     }
 
     pub(crate) fn sum_backend(&self) -> Result<&dyn Sum> {
-        Err(Error::Unavailable(format!("{self} cannot add matrices")))
+        Ok(self.as_cpu().ok_or_else(|| Error::Unavailable(format!("{self} cannot add matrices")))?)
     }
 
     pub(crate) fn all_threads() -> &'static Self {

@@ -1,7 +1,7 @@
 //! Checking patterns and making them canonical.
 
 mod arrange;
-mod inspect;
+pub mod inspect;
 mod transpose;
 
 use crate::Cpu;

@@ -16,6 +16,7 @@ mod workspace;
 
 use crate::Cpu;
 use crate::view::{Rows, with_index};
+pub use output::read_scalar;
 pub use phases::Analysed;
 use rowfold_core::backend::{Analysis, Counted, Product, ProductFill, ProductPatterns};
 use rowfold_core::raw::RawOffsets;

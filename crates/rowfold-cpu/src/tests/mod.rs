@@ -4,6 +4,7 @@ mod device;
 mod inputs;
 mod patterns;
 mod product;
+mod sum;
 
 use crate::Cpu;
 use crate::simd::Level;
