@@ -1,0 +1,74 @@
+//! Inputs whose work or result is far larger than they are. The emulator sits these out.
+
+use crate::support::{Array, Target, arrays, ones, targets};
+use rowfold::{Device, Error, IndexBase, product};
+
+fn devices() -> impl Iterator<Item = Device> {
+    targets().filter(|target| !target.is_emulated).map(|Target { device, .. }| device)
+}
+
+#[test]
+fn scratch_does_not_grow_with_the_products() {
+    for device in devices() {
+        let a = ones(&device, 600, 600);
+        let c = product(&a, &a).budget(8_000_000).run().unwrap();
+        assert!(arrays(&c).2 == vec![600.0; 360_000]);
+        assert_eq!(product(&a, &a).count().unwrap().products, 216_000_000);
+    }
+}
+
+#[test]
+fn a_result_past_the_offsets_range_is_counted_and_refused() {
+    const ENTRIES: u64 = 2_147_488_281;
+    for device in devices() {
+        let (column, row) = (ones(&device, 46_341, 1), ones(&device, 1, 46_341));
+        let size = product(&column, &row).count().unwrap();
+        assert_eq!((size.entries, size.products, size.bytes), (ENTRIES, ENTRIES, 8 * ENTRIES + 8 * 46_342));
+        let refusal = product(&column, &row).run().unwrap_err();
+        assert_eq!(refusal, Error::Overflow { entries: ENTRIES, limit: i32::MAX as u64 });
+
+        let [column, row] = [column, row].map(|factor| factor.into_indices::<i64, i32>(IndexBase::Zero).unwrap());
+        let mut offsets = Array::garbage(&device, 46_342);
+        assert_eq!(product(&column, &row).count_into(offsets.output()).unwrap().entries() as u64, ENTRIES);
+        assert!(offsets.read().into_iter().eq((0..46_342).map(|row| row * 46_341)));
+    }
+}
+
+/// The result takes 17 GB, which a card either has or refuses at once; a host would start to swap.
+#[test]
+fn a_card_fills_a_result_past_32_bit_offsets_if_it_has_the_memory() {
+    for device in devices().filter(|device| !device.is_cpu()) {
+        let (column, row) = (ones(&device, 46_341, 1), ones(&device, 1, 46_341));
+        let c = match product(&column, &row).scale(3.0).run_as::<i64, i32>() {
+            Err(Error::OutOfMemory { .. }) => continue,
+            result => result.unwrap(),
+        };
+        let (raw, last_row) = (c.raw(), 4 * (c.entries() - 46_341));
+        let (mut columns, mut values) = (vec![0i32; 46_341], vec![0f32; 46_341]);
+        // SAFETY: the last row has this many columns and values, of four bytes each.
+        unsafe {
+            device
+                .backend()
+                .download(columns.as_mut_ptr().cast(), raw.pattern.columns.plus(last_row), 4 * 46_341)
+                .unwrap();
+            device.backend().download(values.as_mut_ptr().cast(), raw.values.plus(last_row), 4 * 46_341).unwrap();
+        }
+        assert!(columns.into_iter().eq(0..46_341) && values == vec![3.0; 46_341]);
+    }
+}
+
+#[test]
+fn a_count_needs_no_room_for_the_result() {
+    for device in devices() {
+        let a = ones(&device, 1, 70_000);
+        assert_eq!(product(a.t(), &a).count().unwrap().entries, 4_900_000_000);
+    }
+}
+
+#[test]
+fn a_long_fold_in_single_precision_does_not_stall() {
+    for device in devices() {
+        let x = ones(&device, 20_000_000, 1);
+        assert_eq!(arrays(&product(x.t(), &x).run().unwrap()).2, [20_000_000.0]);
+    }
+}

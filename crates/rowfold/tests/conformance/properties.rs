@@ -1,0 +1,284 @@
+//! Seeded inputs of many shapes and types give the reference's bits, by every route to a result.
+
+use crate::support::samples::{Layout, Sample, any_base};
+use crate::support::{Array, Target, assert_same, run_all, targets};
+use fastrand::Rng;
+use rowfold::raw::{with_index_types, with_value_type};
+use rowfold::reference::{self, Matrix};
+use rowfold::{
+    Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Value, ValueType,
+};
+
+/// A formula's arguments, free of types.
+struct Case {
+    /// A, B, and for a product perhaps D.
+    operands: Vec<(Sample, Op)>,
+    alpha: Complex64,
+    beta: Complex64,
+    base: IndexBase,
+}
+
+type Types = (ValueType, IndexType);
+
+fn any_op(rng: &mut Rng) -> Op {
+    [Op::Plain, Op::Plain, Op::Plain, Op::Transpose, Op::ConjugateTranspose][rng.usize(..5)]
+}
+
+impl Case {
+    /// Operands with these patterns, some stored transposed or out of order, under any scalars.
+    fn new(rng: &mut Rng, patterns: Vec<Sample>) -> Self {
+        let mut operand = |sample: Sample| {
+            let op = if sample.cols > 100_000 { Op::Plain } else { any_op(rng) };
+            let stored = sample.stored_for(op);
+            (if rng.usize(..4) == 0 { stored.disordered(rng) } else { stored }, op)
+        };
+        let operands = patterns.into_iter().map(&mut operand).collect();
+        let mut scalar = || match rng.usize(..8) {
+            0 => Complex64::ZERO,
+            1..4 => Complex64::ONE,
+            _ => Complex64::new(rng.f64() * 4.0 - 2.0, rng.f64()),
+        };
+        Self { operands, alpha: scalar(), beta: scalar(), base: any_base(rng) }
+    }
+
+    /// A product of these factors, half of the time with a D.
+    fn product(rng: &mut Rng, a: Sample, b: Sample) -> Self {
+        let d = rng.bool().then(|| any_sample(rng, a.rows.len(), b.cols));
+        Self::new(rng, [a, b].into_iter().chain(d).collect())
+    }
+
+    fn revalued(&self) -> Self {
+        Self { operands: self.operands.iter().map(|(sample, op)| (sample.revalued(), *op)).collect(), ..*self }
+    }
+
+    fn scalars<T: Value>(&self) -> (T, T) {
+        (T::from_complex64(self.alpha), T::from_complex64(self.beta))
+    }
+
+    fn models<T: Value>(&self) -> Vec<Matrix<T>> {
+        self.operands.iter().map(|(sample, op)| sample.model().apply(*op)).collect()
+    }
+
+    fn on<T: Value, O: Offset<I>, I: Index>(&self, device: &Device) -> Vec<Csr<T, O, I>> {
+        self.operands.iter().map(|(sample, _)| sample.on(device)).collect()
+    }
+
+    fn set_values<T: Value, O: Offset<I>, I: Index>(&self, matrices: &mut [Csr<T, O, I>]) {
+        for ((sample, _), matrix) in self.operands.iter().zip(matrices) {
+            matrix.set_values(&sample.values()).unwrap();
+        }
+    }
+
+    fn expected_product<T: Value>(&self) -> Matrix<T> {
+        let (models, (alpha, beta)) = (self.models(), self.scalars());
+        reference::product(alpha, &models[0], &models[1], models.get(2).map(|d| (beta, d)))
+    }
+
+    fn expected_sum<T: Value>(&self) -> Matrix<T> {
+        let (models, (alpha, beta)) = (self.models(), self.scalars());
+        reference::sum(alpha, &models[0], beta, &models[1])
+    }
+
+    fn product_of<'a, T: Value, O: Offset<I>, I: Index>(&self, m: &'a [Csr<T, O, I>]) -> rowfold::Product<'a, T, O, I> {
+        let (operand, (alpha, beta)) = (|number: usize| m[number].op(self.operands[number].1), self.scalars());
+        let product = rowfold::product(operand(0), operand(1)).scale(alpha).base(self.base);
+        if m.len() > 2 { product.plus(beta, operand(2)) } else { product }
+    }
+
+    fn sum_of<'a, T: Value, O: Offset<I>, I: Index>(&self, m: &'a [Csr<T, O, I>]) -> rowfold::Sum<'a, T, O, I> {
+        let (operand, (alpha, beta)) = (|number: usize| m[number].op(self.operands[number].1), self.scalars());
+        rowfold::sum(operand(0), operand(1)).scale(alpha, beta).base(self.base)
+    }
+}
+
+fn any_sample(rng: &mut Rng, rows: usize, cols: usize) -> Sample {
+    let layout = Layout::any(rng);
+    Sample::new(rng, layout, rows, cols)
+}
+
+/// A size up to `most`, small ones as likely as large ones.
+fn any_size(rng: &mut Rng, most: usize) -> usize {
+    let most = (most >> rng.u32(..3).pow(2)).max(1);
+    rng.usize(1..=most)
+}
+
+/// Runs `check` for a number of seeds on each device, going through the type combinations as the seeds go up.
+/// It is given the number of rows that suits the device.
+fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize)) {
+    for Target { device, is_emulated, .. } in targets() {
+        let is_brief = is_emulated && !run_all();
+        for seed in 0..if is_brief {
+            seeds.div_ceil(4)
+        } else if run_all() && !is_emulated {
+            seeds * 8
+        } else {
+            seeds
+        } {
+            let types = match seed as usize {
+                seed if is_brief && seed % 2 == 0 => (ValueType::F64, IndexType::Narrow),
+                _ if is_brief => (ValueType::C32, IndexType::Wide),
+                seed => (ValueType::ALL[seed % 4], IndexType::ALL[seed % 3]),
+            };
+            println!("seed {seed} with {types:?}");
+            check(&device, &mut Rng::with_seed(seed), types, if is_emulated { 90 } else { 700 });
+        }
+    }
+}
+
+/// Checks the one-shot call, the count and the phases, and gives the result and a plan.
+fn check_routes<K, T: Value, O: Offset<I>, I: Index>(
+    operation: &Operation<K, T, O, I>,
+    expected: &Matrix<T>,
+) -> (Csr<T, O, I>, Plan<T, O, I>) {
+    let c = operation.run().unwrap();
+    assert_same("one-shot", &c, expected);
+    let (device, entries) = (c.device(), c.entries());
+    let size = operation.count().unwrap();
+    let bytes = (c.rows() + 1) * size_of::<O>() + entries * (size_of::<I>() + size_of::<T>());
+    assert_eq!((size.entries, size.bytes), (entries as u64, bytes as u64));
+
+    let mut offsets = Array::<O>::garbage(device, c.rows() + 1);
+    let (mut columns, mut values) = (Array::<I>::garbage(device, entries), Array::<T>::garbage(device, entries));
+    let mut counted = operation.count_into(offsets.output()).unwrap();
+    assert_eq!(counted.entries(), entries);
+    counted.fill_columns(columns.output()).unwrap();
+    counted.fill_values(values.output()).unwrap();
+    counted.fill_values(values.output()).unwrap();
+    let phased = Csr::new_on(&Device::cpu(), c.shape(), c.base(), offsets.read(), columns.read(), values.read());
+    assert_same("phases", &phased.unwrap(), expected);
+    (c, operation.plan().unwrap())
+}
+
+fn check_product(device: &Device, (value_type, index_type): Types, case: &Case) {
+    fn check<T: Value, O: Offset<I>, I: Index>(device: &Device, case: &Case) {
+        let (mut matrices, expected) = (case.on::<T, O, I>(device), case.expected_product());
+        let product = case.product_of(&matrices);
+        let (mut c, plan) = check_routes(&product, &expected);
+        assert_eq!(c.base(), case.base);
+
+        let models = case.models::<T>();
+        let products: usize = models[0].triplets().map(|(_, k, _)| models[1].rows[k].len()).sum();
+        assert_eq!(product.count().unwrap().products, products as u64);
+
+        let minimum = match product.budget(0).run() {
+            Err(Error::Budget { budget: 0, minimum }) => minimum,
+            other => other.map(|_| 0).unwrap(),
+        };
+        let (_, frugal_plan) = check_routes(&product.budget(minimum), &expected);
+        assert!(frugal_plan.scratch_bytes() <= minimum, "{} > {minimum}", frugal_plan.scratch_bytes());
+
+        let (case, mut frugal_c) = (case.revalued(), c.to(device).unwrap());
+        case.set_values(&mut matrices);
+        plan.refill(&mut c, case.product_of(&matrices)).unwrap();
+        frugal_plan.refill(&mut frugal_c, case.product_of(&matrices)).unwrap();
+        let expected = case.expected_product();
+        assert_same("refill", &c, &expected);
+        assert_same("refill within the least budget", &frugal_c, &expected);
+    }
+    with_value_type!(value_type, T => with_index_types!(index_type, O, I => check::<T, O, I>(device, case)))
+}
+
+fn check_sum(device: &Device, (value_type, index_type): Types, case: &Case) {
+    fn check<T: Value, O: Offset<I>, I: Index>(device: &Device, case: &Case) {
+        let mut matrices = case.on::<T, O, I>(device);
+        let (mut c, plan) = check_routes(&case.sum_of(&matrices), &case.expected_sum());
+        let case = case.revalued();
+        case.set_values(&mut matrices);
+        plan.refill(&mut c, case.sum_of(&matrices)).unwrap();
+        assert_same("refill", &c, &case.expected_sum());
+    }
+    with_value_type!(value_type, T => with_index_types!(index_type, O, I => check::<T, O, I>(device, case)))
+}
+
+/// A width from 1 to the most that the index type allows, or 2⁴⁰.
+fn any_width(rng: &mut Rng, index_type: IndexType) -> usize {
+    let widths = [1, 33, 5000, 70_000, 3_000_000, i32::MAX as usize, (1 << 32) + 5, 1 << 40];
+    widths[rng.usize(if index_type == IndexType::Wide { 4..8 } else { 0..6 })]
+}
+
+#[test]
+fn products_of_any_layouts_match_the_reference() {
+    for_each_seed(60, |device, rng, types, size| {
+        let [m, k, n] = [(); 3].map(|()| any_size(rng, size));
+        let (a, b) = (any_sample(rng, m, k), any_sample(rng, k, n));
+        check_product(device, types, &Case::product(rng, a, b));
+    });
+}
+
+#[test]
+fn squares_of_each_layout_match_the_reference() {
+    for_each_seed(24, |device, rng, types, size| {
+        let a = any_sample(rng, size, size);
+        check_product(device, types, &Case::product(rng, a.clone(), a));
+    });
+}
+
+#[test]
+fn products_of_any_width_match_the_reference() {
+    for_each_seed(36, |device, rng, types, size| {
+        let (m, k, n) = (any_size(rng, size / 4), any_size(rng, size), any_width(rng, types.1));
+        let (a, b) = (any_sample(rng, m, k), any_sample(rng, k, n));
+        check_product(device, types, &Case::product(rng, a, b));
+    });
+}
+
+#[test]
+fn products_with_rows_of_several_runs_match_the_reference() {
+    for_each_seed(12, |device, rng, types, _| {
+        let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, 50_000_000][rng.usize(..4)]);
+        let mut a = Sample::new(rng, Layout::Uniform(3), 4, k);
+        (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
+        let b = Sample::new(rng, Layout::Uniform(2), k, n);
+        check_product(device, types, &Case::product(rng, a, b));
+    });
+}
+
+#[test]
+fn sums_of_any_layouts_and_widths_match_the_reference() {
+    for_each_seed(60, |device, rng, types, size| {
+        let rows = any_size(rng, 4 * size);
+        let cols = if rng.bool() { any_size(rng, 4 * size) } else { any_width(rng, types.1) };
+        let terms = vec![any_sample(rng, rows, cols), any_sample(rng, rows, cols)];
+        check_sum(device, types, &Case::new(rng, terms));
+    });
+}
+
+#[test]
+fn sums_of_equal_and_nearly_equal_patterns_match_the_reference() {
+    for_each_seed(24, |device, rng, types, size| {
+        let a = any_sample(rng, 6 * size, 6 * size);
+        let mut b = Sample { base: any_base(rng), ..a.revalued() };
+        for _ in 0..rng.usize(..3) {
+            let row = &mut b.rows[rng.usize(..a.rows.len())];
+            if let (Some(last), true) = (row.pop(), rng.bool()) {
+                row.push((last + 1).min(a.cols - 1));
+            }
+        }
+        check_sum(device, types, &Case::new(rng, vec![a, b]));
+    });
+}
+
+#[test]
+fn sums_with_a_few_very_long_rows_match_the_reference() {
+    for_each_seed(8, |device, rng, types, size| {
+        let mut long_rows = |len| Sample::new(rng, Layout::DenseRows(len), 5, 600 * size);
+        let terms = vec![long_rows(60 * size), long_rows(40 * size)];
+        check_sum(device, types, &Case::new(rng, terms));
+    });
+}
+
+#[test]
+fn transposes_and_sorted_copies_match_the_reference() {
+    fn check<T: Value, O: Offset<I>, I: Index>(device: &Device, sample: &Sample) {
+        let a = sample.on::<T, O, I>(device);
+        for op in [Op::Plain, Op::Transpose, Op::ConjugateTranspose] {
+            assert_same(&format!("{op:?}"), &a.op(op).to_csr().unwrap(), &sample.model().apply(op));
+        }
+    }
+    for_each_seed(36, |device, rng, (value_type, index_type), size| {
+        let (rows, cols) = (any_size(rng, 8 * size), any_size(rng, 8 * size));
+        let sorted = any_sample(rng, rows, cols);
+        let sample = if rng.bool() { sorted.disordered(rng) } else { sorted };
+        with_value_type!(value_type, T => with_index_types!(index_type, O, I => check::<T, O, I>(device, &sample)));
+    });
+}

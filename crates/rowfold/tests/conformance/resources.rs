@@ -1,0 +1,140 @@
+//! What a GPU allocates, when it waits, and on which stream it works.
+
+use crate::support::samples::{Layout, Sample};
+use crate::support::{Target, arrays, message, ones, targets};
+use fastrand::Rng;
+use rowfold::gpu::Gpu;
+use rowfold::{Csr, Device, Error, IndexBase, Plan, Result, product, sum, transpose};
+use std::ffi::c_void;
+
+/// Runs `check` on each GPU with a square matrix whose rows are unsorted and of many lengths.
+fn on_each_gpu(check: impl Fn(&Gpu, &Csr<f64>, &Target)) {
+    for target in targets() {
+        let Some(gpu) = target.device.as_gpu() else { continue };
+        let mut rng = Rng::with_seed(3);
+        let sample = Sample { seed: 1, ..Sample::new(&mut rng, Layout::PowerLaw, 60, 60).disordered(&mut rng) };
+        check(gpu, &sample.on(&target.device), &target);
+    }
+}
+
+/// Fails each allocation of `work` in turn, and then none.
+fn fail_each_allocation(gpu: &Gpu, work: impl Fn() -> Result<Csr<f64>>) {
+    let expected = arrays(&work().unwrap());
+    let live_bytes = gpu.usage().live_bytes;
+    gpu.reset_usage();
+    work().unwrap();
+    for after in 0..gpu.usage().allocations {
+        gpu.fail_allocation(Some(after));
+        // Doing without an optional speed-up is as good as an error.
+        match work() {
+            Ok(c) => assert!(arrays(&c) == expected, "allocation {after}"),
+            Err(error) => assert!(matches!(error, Error::OutOfMemory { .. }), "allocation {after}: {error}"),
+        }
+        assert_eq!(gpu.usage().live_bytes, live_bytes, "allocation {after} leaked");
+    }
+    gpu.fail_allocation(None);
+    assert!(arrays(&work().unwrap()) == expected);
+}
+
+#[test]
+fn a_product_survives_the_failure_of_any_allocation() {
+    on_each_gpu(|gpu, a, _| {
+        fail_each_allocation(gpu, || product(a, a.t()).plus(2.0, a).run());
+        fail_each_allocation(gpu, || product(a, a).plan()?.run(a, a));
+    });
+}
+
+#[test]
+fn a_sum_survives_the_failure_of_any_allocation() {
+    on_each_gpu(|gpu, a, _| {
+        fail_each_allocation(gpu, || sum(a, a.t()).run());
+        fail_each_allocation(gpu, || sum(a, a).plan()?.run(a, a));
+    });
+}
+
+#[test]
+fn copies_and_transposes_survive_the_failure_of_any_allocation() {
+    on_each_gpu(|gpu, a, target| {
+        let host = a.to(&Device::cpu()).unwrap();
+        fail_each_allocation(gpu, || transpose(a));
+        fail_each_allocation(gpu, || host.to(&target.device)?.into_indices(IndexBase::One));
+    });
+}
+
+fn assert_refills_are_free(gpu: &Gpu, a: &Csr<f64>, target: &Target, plan: Plan<f64>, mut c: Csr<f64>) {
+    let expected = arrays(&c);
+    c.set_values(&vec![0.0; c.entries()]).unwrap();
+    gpu.reset_usage();
+    for _ in 0..if target.is_emulated { 3 } else { 1000 } {
+        plan.run_into(&mut c, a, a.t()).unwrap();
+    }
+    assert_eq!((gpu.usage().allocations, gpu.usage().waits), (0, 0));
+    assert!(arrays(&c) == expected);
+}
+
+#[test]
+fn refills_of_a_product_neither_allocate_nor_wait() {
+    on_each_gpu(|gpu, a, target| {
+        let product = product(a, a.t());
+        assert_refills_are_free(gpu, a, target, product.plan().unwrap(), product.run().unwrap());
+    });
+}
+
+#[test]
+fn refills_of_a_sum_neither_allocate_nor_wait() {
+    on_each_gpu(|gpu, a, target| {
+        let sum = sum(a, a.t());
+        assert_refills_are_free(gpu, a, target, sum.plan().unwrap(), sum.run().unwrap());
+    });
+}
+
+#[test]
+fn a_product_holds_no_more_than_its_budget_and_its_result() {
+    on_each_gpu(|gpu, a, _| {
+        let a = transpose(a).unwrap();
+        let Err(Error::Budget { minimum, .. }) = product(&a, &a).budget(0).run() else { panic!("no budget error") };
+        gpu.reset_usage();
+        let before = gpu.usage().live_bytes;
+        let _c = product(&a, &a).budget(minimum).run().unwrap();
+        let (peak, result) = (gpu.usage().peak_bytes - before, product(&a, &a).count().unwrap().bytes as usize);
+        assert!(peak <= minimum + result, "{peak} > {minimum} + {result}");
+    });
+}
+
+/// Makes a non-blocking stream on the first CUDA card, and a way to queue the filling of 32-bit words on it.
+fn cuda_stream() -> (*mut c_void, impl Fn(usize, f32, usize)) {
+    type Handle = *mut c_void;
+    // SAFETY: the signatures are those of the CUDA driver API, and the library stays loaded.
+    unsafe {
+        let cuda = Box::leak(Box::new(libloading::Library::new("libcuda.so.1").unwrap()));
+        let retain = *cuda.get::<unsafe extern "C" fn(*mut Handle, i32) -> i32>("cuDevicePrimaryCtxRetain").unwrap();
+        let set_current = *cuda.get::<unsafe extern "C" fn(Handle) -> i32>("cuCtxSetCurrent").unwrap();
+        let create = *cuda.get::<unsafe extern "C" fn(*mut Handle, u32) -> i32>("cuStreamCreate").unwrap();
+        let fill = *cuda.get::<unsafe extern "C" fn(usize, u32, usize, Handle) -> i32>("cuMemsetD32Async").unwrap();
+        let (mut context, mut stream) = (std::ptr::null_mut(), std::ptr::null_mut());
+        assert_eq!([retain(&mut context, 0), set_current(context), create(&mut stream, 1)], [0; 3]);
+        (stream, move |address, value: f32, words| assert_eq!(fill(address, value.to_bits(), words, stream), 0))
+    }
+}
+
+#[test]
+fn work_waits_its_turn_on_the_callers_stream() {
+    for target in targets().filter(|target| target.device.name() == "cuda:0") {
+        let (stream, fill) = cuda_stream();
+        // SAFETY: the stream is of this card's primary context, and is never destroyed.
+        let device = unsafe { target.device.on_stream(stream) };
+        let (a, elsewhere) = (ones(&device, 8, 8), ones(&target.device, 8, 8));
+        assert_eq!(message(product(&a, &elsewhere).run()), "A is on cuda:0, but B is on another stream of cuda:0");
+
+        let (plan, delay) = (product(&a, &a).plan().unwrap(), device.backend().allocate(1 << 28).unwrap());
+        plan.run(&a, &a).unwrap();
+        let slowly_set_values = |value| {
+            (0..50).for_each(|_| fill(delay.address().0, 0.0, 1 << 26));
+            fill(a.raw().values.0, value, 64);
+        };
+        slowly_set_values(2.0);
+        assert_eq!(arrays(&product(&a, &a).run().unwrap()).2, [32.0; 64]);
+        slowly_set_values(3.0);
+        assert_eq!(arrays(&plan.run(&a, &a).unwrap().to(&target.device).unwrap()).2, [72.0; 64]);
+    }
+}
