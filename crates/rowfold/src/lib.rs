@@ -1,4 +1,20 @@
 //! Fast, reproducible sparse matrix products on GPUs and CPUs.
+//!
+//! ```
+//! use rowfold::{Csr, product};
+//!
+//! // ⎡ 1 2 ⎤
+//! // ⎣ . 3 ⎦
+//! let a: Csr<f64> = Csr::new((2, 2), vec![0, 2, 3], vec![0, 1, 1], vec![1.0, 2.0, 3.0])?;
+//! let c = product(&a, &a).run()?;
+//! assert_eq!(c.values()?, [1.0, 8.0, 9.0]);
+//! # Ok::<(), rowfold::Error>(())
+//! ```
+//!
+//! Build a [`Csr`] or borrow a [`CsrView`], move it to a [`Device`] if you like, and pass it to [`product`], [`sum`]
+//! or [`transpose`]. A [`Plan`] refills a result from new values, and [`raw`] takes addresses and run-time types.
+//! Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
+//! `docs/contract.md` says exactly what a result holds.
 
 mod dense_matrix;
 mod device;
@@ -22,3 +38,11 @@ pub use rowfold_core::{
 /// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
 #[cfg(feature = "gpu")]
 pub use rowfold_gpu as gpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+mod rust_guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/contract.md")]
+mod contract {}

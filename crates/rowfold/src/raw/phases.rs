@@ -80,7 +80,7 @@ impl Call<'_> {
 
     /// Writes `parts` of a result whose offsets are in place, with nothing kept from their count.
     ///
-    /// A product counts again, and so waits. A sum of plain [canonical](super::Trust::Canonical) operands of the
+    /// A product counts again, checks C's offsets, and so waits. A sum of plain [canonical](super::Trust::Canonical) operands of the
     /// result's index type neither waits nor allocates, and stays in bounds even if they do not deserve that trust.
     ///
     /// # Safety
@@ -88,7 +88,7 @@ impl Call<'_> {
     pub unsafe fn fill(&self, c: &RawCsr, parts: Parts) -> Result<()> {
         self.check_result(c, parts)?;
         // SAFETY: the shapes were just checked, and the caller vouches for the arrays. A product is filled
-        // through offsets of its own, so it does not depend on what C's hold.
+        // through offsets of its own, and C's are only compared with them.
         unsafe {
             let mut inputs = Inputs::new(self, if parts.values() { Keep::Values } else { Keep::Nothing })?;
             if self.formula == Formula::Sum {
@@ -98,9 +98,14 @@ impl Call<'_> {
             let offsets = RawOffsets { address: own.address(), base: c.pattern.base };
             let counted = self.count_canonical(&inputs, Some(offsets))?;
             check_entries(c, &counted)?;
-            let c = RawCsr { pattern: self.result_pattern(offsets, c.pattern.columns, c.pattern.entries), ..*c };
-            self.fill_canonical(&mut inputs, Some(&counted.analysis), &c, parts)
+            let pattern = self.result_pattern(offsets, c.pattern.columns, c.pattern.entries);
+            self.fill_canonical(&mut inputs, Some(&counted.analysis), &RawCsr { pattern, ..*c }, parts)?;
+            let found = self.device().backend().inspect(&[("C", c.pattern), ("C", pattern)])?;
+            if found[0] == found[1] {
+                return Ok(());
+            }
         }
+        Err(Error::Argument("C's offsets are not those of this product: an operand has changed since the count".into()))
     }
 
     /// What a count depends on besides the operands' patterns. A sum's count serves every value type, unless it

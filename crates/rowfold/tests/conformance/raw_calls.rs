@@ -114,6 +114,10 @@ fn a_fill_is_right_for_its_own_arrays_when_the_analysis_is_stale() {
         assert!(!fill(&mut prepared, &Call::product(a.operand(), i.operand()), &c).unwrap());
         assert_eq!(c.read(), (vec![0, 1, 2], vec![1, 0], vec![2.0, 3.0]));
 
+        a.offsets.write(&[0, 2, 2]);
+        let refusal = message(fill(&mut prepared, &Call::product(a.operand(), i.operand()), &c));
+        assert!(refusal.starts_with("C's offsets are not those of this product"), "{refusal}");
+
         let larger = Square::new(&target.device, &[0, 2, 3], &[0, 1, 1], &[1.0; 3]);
         let refusal = message(fill(&mut prepared, &Call::product(larger.operand(), i.operand()), &c));
         assert_eq!(refusal, "C has 2 entries, but the result has 3");
