@@ -143,7 +143,7 @@ impl Device {
         match &*self.0 {
             Kind::Cpu(cpu) => cpu,
             #[cfg(feature = "gpu")]
-            Kind::Gpu(_) => unimplemented!("the GPU back end"),
+            Kind::Gpu(gpu) => gpu,
         }
     }
 

@@ -80,8 +80,9 @@ impl Call<'_> {
 
     /// Writes `parts` of a result whose offsets are in place, with nothing kept from their count.
     ///
-    /// A product counts again, checks C's offsets, and so waits. A sum of plain [canonical](super::Trust::Canonical) operands of the
-    /// result's index type neither waits nor allocates, and stays in bounds even if they do not deserve that trust.
+    /// A product counts again, checks C's offsets, and so waits. A sum of plain [canonical](super::Trust::Canonical)
+    /// operands of the result's index type neither waits nor allocates, and stays in bounds even if they do not
+    /// deserve that trust.
     ///
     /// # Safety
     /// As for [`Self::size`]. C's arrays have their stated lengths, and those that are written overlap no others.
