@@ -8,6 +8,7 @@ mod gpu;
 mod hardware;
 mod jit;
 mod kernels;
+mod pattern;
 mod product;
 mod scratch;
 #[cfg(test)]

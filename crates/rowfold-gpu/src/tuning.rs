@@ -41,6 +41,19 @@ tuning! {
     /// Counts that one thread of a scan takes. Odd, so that the threads of a plane use different banks.
     scan_depth: 15, shrunk 1;
 
+    /// The threads of a block that inspects a pattern. Large blocks leave the host few reports to add up.
+    inspect_threads: 512, shrunk 64;
+    /// Columns that an inspecting thread loads at once: enough to keep the memory busy.
+    inspect_depth: 8, shrunk 2;
+    /// The widest digit of the sort, at most 11. Two passes then cover four million columns.
+    sort_digit_bits: 11, shrunk 4;
+    /// The threads of a sorting block: a power of two. Each further plane adds a tally for every bin.
+    sort_threads: 256, shrunk 128;
+    /// The most entries that a sorting thread holds, up to 16. Deeper tiles write longer runs to each bin.
+    sort_depth: 16, shrunk 2;
+    /// Blocks on each processor that count digits. Each ends by adding all its bins to global memory.
+    sort_survey_blocks: 6, shrunk 1;
+
     /// The most blocks in a launch over a list; beyond that, blocks loop. HIP allows 2³² threads in all.
     most_blocks: 1 << 21, shrunk 3;
     /// Threads that fill one processor, given the registers that the product's kernels take.

@@ -1,15 +1,15 @@
 //! What all the users of one card share.
 
-use super::mailbox::MAILBOX_WORDS;
+use super::mailbox::MAILBOX_CAPACITY;
 use crate::cache::Kernels;
 use crate::drivers::{Driver, Mapped};
 use rowfold_core::{Error, Result};
 use std::sync::{Mutex, PoisonError};
 
-const PAGE_BYTES: usize = MAILBOX_WORDS * size_of::<u64>();
+const PAGE_BYTES: usize = MAILBOX_CAPACITY * size_of::<u64>();
 
 /// Pinning memory takes as long as many small products, so pages are mapped in batches.
-const PAGES_MAPPED_TOGETHER: usize = 64;
+const PAGES_MAPPED_TOGETHER: usize = 16;
 
 /// A driver, its loaded kernels and its spare pages of mapped memory.
 pub struct Card {
@@ -36,7 +36,7 @@ impl Card {
         Ok(card)
     }
 
-    /// [`MAILBOX_WORDS`] words of mapped memory, which may hold anything.
+    /// [`MAILBOX_CAPACITY`] words of mapped memory, which may hold anything.
     pub fn take_page(&self) -> Result<Mapped> {
         take_page(&*self.driver, &mut self.pages.lock().unwrap_or_else(PoisonError::into_inner))
     }

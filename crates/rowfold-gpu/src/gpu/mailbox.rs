@@ -7,7 +7,10 @@ use rowfold_core::raw::Address;
 use std::sync::Arc;
 
 /// The 64-bit words in a [`Mailbox`].
-pub const MAILBOX_WORDS: usize = 128;
+pub const MAILBOX_CAPACITY: usize = 1024;
+
+/// The words that [`Mailbox::wait`] reads.
+const MAILBOX_WORDS: usize = 128;
 
 /// Words of host memory that kernels write with plain stores. They start out undefined.
 pub struct Mailbox {
@@ -21,7 +24,7 @@ impl Mailbox {
         let page = queue.card.take_page()?;
         if cfg!(feature = "emulator") && queue.card.driver.info().name.starts_with("emulator") {
             // SAFETY: the page is this large, and nothing else holds it.
-            unsafe { page.host.pointer::<u64>().write_bytes(0xa5, MAILBOX_WORDS) }
+            unsafe { page.host.pointer::<u64>().write_bytes(0xa5, MAILBOX_CAPACITY) }
         }
         Ok(Self { queue, page, waited: false })
     }
@@ -31,12 +34,20 @@ impl Mailbox {
         self.page.device
     }
 
-    /// Waits for the work queued so far, and reads the words.
+    /// Waits for the work queued so far, and reads the first words.
     pub fn wait(mut self) -> Result<[u64; MAILBOX_WORDS]> {
         self.waited = true;
         self.queue.wait()?;
         // SAFETY: the page is this large, its writers have finished, and any bits are valid words.
         Ok(unsafe { self.page.host.pointer::<[u64; MAILBOX_WORDS]>().read() })
+    }
+
+    /// Waits once for mailboxes of one [`Gpu`](super::Gpu), and lends all the words of each.
+    pub fn wait_for_all(mailboxes: &mut [Self]) -> Result<impl Iterator<Item = &[u64]>> {
+        mailboxes.iter_mut().for_each(|mailbox| mailbox.waited = true);
+        mailboxes.first().map_or(Ok(()), |mailbox| mailbox.queue.wait())?;
+        // SAFETY: a page is this large, its writers have finished, and any bits are valid words.
+        Ok(mailboxes.iter().map(|mailbox| unsafe { mailbox.page.host.slice(MAILBOX_CAPACITY) }))
     }
 }
 

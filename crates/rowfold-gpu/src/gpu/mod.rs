@@ -8,7 +8,7 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-pub use mailbox::Mailbox;
+pub use mailbox::{MAILBOX_CAPACITY, Mailbox};
 pub use open::devices;
 pub use queue::Usage;
 
