@@ -1,0 +1,116 @@
+//! Measuring on an NVIDIA card: Rowfold with each tuning, its scratch and launches, and cuSPARSE.
+
+use crate::check::Agreement;
+use crate::cusparse::Cusparse;
+use crate::operands::Operands;
+use crate::options::{Operation, Options, Variant};
+use crate::timing::Measurement;
+use crate::worker::{Bench, Library, Machine, Work, processor};
+use anyhow::Result;
+use rowfold::Device;
+use rowfold::gpu::{Gpu, Timing, Tuning};
+use rowfold_core::backend::Memory;
+use rowfold_core::raw::RawCsr;
+
+pub struct Card<'a> {
+    options: &'a Options,
+    /// With the default tuning, and then with each variant's.
+    gpus: Vec<Gpu>,
+    /// Loaded when it is first needed.
+    cusparse: Option<Cusparse>,
+    description: String,
+}
+
+impl<'a> Card<'a> {
+    pub fn open(options: &'a Options) -> Result<Self> {
+        let gpu = Gpu::cuda(0)?;
+        let tuned = |Variant(settings): &Variant| {
+            let mut tuning = Tuning::default();
+            // SAFETY: whoever tunes answers for the ranges. A kernel that faults takes only this worker with it.
+            settings.iter().try_for_each(|(name, value)| unsafe { tuning.set(name, *value) })?;
+            Ok(gpu.with_tuning(tuning))
+        };
+        let gpus = std::iter::once(&Variant::default()).chain(&options.variants).map(tuned).collect::<Result<_>>()?;
+        let mut version = 0;
+        // SAFETY: the driver is loaded, and the call writes one integer.
+        unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut version) }.result()?;
+        let (model, major, minor) = (&gpu.info().model, version / 1000, version % 1000 / 10);
+        let description = format!("{model}, driver for CUDA {major}.{minor}; {}", processor().1);
+        Ok(Self { options, gpus, cusparse: None, description })
+    }
+
+    fn measure_rowfold(&self, gpu: &Gpu, work: &Work) -> Result<Measurement> {
+        let device = Device::from(gpu.clone());
+        let operands = work.operands.to(&device)?;
+        let mut measurement = work.measure(&device, &*operands)?;
+        if work.operation == Operation::Product {
+            gpu.reset_usage();
+            let (_c, usage) = (operands.product()?, gpu.usage());
+            measurement.bytes = Some(usage.peak_bytes - usage.live_bytes);
+            measurement.limit = Some(scratch_target(operands.raw()));
+        }
+        if self.options.profile && work.operation != Operation::First {
+            let profiled = gpu.profiled();
+            let launches = launches(&profiled, work.operation, &*operands.to(&Device::from(profiled.clone()))?)?;
+            let described = |&Timing { name, blocks, threads, shared, microseconds }| {
+                format!("{name} {blocks}x{threads}+{shared} {microseconds:.0}us")
+            };
+            measurement.profile = Some(launches.iter().map(described).collect::<Vec<_>>().join(", "));
+        }
+        Ok(measurement)
+    }
+
+    fn measure_cusparse(&mut self, work: &Work) -> Result<Measurement> {
+        let cusparse = match &self.cusparse {
+            Some(cusparse) => cusparse,
+            None => self.cusparse.insert(Cusparse::load(self.options.cusparse.as_deref(), self.options.values.into())?),
+        };
+        let device = Device::from(self.gpus[0].clone());
+        let operands = work.operands.to(&device)?;
+        let (a, b) = operands.raw();
+        // SAFETY: the cache's matrices are canonical, and these copies live on the first GPU until the call is over.
+        // cuSPARSE is asked only for index types that it has, and its result is on that GPU with the operands' types.
+        unsafe {
+            cusparse.measure(work.operation, (&a, &b), work.runs, |c| work.fault_of(&device, c, Agreement::Rounding))
+        }
+    }
+}
+
+impl Bench for Card<'_> {
+    fn machine(&self) -> Machine {
+        Machine { gpu: true, device: self.gpus[0].info().model.clone(), description: self.description.clone() }
+    }
+
+    fn measure(&mut self, library: Library, work: &Work) -> Result<Measurement> {
+        match library {
+            Library::Rowfold(variant) => self.measure_rowfold(&self.gpus[variant], work),
+            Library::Cusparse => self.measure_cusparse(work),
+        }
+    }
+
+    /// A kernel's fault spoils the context for the rest of the process.
+    fn is_usable(&self) -> bool {
+        self.gpus[0].synchronize().is_ok()
+    }
+}
+
+/// Twice the inputs' bytes, 200 bytes a row of A and B, and 64 MB.
+fn scratch_target((a, b): (RawCsr, RawCsr)) -> usize {
+    let share = |RawCsr { pattern, value_type, .. }| {
+        2 * (pattern.bytes() + pattern.entries * value_type.bytes()) + 200 * pattern.rows
+    };
+    share(a) + share(b) + 64_000_000
+}
+
+/// The launches of one call on operands that are on `profiled`.
+fn launches(profiled: &Gpu, operation: Operation, operands: &dyn Operands) -> Result<Vec<Timing>> {
+    let planned = (operation == Operation::Refill).then(|| operands.plan()).transpose()?;
+    profiled.take_profile();
+    match (planned, operation) {
+        (Some(mut planned), _) => planned.refill()?,
+        (_, Operation::Sum) => drop(operands.sum()?),
+        (_, Operation::Transpose) => drop(operands.transpose()?),
+        _ => drop(operands.product()?),
+    }
+    Ok(profiled.take_profile())
+}

@@ -1,0 +1,73 @@
+//! The Python scripts, which travel inside the executable.
+
+use crate::options::{Indices, Operation, Options, word};
+use crate::suite::Case;
+use crate::timing::{LEAST_MS, Measurement};
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+
+macro_rules! scripts {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../python/", $name)))),*] };
+}
+
+/// An interpreter, and the scripts laid out for it.
+pub struct Python<'a> {
+    options: &'a Options,
+    scripts: TempDir,
+}
+
+impl<'a> Python<'a> {
+    pub fn new(options: &'a Options) -> Result<Self> {
+        let scripts = tempfile::tempdir()?;
+        for (name, text) in scripts!("chart.py", "csr_file.py", "libraries.py", "peer.py", "recipes.py", "suite.py") {
+            std::fs::write(scripts.path().join(name), text)?;
+        }
+        Ok(Self { options, scripts })
+    }
+
+    /// Generates or converts the chosen cases, unless the cache has them.
+    pub fn cases(&self, size: &str, market: bool) -> Result<Vec<Case>> {
+        let Options { cache, suites, cases, files, .. } = self.options;
+        let suites: Vec<_> = suites.iter().filter(|&suite| suite != "none").collect();
+        let request =
+            json!({"cache": cache, "size": size, "market": market, "suites": suites, "cases": cases, "files": files});
+        Ok(serde_json::from_slice(&self.run("suite.py", [request.to_string()])?)?)
+    }
+
+    /// Times and checks a CPU peer.
+    pub fn peer(&self, library: &str, operation: Operation, case: &Case) -> Result<Measurement> {
+        let request = json!({
+            "library": library,
+            "operation": word(operation),
+            "case": case,
+            "value_type": word(self.options.values),
+            "wide": self.options.indices != Indices::Narrow,
+            "threads": self.options.threads(),
+            "runs": self.options.runs,
+            "least_ms": LEAST_MS,
+        });
+        Ok(serde_json::from_slice(&self.run("peer.py", [request.to_string()])?)?)
+    }
+
+    pub fn chart(&self, table: &Path, chart: &Path) -> Result<()> {
+        self.run("chart.py", [table, chart]).map(drop)
+    }
+
+    fn run(&self, script: &str, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
+        let output = Command::new(&self.options.python)
+            .arg(self.scripts.path().join(script))
+            .args(arguments)
+            .env("OMP_NUM_THREADS", self.options.threads().to_string())
+            .env("OPENBLAS_NUM_THREADS", "1")
+            .output()
+            .with_context(|| format!("cannot run {}", self.options.python.display()))?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let cause = errors.lines().last().map_or_else(|| output.status.to_string(), str::to_owned);
+        ensure!(output.status.success(), "{script}: {cause}");
+        Ok(output.stdout)
+    }
+}

@@ -1,0 +1,193 @@
+//! The process that measures: it reads a job a line, and answers a line for each.
+
+use crate::check::{self, Agreement, Formula, Host};
+#[cfg(feature = "gpu")]
+use crate::gpu::Card;
+use crate::operands::{self, Matrix, Operands};
+use crate::options::{DeviceChoice, Operation, Options};
+use crate::suite::Case;
+use crate::supervisor::MARK;
+use crate::timing::{self, Measurement, Outcome};
+use anyhow::{Result, anyhow, ensure};
+use rowfold::Device;
+use rowfold_core::raw::RawCsr;
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+
+/// What a worker runs on.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Machine {
+    pub gpu: bool,
+    /// The maker's name for the GPU or the CPU.
+    pub device: String,
+    pub description: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Library {
+    /// With the default tuning for 0, or else with the variant of this number.
+    Rowfold(usize),
+    Cusparse,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub operation: Operation,
+    pub case: Case,
+    pub library: Library,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub outcome: Outcome,
+    /// Whether the worker can take another job.
+    pub usable: bool,
+}
+
+/// A device, with the libraries that run on it inside the worker.
+pub trait Bench {
+    fn machine(&self) -> Machine;
+    fn measure(&mut self, library: Library, work: &Work) -> Result<Measurement>;
+    fn is_usable(&self) -> bool;
+}
+
+pub fn serve(options: &Options) -> Result<()> {
+    let opened = open(options).map_err(|error| format!("{error:#}"));
+    send(&opened.as_ref().map(|bench| bench.machine()))?;
+    let Ok(mut bench) = opened else { return Ok(()) };
+    let mut kept: Option<Work> = None;
+    for line in std::io::stdin().lines() {
+        let Job { operation, case, library } = serde_json::from_str(&line?)?;
+        let loaded = kept.take().filter(|work| (work.operation, &work.case) == (operation, &case));
+        let work = loaded.map_or_else(|| Work::load(options, operation, case, bench.machine().gpu), Ok);
+        let outcome = work.and_then(|work| bench.measure(library, kept.insert(work)));
+        send(&Reply { outcome: outcome.map_err(|error| format!("{error:#}")), usable: bench.is_usable() })?;
+    }
+    Ok(())
+}
+
+fn send(message: &impl Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{MARK}{}", serde_json::to_string(message)?)?)
+}
+
+fn open(options: &Options) -> Result<Box<dyn Bench + '_>> {
+    let needs_gpu = options.device == DeviceChoice::Cuda || options.profile || !options.variants.is_empty();
+    if options.device == DeviceChoice::Cpu {
+        ensure!(!needs_gpu, "--variant and --profile need a GPU");
+        return Ok(Box::new(Cpu));
+    }
+    match Device::cuda(0) {
+        #[cfg(feature = "gpu")]
+        Ok(_) => Ok(Box::new(Card::open(options)?)),
+        Err(error) if needs_gpu => Err(error.into()),
+        _ => Ok(Box::new(Cpu)),
+    }
+}
+
+/// The processor's name as Linux gives it, and the threads in use.
+pub fn processor() -> (String, String) {
+    let facts = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = facts.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    let name = model.map_or(std::env::consts::ARCH, |(_, name)| name.trim());
+    (name.into(), format!("{name}, threads: {}", rayon::current_num_threads()))
+}
+
+struct Cpu;
+
+impl Bench for Cpu {
+    fn machine(&self) -> Machine {
+        let (device, description) = processor();
+        Machine { gpu: false, device, description }
+    }
+
+    fn measure(&mut self, _: Library, work: &Work) -> Result<Measurement> {
+        work.measure(&Device::cpu(), &*work.operands)
+    }
+
+    fn is_usable(&self) -> bool {
+        true
+    }
+}
+
+/// One operation on one case, loaded on the CPU.
+pub struct Work {
+    pub operation: Operation,
+    case: Case,
+    pub operands: Box<dyn Operands>,
+    pub runs: usize,
+    /// The CPU's verified result, where a GPU's is to be compared with it.
+    expected: Option<Box<dyn Matrix>>,
+}
+
+impl Work {
+    fn load(options: &Options, operation: Operation, case: Case, for_gpu: bool) -> Result<Self> {
+        let operands = operands::load(options, operation, &case)?;
+        let mut work = Self { operation, case, operands, runs: options.runs.get(), expected: None };
+        if for_gpu && let Some(formula) = work.formula() {
+            let c = if formula == Formula::Sum { work.operands.sum() } else { work.operands.product() }?;
+            // SAFETY: the result is on the CPU, and has the operands' types.
+            if let Some(fault) = unsafe { work.fault_of(&Device::cpu(), &c.raw(), Agreement::Bits) }? {
+                return Err(anyhow!("the CPU's result, which the GPU's is compared with, is wrong: {fault}"));
+            }
+            work.expected = Some(c);
+        }
+        Ok(work)
+    }
+
+    fn formula(&self) -> Option<Formula> {
+        match self.operation {
+            Operation::Product | Operation::Refill | Operation::First => Some(Formula::Product),
+            Operation::Sum => Some(Formula::Sum),
+            Operation::Transpose | Operation::Read | Operation::Write => None,
+        }
+    }
+
+    /// # Safety
+    /// `c` has the operands' types and its stated lengths on `device`, which is the CPU unless this was loaded for a GPU.
+    pub unsafe fn fault_of(&self, device: &Device, c: &RawCsr, agreement: Agreement) -> Result<Option<String>> {
+        let (a, b) = self.operands.raw();
+        // SAFETY: this owns the operands and the expected result, on the host. The caller vouches for `c`.
+        unsafe {
+            let expected = match (&self.expected, self.formula()) {
+                (Some(expected), _) => expected.raw(),
+                (None, Some(formula)) => return Ok(check::verify(formula, Host::new(a), Host::new(b), Host::new(*c))),
+                // B is Aᵀ for a transpose, and A for a file.
+                (None, None) => b,
+            };
+            check::compare(device.backend(), c, Host::new(expected), agreement)
+        }
+    }
+
+    /// Times Rowfold on `operands`, which are this work's on `device`, and checks the last timed result.
+    pub fn measure(&self, device: &Device, operands: &dyn Operands) -> Result<Measurement> {
+        let finished = |c: Result<Box<dyn Matrix>>| c.and_then(|c| Ok(device.synchronize().map(|()| c)?));
+        let mut bytes = None;
+        device.synchronize()?;
+        let (ms, c): (f64, Box<dyn Matrix>) = match self.operation {
+            Operation::Product => timing::median(self.runs, || finished(operands.product()))?,
+            Operation::First => timing::once(|| finished(operands.product()))?,
+            Operation::Sum => timing::median(self.runs, || finished(operands.sum()))?,
+            Operation::Transpose => timing::median(self.runs, || finished(operands.transpose()))?,
+            Operation::Read => timing::median(self.runs, || operands.read(&self.case.folder.join("a.mtx")))?,
+            Operation::Write => {
+                let folder = tempfile::tempdir_in(&self.case.folder)?;
+                let path = folder.path().join("c.mtx");
+                let write = || operands.write(&path).and_then(|()| Ok(tempfile::TempPath::try_from_path(&path)?));
+                let (ms, file) = timing::median(self.runs, write)?;
+                (ms, operands.read(&file)?)
+            }
+            Operation::Refill => {
+                let mut planned = operands.plan()?;
+                // SAFETY: the result is on the device, and is owned here.
+                unsafe { check::spoil(device.backend(), &planned.raw()) }?;
+                bytes = Some(planned.plan_bytes());
+                (timing::median(self.runs, || planned.refill().and_then(|()| Ok(device.synchronize()?)))?.0, planned)
+            }
+        };
+        // SAFETY: the result is on the device, has the operands' types, and is owned here.
+        let wrong = unsafe { self.fault_of(device, &c.raw(), Agreement::Bits) }?;
+        // SAFETY: as above. The next variant may be handed the same memory.
+        unsafe { check::spoil(device.backend(), &c.raw()) }?;
+        Ok(Measurement { ms, entries: c.raw().pattern.entries, wrong, bytes, ..Measurement::default() })
+    }
+}
