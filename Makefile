@@ -44,8 +44,8 @@ lint: .venv/lint-installed
 # The benchmark: `make bench ARGS="--device cpu matrices/"`. See docs/benchmark.md.
 .PHONY: bench
 bench: .venv/bench-installed
-	cargo build --release -p rowfold-bench -p rowfold-cli --example rowfold-bench $(BENCH_FLAGS)
-	"$${CARGO_TARGET_DIR:-target}/release/examples/rowfold-bench" --python .venv/bin/python --chart $(ARGS)
+	cargo build --release --locked -p rowfold-bench -p rowfold-cli --example rowfold-bench $(CARGO_FLAGS)
+	"$(TARGET)/release/examples/rowfold-bench" --python .venv/bin/python --chart $(ARGS)
 
 .venv/bench-installed: crates/rowfold-bench/python/requirements.txt
 	test -x .venv/bin/pip || python3 -m venv .venv

@@ -9,7 +9,6 @@ import numpy as np
 import scipy
 import scipy.io
 import scipy.sparse as sp
-
 from csr_file import Matrix
 
 # A matrix in a library's own form.

@@ -12,10 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import csr_file
 import numpy as np
 import scipy.sparse as sp
-
-import csr_file
 from csr_file import Matrix
 from libraries import LIBRARIES, Handle
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-
 from csr_file import Matrix
 
 Pair = tuple[Matrix, Matrix]

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import csr_file
 import numpy as np
+import recipes
 import scipy.io
 import scipy.sparse as sp
-
-import csr_file
-import recipes
 from csr_file import Matrix
 
 # A generated case's recipe, or the file that a case is read from.
