@@ -49,7 +49,7 @@ def main() -> None:
     figure = Figure((8, 0.4 + sum(heights)), layout="constrained")
     figure.suptitle(lines[0].removeprefix("# "), fontsize=9, wrap=True)
     panels = figure.subplots(len(operations), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (operation, rows) in zip(panels, operations.items()):
+    for axes, (operation, rows) in zip(panels, operations.items(), strict=True):
         draw(axes, operation, rows)
     figure.savefig(sys.argv[2])
 

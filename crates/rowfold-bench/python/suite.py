@@ -4,7 +4,6 @@ import hashlib
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +53,7 @@ def prepare(request: dict[str, Any], name: str, source: Source) -> Any:
     if not facts.exists():
         matrices = operands(source, request["size"])
         folder.mkdir(parents=True, exist_ok=True)
-        for file, matrix in zip(("a.bin", "b.bin"), matrices):
+        for file, matrix in zip(("a.bin", "b.bin"), matrices, strict=False):
             csr_file.write(folder / file, matrix)
         products = int(np.diff(matrices[-1].indptr)[matrices[0].indices].sum(dtype=np.int64))
         # Written last, as the sign that the matrices are whole.
@@ -87,8 +86,8 @@ def main() -> None:
     request = json.loads(sys.argv[1])
     sources, cases = choose(request), []
     with ProcessPoolExecutor() as pool:
-        jobs = [pool.submit(partial(prepare, request), name, source) for name, source in sources.items()]
-        for name, job in zip(sources, jobs):
+        jobs = [pool.submit(prepare, request, name, source) for name, source in sources.items()]
+        for name, job in zip(sources, jobs, strict=True):
             try:
                 cases.append(job.result())
             except (OSError, EOFError, ValueError) as error:
