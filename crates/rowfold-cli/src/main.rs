@@ -1,2 +1,44 @@
-//! The rowfold command.
-fn main() {}
+//! The rowfold command. Results go to standard output or a file, and all else to standard error.
+
+mod commands;
+mod estimate;
+mod input;
+mod interrupt;
+mod output;
+mod placement;
+mod plot;
+mod report;
+mod scalar;
+
+use clap::Parser;
+use placement::Placement;
+use std::process::ExitCode;
+
+type Error = Box<dyn std::error::Error>;
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Sparse matrix products and sums on GPUs and CPUs, from Matrix Market files
+#[derive(Parser)]
+#[command(name = "rowfold", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// auto, cpu, cuda, hip, or a numbered card such as cuda:1; auto takes whichever finishes first
+    #[arg(long, global = true, default_value = "auto", display_order = 100)]
+    device: String,
+    /// The CPU threads for files and arithmetic [default: all]
+    #[arg(long, global = true, value_name = "N", display_order = 101)]
+    threads: Option<usize>,
+}
+
+fn main() -> ExitCode {
+    let stopwatch = report::Stopwatch::start();
+    let Arguments { command, device, threads } = Arguments::parse();
+    match Placement::new(&device, threads).and_then(|placement| command.run(&placement, stopwatch)) {
+        Err(error) if !output::is_closed_pipe(&error) => {
+            report::say(format_args!("rowfold: {error}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

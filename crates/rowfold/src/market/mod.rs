@@ -43,3 +43,7 @@ pub use writer::{Writer, is_gzip_name, write};
 fn host_threads(device: &crate::Device) -> usize {
     device.host().threads().unwrap_or(1)
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/matrix-market.md")]
+struct Manual;

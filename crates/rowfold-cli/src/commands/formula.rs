@@ -1,0 +1,75 @@
+//! What `multiply` and `add` share: two operands that may be transposed, and a result that may need wider offsets.
+
+use crate::Result;
+use crate::input::Operands;
+use crate::output::Outcome;
+use rowfold::market::Header;
+use rowfold::raw::{self, Address, Call, RawCsr, RawPattern};
+use rowfold::{Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Value, ValueType};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Pair {
+    /// A Matrix Market file, plain or gzipped; - is standard input
+    pub a: PathBuf,
+    /// Likewise
+    pub b: PathBuf,
+    /// Where the result goes, gzipped if the name ends in .gz [default: standard output]
+    #[arg(short, long, value_name = "C")]
+    pub output: Option<PathBuf>,
+    /// Use the transpose of A, without conjugating it
+    #[arg(long)]
+    transpose_a: bool,
+    /// Use the transpose of B, without conjugating it
+    #[arg(long)]
+    transpose_b: bool,
+}
+
+impl Pair {
+    pub fn ops(&self) -> [Op; 2] {
+        [self.transpose_a, self.transpose_b].map(|transpose| if transpose { Op::Transpose } else { Op::Plain })
+    }
+
+    /// The result's shape from the headers of A, B and perhaps D, so that a mismatch is known before they are read.
+    pub fn shape<'a>(
+        &self,
+        formula: fn(raw::Operand<'a>, raw::Operand<'a>) -> Call<'a>,
+        headers: &[Header],
+        host: &'a Device,
+    ) -> Result<(usize, usize)> {
+        let outline = |&Header { rows, cols, .. }: &Header, op| {
+            let (index_type, base, null) = (IndexType::Wide, IndexBase::Zero, Address::NULL);
+            let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: null, columns: null };
+            let mut operand =
+                raw::Operand::unchecked(host, RawCsr { pattern, value_type: ValueType::F64, values: null });
+            operand.op = op;
+            operand
+        };
+        let mut call = formula(outline(&headers[0], self.ops()[0]), outline(&headers[1], self.ops()[1]));
+        call.d = headers.get(2).map(|d| outline(d, Op::Plain));
+        Ok(call.shape()?)
+    }
+}
+
+/// Runs `operation`, with 64-bit offsets if its own overflow, and brings the result to the host.
+pub fn evaluate<K, T: Value, O: Offset<I>, I: Index>(
+    operation: &Operation<K, T, O, I>,
+    host: &Device,
+) -> rowfold::Result<Box<dyn Outcome>>
+where
+    i64: Offset<I>,
+{
+    Ok(match operation.run() {
+        Err(Error::Overflow { .. }) => Box::new(operation.run_as::<i64, I>()?.into_device(host)?),
+        result => Box::new(result?.into_device(host)?),
+    })
+}
+
+/// Calls `job` with the operands on `device`, which for a card means copies of them.
+pub fn on_device<T: Value, O: Offset<I>, I: Index, R>(
+    operands: &Operands<T, O, I>,
+    device: &Device,
+    job: impl FnOnce(&Operands<T, O, I>) -> rowfold::Result<R>,
+) -> rowfold::Result<R> {
+    if device.is_cpu() { job(operands) } else { job(&operands.to(device)?) }
+}

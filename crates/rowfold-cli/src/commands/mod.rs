@@ -1,0 +1,42 @@
+//! One module for each command, with its `Arguments` and their `run`.
+
+mod add;
+mod convert;
+mod devices;
+mod formula;
+mod generate;
+mod info;
+mod multiply;
+
+use crate::Result;
+use crate::placement::Placement;
+use crate::report::Stopwatch;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// C = alpha op(A) op(B) + beta D
+    Multiply(multiply::Arguments),
+    /// C = alpha op(A) + beta op(B)
+    Add(add::Arguments),
+    /// Rewrite a file in sorted general coordinate form
+    Convert(convert::Arguments),
+    /// Show a matrix's sizes and row statistics, and plot it
+    Info(info::Arguments),
+    /// Make a test matrix
+    Generate(generate::Arguments),
+    /// List the devices that can be used
+    Devices,
+}
+
+impl Command {
+    pub fn run(self, placement: &Placement, stopwatch: Stopwatch) -> Result<()> {
+        match self {
+            Self::Multiply(arguments) => arguments.run(placement, stopwatch),
+            Self::Add(arguments) => arguments.run(placement, stopwatch),
+            Self::Convert(arguments) => arguments.run(&placement.host, stopwatch),
+            Self::Info(arguments) => arguments.run(&placement.host, stopwatch),
+            Self::Generate(arguments) => arguments.run(&placement.host, stopwatch),
+            Self::Devices => devices::run(),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Where a result goes.
+
+use crate::Result;
+use crate::interrupt::remove_on_signal;
+use crate::report::{Progress, Stopwatch, describe};
+use rowfold::market::{self, OutputFile, Writer};
+use rowfold::{Csr, Index, Offset, Value};
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+/// A result on the host, whatever its types.
+pub trait Outcome {
+    fn describe(&self) -> String;
+    fn write(&self, destination: &Destination) -> Result<()>;
+}
+
+impl<T: Value, O: Offset<I>, I: Index> Outcome for Csr<T, O, I> {
+    fn describe(&self) -> String {
+        describe(self.shape(), self.entries() as u64)
+    }
+
+    fn write(&self, destination: &Destination) -> Result<()> {
+        destination.write_matrix(self)
+    }
+}
+
+/// A file that is known to be writable, or standard output.
+pub struct Destination {
+    path: Option<PathBuf>,
+    name: String,
+}
+
+impl Destination {
+    pub fn standard() -> Self {
+        Self { path: None, name: "standard output".into() }
+    }
+
+    /// No path, or "-", is standard output. A bad path fails here, before any long work, and nothing is created yet.
+    pub fn new(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path.filter(|&path| path != "-") else { return Ok(Self::standard()) };
+        let destination = Self { path: Some(path.to_owned()), name: path.display().to_string() };
+        OutputFile::check(path).map_err(|error| destination.failure(error))?;
+        Ok(destination)
+    }
+
+    /// Ends a command: writes its result, and prints its summary.
+    pub fn deliver(&self, outcome: &dyn Outcome, device: &str, mut stopwatch: Stopwatch) -> Result<()> {
+        outcome.write(self)?;
+        stopwatch.lap("write");
+        stopwatch.summarise(&outcome.describe(), device);
+        Ok(())
+    }
+
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+        self.write_with(&mut |stream| stream.write_all(bytes).map_err(|error| self.failure(error)))
+    }
+
+    fn write_matrix<T: Value, O: Offset<I>, I: Index>(&self, matrix: &Csr<T, O, I>) -> Result<()> {
+        let gzip = self.path.as_deref().is_some_and(market::is_gzip_name);
+        // A bar would be drawn into the text.
+        let on_screen = self.path.is_none() && io::stdout().is_terminal();
+        let bar = (!on_screen).then(|| Progress::new(format!("writing {}", self.name), Some(matrix.entries() as u64)));
+        let progress = |entries: usize| bar.iter().for_each(|bar| bar.set(entries as u64));
+        self.write_with(&mut |stream| Writer::new(&self.name, stream).gzip(gzip).progress(&progress).write(matrix))
+    }
+
+    fn write_with(&self, write: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<(), market::Error>) -> Result<()> {
+        let Some(path) = &self.path else {
+            // Rust's own handle would search all of the text for line ends.
+            let mut stream =
+                File::from(io::stdout().as_fd().try_clone_to_owned().map_err(|error| self.failure(error))?);
+            return Ok(write(&mut stream)?);
+        };
+        let mut file = OutputFile::create(path).map_err(|error| self.failure(error))?;
+        if let Some(temporary) = file.temporary_path() {
+            remove_on_signal(temporary);
+        }
+        write(&mut file)?;
+        Ok(file.finish().map_err(|error| self.failure(error))?)
+    }
+
+    fn failure(&self, source: io::Error) -> market::Error {
+        market::Error::Io { file: self.name.clone(), source }
+    }
+}
+
+/// Whether `error` only says that the reader of a pipe has seen enough.
+pub fn is_closed_pipe(error: &crate::Error) -> bool {
+    matches!(error.downcast_ref(), Some(market::Error::Io { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe)
+}
