@@ -1,12 +1,14 @@
 //! Runs a block's threads as fibers.
 //!
 //! Each thread runs as far as it can before another starts, and each plane as far as it can before another starts.
-//! So a missing barrier shows as a wrong result, in one order or another.
+//! So a missing barrier around global memory shows as a wrong result, in one order or another.
 
 use super::fiber::{self, Context, Stack};
-use super::memory::Guarded;
+use super::memory::{Guarded, Reach};
+use super::races::{Access, Races};
 use super::random::Random;
 use crate::jit::Grid;
+use std::ops::Range;
 
 /// A thread that makes this many atomic loads is taken to wait for something that will never happen.
 const MOST_POLLS: u32 = 1 << 20;
@@ -21,9 +23,10 @@ pub type Entry = unsafe extern "C" fn(*mut Thread, *const u64);
 enum Stop {
     Ready = 0,
     Plane = 1,
-    Block = 2,
-    Poll = 3,
-    Done = 4,
+    PlaneBarrier = 2,
+    Block = 3,
+    Poll = 4,
+    Done = 5,
 }
 
 /// What the lanes of a plane brought to their last meeting.
@@ -34,7 +37,7 @@ struct Exchange {
     values: [u64; 64],
 }
 
-/// A thread's state. Kernels see the fields up to `suspend`, as declared in prelude.hpp.
+/// A thread's state. Kernels see the fields up to `check`, as declared in prelude.hpp.
 #[repr(C)]
 pub struct Thread {
     index: u32,
@@ -43,6 +46,10 @@ pub struct Thread {
     shared: *mut u8,
     exchange: *const Exchange,
     suspend: unsafe extern "C" fn(*mut Thread, Stop, u32, u64),
+    check: unsafe extern "C" fn(*mut Thread, u32, usize, usize, Access, u32),
+    reach: *mut Reach,
+    /// Why the thread was stopped for good.
+    failure: Option<String>,
     stop: Stop,
     line: u32,
     value: u64,
@@ -82,19 +89,38 @@ unsafe extern "C" fn suspend(thread: *mut Thread, stop: Stop, line: u32, value: 
     }
 }
 
+unsafe extern "C" fn check(thread: *mut Thread, origin: u32, address: usize, bytes: usize, access: Access, line: u32) {
+    // SAFETY: as in `suspend`, and the scheduler lends the block's memory to the thread that runs.
+    unsafe {
+        let place = address..address.wrapping_add(bytes);
+        if let Err(failure) = (*(*thread).reach).check(origin, place, access, (*thread).index, line) {
+            (*thread).failure = Some(failure);
+            suspend(thread, Stop::Done, line, 0);
+        }
+    }
+}
+
 /// A processor's place for one block at a time.
 pub struct Block {
     lanes: usize,
     threads: Vec<Thread>,
     stacks: Vec<Stack>,
     exchanges: Vec<Exchange>,
-    shared: Guarded,
+    reach: Reach,
 }
 
 impl Block {
+    /// `arguments` are the addresses that each pointer among `words` may reach.
+    ///
     /// # Safety
     /// `entry` may be run on `words`, which outlive the result, for every thread of `grid`.
-    pub unsafe fn new(entry: Entry, words: &[u64], grid: Grid, lanes: usize) -> Result<Self, String> {
+    pub unsafe fn new(
+        entry: Entry,
+        words: &[u64],
+        arguments: Vec<Range<usize>>,
+        grid: Grid,
+        lanes: usize,
+    ) -> Result<Self, String> {
         let shared = Guarded::new(grid.shared).ok_or("the host is out of memory")?;
         let stacks = (0..grid.threads).map(|_| Stack::new().map_err(|error| format!("no stack: {error}")));
         let thread = |index| Thread {
@@ -104,6 +130,9 @@ impl Block {
             shared: shared.address.pointer(),
             exchange: std::ptr::null(),
             suspend,
+            check,
+            reach: std::ptr::null_mut(),
+            failure: None,
             stop: Stop::Done,
             line: 0,
             value: 0,
@@ -115,12 +144,14 @@ impl Block {
         };
         let threads = (0..grid.threads).map(thread).collect();
         let exchanges = vec![Exchange { ballot: 0, values: [0; 64] }; grid.threads / lanes];
-        Ok(Self { lanes, threads, stacks: stacks.collect::<Result<_, _>>()?, exchanges, shared })
+        let reach = Reach { shared, races: Races::new(lanes), arguments };
+        Ok(Self { lanes, threads, stacks: stacks.collect::<Result<_, _>>()?, exchanges, reach })
     }
 
     /// Makes this the block with the given index, about to start.
     pub fn begin(&mut self, block: usize) {
-        self.shared.poison();
+        self.reach.shared.poison();
+        self.reach.races.block_barrier();
         for (index, (thread, stack)) in self.threads.iter_mut().zip(&mut self.stacks).enumerate() {
             (thread.block, thread.stop, thread.polls) = (block as u32, Stop::Ready, 0);
             thread.own = stack.context(index, start);
@@ -138,11 +169,7 @@ impl Block {
             return Ok(false);
         }
         let mut waiting = self.threads.iter().filter(|thread| thread.stop == Stop::Block);
-        let Some(first) = waiting.next() else {
-            let bytes = self.shared.bytes;
-            let overrun = |offset| format!("wrote byte {offset} of {bytes} bytes of shared memory");
-            return self.shared.take_overrun().map(overrun).map_or(Ok(true), Err);
-        };
+        let Some(first) = waiting.next() else { return Ok(true) };
         if let Some(other) = waiting.find(|thread| thread.line != first.line) {
             return Err(format!("divergent barriers: {}, but {}", first.place(), other.place()));
         }
@@ -150,6 +177,7 @@ impl Block {
             .iter_mut()
             .filter(|thread| thread.stop == Stop::Block)
             .for_each(|thread| thread.stop = Stop::Ready);
+        self.reach.races.block_barrier();
         Ok(false)
     }
 
@@ -160,10 +188,11 @@ impl Block {
         loop {
             for lane in random.order(self.lanes) {
                 if matches!(threads[lane].stop, Stop::Ready | Stop::Poll) {
-                    threads[lane].exchange = exchange;
+                    (threads[lane].exchange, threads[lane].reach) = (&raw const *exchange, &raw mut self.reach);
                     let thread = &raw mut threads[lane];
                     // SAFETY: the thread is suspended on its own stack, and switches back here.
-                    unsafe { fiber::switch(thread.cast(), &raw mut (*thread).scheduler, (*thread).own) }
+                    unsafe { fiber::switch(thread.cast(), &raw mut (*thread).scheduler, (*thread).own) };
+                    threads[lane].failure.take().map_or(Ok(()), Err)?;
                 }
             }
             if let Some(thread) = threads.iter_mut().find(|thread| thread.stop == Stop::Poll) {
@@ -173,9 +202,15 @@ impl Block {
                 }
                 return Ok(());
             }
-            let Some(first) = threads.iter().find(|thread| thread.stop == Stop::Plane) else { return Ok(()) };
-            if let Some(other) = threads.iter().find(|thread| (thread.stop, thread.line) != (Stop::Plane, first.line)) {
+            let Some(first) = threads.iter().find(|thread| matches!(thread.stop, Stop::Plane | Stop::PlaneBarrier))
+            else {
+                return Ok(());
+            };
+            if let Some(other) = threads.iter().find(|thread| (thread.stop, thread.line) != (first.stop, first.line)) {
                 return Err(format!("divergent plane: {}, but {}", first.place(), other.place()));
+            }
+            if first.stop == Stop::PlaneBarrier {
+                self.reach.races.plane_barrier(plane);
             }
             exchange.ballot = 0;
             for (lane, thread) in threads.iter_mut().enumerate() {

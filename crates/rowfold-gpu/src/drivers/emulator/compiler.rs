@@ -1,19 +1,15 @@
 //! Builds a kernel's HIP source into a shared library for the host.
 
+use super::adapt::adapt;
 use crate::drivers::Compiler;
 use rowfold_core::{Error, Result};
 use std::ffi::OsString;
 use std::process::Command;
 use std::{fs, io};
 
-const PRELUDE: &str = include_str!("prelude.hpp");
-
 /// Kernels reinterpret memory, count on integers wrapping, and round every operation as written.
 const FLAGS: &str = "-std=c++17 -O1 -w -pipe -fPIC -shared -fno-strict-aliasing -fwrapv -ffp-contract=off \
                      -fno-exceptions -fno-math-errno -nodefaultlibs";
-
-/// The symbol that runs one thread of a library's kernel.
-pub const ENTRY: &str = "rowfold_emulator_entry";
 
 /// The compiler that `CXX` names, or else `c++`.
 pub struct HostCompiler {
@@ -29,8 +25,8 @@ impl HostCompiler {
             Error::Unavailable(format!("the emulator needs a C++ compiler, but {} failed: {error}", program.display()))
         })?;
         let version = String::from_utf8_lossy(&version.stdout);
-        // This file says how a source is adapted and with which flags it is built.
-        let recipe = xxhash_rust::xxh3::xxh3_64([PRELUDE, include_str!("compiler.rs")].concat().as_bytes());
+        let recipe = [FLAGS, include_str!("prelude.hpp"), include_str!("adapt.rs")].concat();
+        let recipe = xxhash_rust::xxh3::xxh3_64(recipe.as_bytes());
         Ok(Self { program, lanes, identity: format!("{version} {} {lanes} {recipe}", std::env::consts::ARCH) })
     }
 
@@ -60,33 +56,4 @@ impl Compiler for HostCompiler {
     fn compile(&self, name: &str, source: &str) -> Result<Vec<u8>> {
         self.build(name, source).map_err(|error| Error::Driver(format!("the emulator could not build {name}: {error}")))
     }
-}
-
-/// Rewrites what macros cannot, keeping each line at its number.
-fn adapt(name: &str, source: &str, lanes: usize) -> String {
-    let mut text = format!("#define LANES {lanes}\n{PRELUDE}\n#line 1 \"{name}\"\n");
-    for line in source.lines() {
-        text += &adapt_line(name, line);
-        text.push('\n');
-    }
-    text + &format!(
-        "extern \"C\" void {ENTRY}(emulator::Thread* thread, const emulator::Word* words) \
-         {{ emulator::call(kernel_, thread, words); }}\n"
-    )
-}
-
-fn adapt_line(name: &str, line: &str) -> String {
-    if let Some((before, after)) = line.split_once("extern \"C\" __global__")
-        && let Some((_, parameters)) = after.split_once(&format!(" {name}("))
-    {
-        return format!("{before} static void kernel_(emulator::Thread* const thread_, {parameters}");
-    }
-    if let Some((before, after)) = line.split_once("extern __shared__")
-        && let Some((_, after)) = after.split_once("char ")
-        && let Some((array, after)) = after.split_once("[];")
-    {
-        return format!("{before} char* const {array} = thread_->shared; {after}");
-    }
-    // An atomic load may be waiting for another thread, which must get its turn.
-    line.replace("= reinterpret_cast<volatile ", "= (EMULATOR_POLL(), false) ? nullptr : reinterpret_cast<volatile ")
 }

@@ -1,7 +1,10 @@
-//! Memory that starts out poisoned and lies between guard zones.
+//! Memory that starts out poisoned, and the checks on every access to it.
 
+use super::adapt::SHARED;
+use super::races::{Access, Races};
 use rowfold_core::raw::Address;
 use std::alloc::{self, Layout};
+use std::ops::Range;
 
 /// As an index this is far out of range, and as a real number it is not zero.
 const POISON: u8 = 0xa5;
@@ -9,7 +12,8 @@ const POISON: u8 = 0xa5;
 /// The size of each guard zone, and the alignment of what lies between them.
 const GUARD_BYTES: usize = 256;
 
-/// An allocation, or a block's shared memory.
+/// An allocation, or a block's shared memory. The guard zones keep others apart, so that a pointer a little outside
+/// one is not taken for a pointer into another.
 pub struct Guarded {
     pub address: Address,
     pub bytes: usize,
@@ -27,20 +31,20 @@ impl Guarded {
         Some(memory)
     }
 
+    /// The addresses that may be touched.
+    pub fn range(&self) -> Range<usize> {
+        self.address.0..self.address.0 + self.bytes
+    }
+
+    /// The same with the guard zones.
+    pub fn extent(&self) -> Range<usize> {
+        self.start().addr()..self.start().addr() + self.layout.size()
+    }
+
     /// Overwrites the memory and its guards.
     pub fn poison(&mut self) {
         // SAFETY: this is exactly the allocation.
         unsafe { self.start().write_bytes(POISON, self.layout.size()) }
-    }
-
-    /// The offset of the first byte of a guard zone that was written to, if any was. The guards are then mended.
-    pub fn take_overrun(&mut self) -> Option<isize> {
-        [-(GUARD_BYTES as isize), self.bytes as isize].into_iter().find_map(|offset| {
-            // SAFETY: a guard zone is a part of the allocation, which nothing should be using.
-            let zone = unsafe { &mut *self.address.pointer::<u8>().offset(offset).cast::<[u8; GUARD_BYTES]>() };
-            let zone = std::mem::replace(zone, [POISON; GUARD_BYTES]);
-            zone.iter().position(|&byte| byte != POISON).map(|position| offset + position as isize)
-        })
     }
 
     fn start(&self) -> *mut u8 {
@@ -52,5 +56,44 @@ impl Drop for Guarded {
     fn drop(&mut self) {
         // SAFETY: `new` allocated this with the same layout.
         unsafe { alloc::dealloc(self.start(), self.layout) }
+    }
+}
+
+/// The memory that one block can reach.
+pub struct Reach {
+    pub shared: Guarded,
+    pub races: Races,
+    /// For each pointer argument, the addresses that may be touched through it.
+    pub arguments: Vec<Range<usize>>,
+}
+
+impl Reach {
+    /// Checks an access through a pointer argument, or to [`SHARED`] memory, before it is made.
+    pub fn check(
+        &mut self,
+        origin: u32,
+        place: Range<usize>,
+        access: Access,
+        thread: u32,
+        line: u32,
+    ) -> Result<(), String> {
+        let allowed = if origin == SHARED { self.shared.range() } else { self.arguments[origin as usize].clone() };
+        let (offset, bytes) = (place.start.wrapping_sub(allowed.start), place.end.wrapping_sub(place.start));
+        let cause = if !allowed.contains(&place.start) || place.end > allowed.end {
+            "out of bounds".into()
+        } else if place.start & (bytes.min(16) - 1) != 0 {
+            "misaligned".into()
+        } else if origin == SHARED
+            && let Err(rival) = self.races.touch(offset, bytes, access, thread, line)
+        {
+            format!("a race, since {rival}")
+        } else {
+            return Ok(());
+        };
+        let memory = if origin == SHARED { "shared memory".into() } else { format!("pointer {origin}'s allocation") };
+        let (verb, offset, size) = (access.verb(), offset as isize, allowed.len());
+        Err(format!(
+            "in line {line}, thread {thread} {verb} {bytes} bytes at {offset} of the {size} of {memory}: {cause}"
+        ))
     }
 }

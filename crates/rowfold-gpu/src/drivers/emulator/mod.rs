@@ -3,11 +3,13 @@
 //! A kernel's HIP source is built by the host's C++ compiler, and each of its threads is a fiber. All work is
 //! done at once on the calling thread, so streams mean nothing here.
 
+mod adapt;
 mod block;
 mod compiler;
 mod cross;
 mod fiber;
 mod memory;
+mod races;
 mod random;
 #[cfg(test)]
 mod tests;
@@ -16,14 +18,16 @@ use super::vendor::{RuntimeCompiler, hip};
 use super::{Compiler, DeviceInfo, Driver, Function, Mapped, Stream};
 use crate::hardware::{Hardware, Target};
 use crate::jit::Launch;
+use adapt::ENTRY;
 use block::{Block, Entry};
-use compiler::{ENTRY, HostCompiler};
+use compiler::HostCompiler;
 use memory::Guarded;
 use random::Random;
 use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -43,7 +47,7 @@ pub struct Emulator {
     compiler: HostCompiler,
     cross_compilers: Vec<(Target, RuntimeCompiler)>,
     seed: u64,
-    /// By address.
+    /// By the start of their first guard zone.
     allocations: Mutex<BTreeMap<usize, Guarded>>,
 }
 
@@ -96,12 +100,13 @@ impl Emulator {
         let entry = unsafe { std::mem::transmute::<*const (), Entry>(std::ptr::with_exposed_provenance(function.0)) };
         let (grid, arguments) = (launch.grid, &launch.arguments);
         let words = [&arguments.pointers[..], &[arguments.scalars.as_ptr().expose_provenance() as u64]].concat();
+        let reach: Vec<_> = arguments.pointers.iter().map(|&pointer| self.reach(pointer as usize)).collect();
         let mut random = self.random(launch);
         let mut waiting = random.order(grid.blocks);
         let mut running = Vec::new();
         for index in waiting.by_ref().take(PROCESSORS) {
             // SAFETY: the caller vouches for the launch, and the blocks are dropped before the words.
-            let mut block = unsafe { Block::new(entry, &words, grid, self.hardware.target.lanes) }?;
+            let mut block = unsafe { Block::new(entry, &words, reach.clone(), grid, self.hardware.target.lanes) }?;
             block.begin(index);
             running.push(block);
         }
@@ -114,21 +119,26 @@ impl Emulator {
                 }
             }
         }
-        self.check_guards(&arguments.pointers)
+        Ok(())
     }
 
-    fn check_guards(&self, pointers: &[u64]) -> Result<(), String> {
-        let mut allocations = self.allocations();
-        for (argument, &pointer) in pointers.iter().enumerate() {
-            if let Some((&start, memory)) = allocations.range_mut(..=pointer as usize).next_back()
-                && pointer as usize - start <= memory.bytes
-                && let Some(offset) = memory.take_overrun()
-            {
-                let bytes = memory.bytes;
-                return Err(format!("wrote byte {offset} of the {bytes} bytes allocated for pointer {argument}"));
-            }
+    /// The allocation that a pointer belongs to. Nothing may be touched through any other pointer, as on a card.
+    fn reach(&self, pointer: usize) -> Range<usize> {
+        let allocations = self.allocations();
+        let nearest = allocations.range(..=pointer).next_back().map(|(_, memory)| memory);
+        nearest.filter(|memory| memory.extent().contains(&pointer)).map_or(pointer..pointer, Guarded::range)
+    }
+
+    /// Checks that a copy or a clearing stays within one allocation.
+    fn check(&self, address: Address, bytes: usize) -> Result<()> {
+        let reach = self.reach(address.0);
+        if reach.start <= address.0 && address.0.saturating_add(bytes) <= reach.end {
+            return Ok(());
         }
-        Ok(())
+        Err(Error::Driver(format!(
+            "{bytes} bytes at {:#x} are not within an allocation of {}",
+            address.0, self.info.name
+        )))
     }
 }
 
@@ -179,15 +189,13 @@ impl Driver for Emulator {
 
     unsafe fn allocate(&self, _: Stream, bytes: usize) -> Result<Option<Address>> {
         let memory = (bytes <= MEMORY_BYTES).then(|| Guarded::new(bytes)).flatten();
-        Ok(memory.map(|memory| self.allocations().entry(memory.address.0).or_insert(memory).address))
+        Ok(memory.map(|memory| self.allocations().entry(memory.extent().start).or_insert(memory).address))
     }
 
     unsafe fn free(&self, _: Stream, address: Address, _: usize) {
-        let memory = self.allocations().remove(&address.0);
-        if let Some(mut memory) = memory {
-            // A kernel that is given freed memory must not find its old contents.
-            memory.poison();
-            std::hint::black_box(&memory);
+        let mut allocations = self.allocations();
+        if let Some((&start, _)) = allocations.range(..=address.0).next_back() {
+            allocations.remove(&start);
         }
     }
 
@@ -201,26 +209,31 @@ impl Driver for Emulator {
         Ok(address.map(|address| Mapped { host: address, device: address }))
     }
 
-    unsafe fn upload(&self, stream: Stream, to: Address, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, _: Stream, to: Address, from: &[u8]) -> Result<()> {
+        self.check(to, from.len())?;
         // SAFETY: the caller vouches for the memory, which is all on the host.
-        unsafe { self.copy(stream, to, Address::of(from.as_ptr()), from.len()) }
-    }
-
-    unsafe fn download(&self, stream: Stream, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the memory, which is all on the host.
-        unsafe { self.copy(stream, Address::of(to), from, bytes) }
-    }
-
-    unsafe fn copy(&self, _: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the memory.
-        unsafe { to.pointer::<u8>().copy_from_nonoverlapping(from.pointer(), bytes) };
+        unsafe { to.pointer::<u8>().copy_from_nonoverlapping(from.as_ptr(), from.len()) };
         Ok(())
     }
 
+    unsafe fn download(&self, _: Stream, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
+        self.check(from, bytes)?;
+        // SAFETY: the caller vouches for the memory, which is all on the host.
+        unsafe { to.copy_from_nonoverlapping(from.pointer(), bytes) };
+        Ok(())
+    }
+
+    unsafe fn copy(&self, stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()> {
+        self.check(to, bytes)?;
+        // SAFETY: the caller vouches for the memory, which is all on the host.
+        unsafe { self.download(stream, to.pointer(), from, bytes) }
+    }
+
     unsafe fn zero(&self, _: Stream, address: Address, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the memory.
+        self.check(address, bytes)?;
+        // SAFETY: the caller vouches for the memory, which is on the host.
         unsafe { address.pointer::<u8>().write_bytes(0, bytes) };
-        self.check_guards(&[address.0 as u64]).map_err(|cause| Error::Driver(format!("clearing memory {cause}")))
+        Ok(())
     }
 
     unsafe fn wait(&self, _: Stream) -> Result<()> {

@@ -8,7 +8,10 @@ namespace emulator {
 typedef unsigned long long Word;
 
 // Mirrors `Stop` in block.rs.
-enum Stop : unsigned { PLANE = 1, BLOCK = 2, POLL = 3 };
+enum Stop : unsigned { PLANE = 1, PLANE_BARRIER = 2, BLOCK = 3, POLL = 4 };
+
+// Mirrors `Access` in races.rs.
+enum Access : unsigned { READ, WRITE, ATOMIC };
 
 // Mirrors `Exchange` in block.rs: what the lanes of a plane brought to their last meeting.
 struct Exchange {
@@ -22,6 +25,7 @@ struct Thread {
     char* shared;
     const Exchange* exchange;
     void (*suspend)(Thread*, Stop, unsigned line, Word value);
+    void (*check)(Thread*, unsigned origin, const void* place, size_t bytes, Access, unsigned line);
 };
 
 struct Dim { unsigned x, y, z; };
@@ -72,10 +76,17 @@ template <class... Parameters> void call(void (*kernel)(Thread*, Parameters...),
 #define gridDim (emulator::Dim{thread_->blocks, 1, 1})
 
 #define __syncthreads() thread_->suspend(thread_, emulator::BLOCK, __LINE__, 0)
-#define __builtin_amdgcn_wave_barrier() emulator::meet(thread_, __LINE__, 0)
+#define __builtin_amdgcn_wave_barrier() thread_->suspend(thread_, emulator::PLANE_BARRIER, __LINE__, 0)
 #define __builtin_amdgcn_fence(order, scope)
 #define __threadfence()
-#define EMULATOR_POLL() thread_->suspend(thread_, emulator::POLL, __LINE__, 0)
+
+#define EMULATOR_CHECK(place, origin, access) thread_->check(thread_, origin, place, sizeof *place, access, __LINE__)
+#define EMULATOR_READ(place, origin) EMULATOR_CHECK(place, origin, emulator::READ)
+#define EMULATOR_WRITE(place, origin) EMULATOR_CHECK(place, origin, emulator::WRITE)
+#define EMULATOR_ATOMIC(place, origin) EMULATOR_CHECK(place, origin, emulator::ATOMIC)
+// An atomic load may be waiting for another thread, which must get its turn. On a card it is a plain load.
+#define EMULATOR_POLLED_READ(place, origin) \
+    thread_->suspend(thread_, emulator::POLL, __LINE__, 0), EMULATOR_READ(place, origin)
 
 #define EMULATOR_LANE (thread_->index % LANES)
 #define __shfl(value, lane) emulator::shuffle(thread_, __LINE__, value, unsigned(lane) % LANES)
@@ -120,15 +131,15 @@ inline emulator::Word __brevll(emulator::Word a) {
 inline unsigned __brev(unsigned a) { return __brevll(a) >> 32; }
 
 // A launch's fibers all run on one host thread, so nothing comes between a load and its store.
-#define EMULATOR_ATOMIC(name, result) \
+#define EMULATOR_UPDATE(name, result) \
     template <class T> T name(T* place, T value) { return emulator::update(place, [=](T old) { return result; }); }
-EMULATOR_ATOMIC(atomicAdd, old + value)
-EMULATOR_ATOMIC(atomicMin, min(old, value))
-EMULATOR_ATOMIC(atomicMax, max(old, value))
-EMULATOR_ATOMIC(atomicAnd, old & value)
-EMULATOR_ATOMIC(atomicOr, old | value)
-EMULATOR_ATOMIC(atomicXor, old ^ value)
-EMULATOR_ATOMIC(atomicExch, value)
+EMULATOR_UPDATE(atomicAdd, old + value)
+EMULATOR_UPDATE(atomicMin, min(old, value))
+EMULATOR_UPDATE(atomicMax, max(old, value))
+EMULATOR_UPDATE(atomicAnd, old & value)
+EMULATOR_UPDATE(atomicOr, old | value)
+EMULATOR_UPDATE(atomicXor, old ^ value)
+EMULATOR_UPDATE(atomicExch, value)
 template <class T> T atomicCAS(T* place, T expected, T value) {
     return emulator::update(place, [=](T old) { return old == expected ? value : old; });
 }

@@ -13,6 +13,11 @@ enum Mistake {
     EndlessWait,
     GlobalOverrun,
     SharedOverrun,
+    ReadFarAway,
+    Misaligned,
+    PlaneBarrierOnly,
+    ShuffleAsBarrier,
+    OverwriteAfterRead,
 }
 
 /// Reverses 128 words through shared memory.
@@ -40,6 +45,24 @@ fn reverse(data: Ptr<u32>, #[comptime] mistake: Mistake) {
         }
         Mistake::GlobalOverrun => data.set(128u32, 0u32),
         Mistake::SharedOverrun => staged.set(128u32, 0u32),
+        Mistake::ReadFarAway => staged.set(UNIT_POS_X, data.get(UNIT_POS_X + 1_000_000_000)),
+        Mistake::Misaligned => data.cast::<u64>().set(0u32, 0u64),
+        Mistake::PlaneBarrierOnly => {
+            sync_plane();
+            data.set(UNIT_POS_X, staged.get(UNIT_POS_X ^ 32));
+        }
+        Mistake::ShuffleAsBarrier => {
+            let neighbour = plane_shuffle_xor(UNIT_POS_X, 1u32);
+            data.set(UNIT_POS_X, staged.get(neighbour));
+        }
+        Mistake::OverwriteAfterRead => {
+            sync_cube();
+            data.set(UNIT_POS_X, staged.get(0u32));
+            sync_plane();
+            if UNIT_POS_X == 70 {
+                staged.cast::<u16>().set(1u32, 0u16);
+            }
+        }
     }
     if comptime![mistake != Mistake::NoBarrier] {
         sync_cube();
@@ -49,28 +72,34 @@ fn reverse(data: Ptr<u32>, #[comptime] mistake: Mistake) {
 
 fn reverses(lanes: usize, mistake: Mistake) -> Result<bool, String> {
     let gpu = Gpu::emulator(lanes).unwrap();
-    let data = upload(&gpu, &(0..128).collect::<Vec<u32>>());
+    let data = upload(&gpu, &[0].into_iter().chain(0..128).collect::<Vec<u32>>());
     let (types, grid) = (Types::pattern(IndexType::Narrow), Grid::new(1, 128).shared(512));
-    let launch = launch!(reverse, types, grid, (Ptr::<u32>::new(data.address())), (mistake));
-    // SAFETY: the kernel's mistakes stay within the emulator's guard zones.
+    let launch = launch!(reverse, types, grid, (Ptr::<u32>::new(data.address().plus(4))), (mistake));
+    // SAFETY: the emulator stops a kernel before an access that is out of bounds.
     unsafe { gpu.run(launch) }.map_err(|error| error.to_string())?;
-    Ok(download::<u32>(&gpu, &data).into_iter().eq((0..128).rev()))
+    Ok(download::<u32>(&gpu, &data).into_iter().skip(1).eq((0..128).rev()))
 }
 
 #[test]
 fn a_sound_kernel_works_at_both_widths() {
     assert_eq!([32, 64].map(|lanes| reverses(lanes, Mistake::None)), [Ok(true), Ok(true)]);
+    assert_eq!(reverses(64, Mistake::PlaneBarrierOnly), Ok(true));
 }
 
 #[test]
 fn each_mistake_in_a_kernel_is_caught() {
-    assert_ne!(reverses(32, Mistake::NoBarrier), Ok(true));
     for (mistake, cause) in [
         (Mistake::TwoBarriers, "divergent barriers"),
         (Mistake::HalfAPlane, "divergent plane"),
         (Mistake::EndlessWait, "deadlock"),
-        (Mistake::GlobalOverrun, "byte 512 of the 512 bytes"),
-        (Mistake::SharedOverrun, "byte 512 of 512 bytes of shared memory"),
+        (Mistake::GlobalOverrun, "writes 4 bytes at 516 of the 516 of pointer 0's allocation: out of bounds"),
+        (Mistake::SharedOverrun, "writes 4 bytes at 512 of the 512 of shared memory: out of bounds"),
+        (Mistake::ReadFarAway, "out of bounds"),
+        (Mistake::Misaligned, "misaligned"),
+        (Mistake::NoBarrier, "a race"),
+        (Mistake::PlaneBarrierOnly, "a race"),
+        (Mistake::ShuffleAsBarrier, "a race"),
+        (Mistake::OverwriteAfterRead, "a race"),
     ] {
         let message = reverses(32, mistake).unwrap_err();
         assert!(message.contains(cause), "{message}");
