@@ -3,7 +3,9 @@
 use crate::Gpu;
 use bytemuck::Pod;
 use rowfold_core::backend::{Buffer, Memory};
-use rowfold_core::raw::Address;
+use rowfold_core::raw::{Address, RawCsr, RawPattern};
+use rowfold_core::reference::Matrix;
+use rowfold_core::{IndexBase, IndexType, ValueType};
 
 /// The emulator at both plane widths, and the first real card of each maker that has one here.
 pub fn gpus() -> Vec<Gpu> {
@@ -26,4 +28,30 @@ pub fn download<T: Pod>(gpu: &Gpu, buffer: &Buffer) -> Vec<T> {
     // SAFETY: both sides hold that many bytes.
     unsafe { gpu.download(to.pointer(), buffer.address(), bytes) }.unwrap();
     data
+}
+
+/// A matrix's offsets, columns and values.
+pub fn arrays(matrix: &Matrix<f64>) -> (Vec<u32>, Vec<u32>, Vec<f64>) {
+    let ends = matrix.rows.iter().scan(0, |end, row| {
+        *end += row.len() as u32;
+        Some(*end)
+    });
+    let (columns, values) = matrix.triplets().map(|(_, j, value)| (j as u32, value)).unzip();
+    ([0].into_iter().chain(ends).collect(), columns, values)
+}
+
+/// A copy of a matrix on the card, and the buffers that hold it.
+pub fn to_card(gpu: &Gpu, matrix: &Matrix<f64>) -> (RawCsr, [Buffer; 3]) {
+    let (offsets, columns, values) = arrays(matrix);
+    let buffers = [upload(gpu, &offsets), upload(gpu, &columns), upload(gpu, &values)];
+    let pattern = RawPattern {
+        rows: matrix.rows.len(),
+        cols: matrix.cols,
+        entries: values.len(),
+        index_type: IndexType::Narrow,
+        base: IndexBase::Zero,
+        offsets: buffers[0].address(),
+        columns: buffers[1].address(),
+    };
+    (RawCsr { pattern, value_type: ValueType::F64, values: buffers[2].address() }, buffers)
 }

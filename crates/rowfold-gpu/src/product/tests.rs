@@ -1,12 +1,12 @@
 //! Inputs built to reach each kernel and each branch of it, against the serial reference.
 //! The `rowfold` crate tests the result contract on every device.
 
-use crate::testing::{download, gpus, upload};
+use crate::testing::{arrays, download, gpus, to_card};
 use crate::{Gpu, Tuning};
-use rowfold_core::backend::{Buffer, Memory, Product, ProductFill, ProductPatterns};
+use rowfold_core::backend::{Memory, Product, ProductFill, ProductPatterns};
 use rowfold_core::raw::{Parts, RawCsr, RawOffsets, RawPattern, Scalar};
 use rowfold_core::reference::{self, Matrix};
-use rowfold_core::{IndexBase, IndexType, ValueType};
+use rowfold_core::{IndexBase, ValueType};
 use std::collections::BTreeSet;
 
 /// Row `i` has `len(i)` columns, each drawn by `column(rng, i)`.
@@ -27,30 +27,6 @@ fn scattered(shape: (usize, usize), len: impl Fn(usize) -> usize) -> Matrix<f64>
 /// Lengths from nothing to `most`, with most of them short.
 fn skewed(most: usize) -> impl Fn(usize) -> usize {
     move |i| (i * 37 % 101).pow(4) * most / 100usize.pow(4) + i % 3
-}
-
-fn arrays(matrix: &Matrix<f64>) -> (Vec<u32>, Vec<u32>, Vec<f64>) {
-    let ends = matrix.rows.iter().scan(0, |end, row| {
-        *end += row.len() as u32;
-        Some(*end)
-    });
-    let (columns, values) = matrix.triplets().map(|(_, j, value)| (j as u32, value)).unzip();
-    ([0].into_iter().chain(ends).collect(), columns, values)
-}
-
-fn to_card(gpu: &Gpu, matrix: &Matrix<f64>) -> (RawCsr, [Buffer; 3]) {
-    let (offsets, columns, values) = arrays(matrix);
-    let buffers = [upload(gpu, &offsets), upload(gpu, &columns), upload(gpu, &values)];
-    let pattern = RawPattern {
-        rows: matrix.rows.len(),
-        cols: matrix.cols,
-        entries: values.len(),
-        index_type: IndexType::Narrow,
-        base: IndexBase::Zero,
-        offsets: buffers[0].address(),
-        columns: buffers[1].address(),
-    };
-    (RawCsr { pattern, value_type: ValueType::F64, values: buffers[2].address() }, buffers)
 }
 
 /// Checks a count, a fill and a refill of 2·A·B − 3·D.
