@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::report::{Progress, say};
 use rowfold::market::{self, Field, Header, Loaded, Reader};
-use rowfold::{Csr, Device, Index, IndexType, Offset, Value};
+use rowfold::{Csr, Dense, Device, Index, IndexType, Offset, Order, Value};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -37,6 +37,11 @@ impl Input {
 
     pub fn read<T: Value, O: Offset<I>, I: Index>(self, host: &Device) -> Result<Csr<T, O, I>> {
         Ok(noting_rounding(&self.name, self.reader.read(host)?))
+    }
+
+    pub fn read_dense<T: Value>(self, host: &Device) -> Result<Dense<T>> {
+        let market::Array { rows, cols, values } = noting_rounding(&self.name, self.reader.read_dense(host)?);
+        Ok(Dense::new((rows, cols), Order::ColumnMajor, values)?.into_device(host)?)
     }
 }
 
@@ -104,6 +109,17 @@ pub struct Operands<T, O, I> {
 impl<T: Value, O: Offset<I>, I: Index> Operands<T, O, I> {
     pub fn get(&self, operand: usize) -> &Csr<T, O, I> {
         &self.matrices[self.places[operand]]
+    }
+
+    /// Puts `matrix` in an operand's place, and frees the old one unless another operand is the same file.
+    pub fn replace(&mut self, operand: usize, matrix: Csr<T, O, I>) {
+        let place = self.places[operand];
+        if self.places.iter().filter(|&&other| other == place).count() == 1 {
+            self.matrices[place] = matrix;
+        } else {
+            self.places[operand] = self.matrices.len();
+            self.matrices.push(matrix);
+        }
     }
 
     /// The size of all arrays.

@@ -9,6 +9,7 @@ mod placement;
 mod plot;
 mod report;
 mod scalar;
+mod squeeze;
 
 use clap::Parser;
 use placement::Placement;

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::input::Operands;
 use crate::output::Outcome;
-use rowfold::market::Header;
+use rowfold::market::{Header, max_rows};
 use rowfold::raw::{self, Address, Call, RawCsr, RawPattern};
 use rowfold::{Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Value, ValueType};
 use std::path::PathBuf;
@@ -47,7 +47,15 @@ impl Pair {
         };
         let mut call = formula(outline(&headers[0], self.ops()[0]), outline(&headers[1], self.ops()[1]));
         call.d = headers.get(2).map(|d| outline(d, Op::Plain));
-        Ok(call.shape()?)
+        let (rows, cols) = call.shape()?;
+        // A transpose turns columns, which are free, into rows, which are not.
+        let limit = max_rows(headers.iter().map(|header| header.listed as u64).sum());
+        if rows as u64 > limit {
+            return Err(
+                format!("the result would have {rows} rows, beyond the limit of {limit} for so few entries").into()
+            );
+        }
+        Ok((rows, cols))
     }
 }
 

@@ -7,6 +7,7 @@ mod formula;
 mod generate;
 mod info;
 mod multiply;
+mod nnz;
 
 use crate::Result;
 use crate::placement::Placement;
@@ -18,6 +19,8 @@ pub enum Command {
     Multiply(multiply::Arguments),
     /// C = alpha op(A) + beta op(B)
     Add(add::Arguments),
+    /// Count the nonzeros of a dense matrix
+    Nnz(nnz::Arguments),
     /// Rewrite a file in sorted general coordinate form
     Convert(convert::Arguments),
     /// Show a matrix's sizes and row statistics, and plot it
@@ -33,6 +36,7 @@ impl Command {
         match self {
             Self::Multiply(arguments) => arguments.run(placement, stopwatch),
             Self::Add(arguments) => arguments.run(placement, stopwatch),
+            Self::Nnz(arguments) => arguments.run(placement, stopwatch),
             Self::Convert(arguments) => arguments.run(&placement.host, stopwatch),
             Self::Info(arguments) => arguments.run(&placement.host, stopwatch),
             Self::Generate(arguments) => arguments.run(&placement.host, stopwatch),

@@ -5,9 +5,10 @@ use crate::input::{Inputs, Operands, with_types};
 use crate::output::{Destination, Outcome};
 use crate::placement::{Cost, Placement};
 use crate::report::{Stopwatch, describe};
+use crate::squeeze::without_unused_columns;
 use crate::{Result, estimate, scalar};
 use rowfold::raw::Call;
-use rowfold::{Complex64, Index, Offset, Size, Value, product};
+use rowfold::{Complex64, Index, Offset, Op, Size, Value, product};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -37,8 +38,14 @@ impl Arguments {
         let shape = self.pair.shape(Call::product, &inputs.headers(), &placement.host)?;
         let complex = inputs.any_complex() || self.alpha.im != 0.0 || self.beta.im != 0.0;
         let (outcome, device) = with_types!(complex, inputs.index_type(), T, O, I => {
-            let operands = inputs.read::<T, O, I>(&placement.host)?;
+            let mut operands = inputs.read::<T, O, I>(&placement.host)?;
             stopwatch.lap("read");
+            if self.pair.ops() == [Op::Plain, Op::Transpose]
+                && let Some([a, b]) = without_unused_columns(operands.get(0), operands.get(1))?
+            {
+                operands.replace(0, a);
+                operands.replace(1, b);
+            }
             self.multiply(&operands, shape, placement)?
         });
         stopwatch.lap(if self.count { "count" } else { "multiply" });

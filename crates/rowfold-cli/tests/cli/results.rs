@@ -49,6 +49,18 @@ fn indices_widen_for_a_very_wide_operand() {
 }
 
 #[test]
+fn very_wide_operands_are_transposed_only_where_the_result_stays_small() {
+    let shell = Shell::new();
+    shell.matrix("x", "real", "2 3000000000 3\n1 5 2\n1 3000000000 3\n2 70 4\n");
+    shell.matrix("y", "real", "2 3000000000 3\n1 6 9\n2 70 5\n2 3000000000 1\n");
+    for (operands, body) in [("x x", "2 2 2\n1 1 13\n2 2 16\n"), ("x y --add a", "2 2 3\n1 1 1\n1 2 5\n2 2 23\n")] {
+        let script = format!("ulimit -v 4000000; rowfold multiply {operands} --transpose-b --threads 2");
+        assert_eq!(shell.output(&script), text("real", body));
+    }
+    shell.assert_fails("rowfold multiply x x --transpose-a", 1, "3000000000 rows, beyond the limit");
+}
+
+#[test]
 fn a_count_may_pass_32_bits_and_such_a_product_fails_only_for_memory() {
     let shell = Shell::new();
     shell.output("rowfold generate uniform 1 46341 --degree 46341 -o row");
@@ -127,4 +139,20 @@ fn a_plot_has_ink_where_the_entries_are() {
     let side = image.next_frame(&mut pixels).unwrap().width as usize;
     let inked = |(down, across): (usize, usize)| pixels[3 * (side * down / 4 * side + side * across / 4)] < 128;
     assert_eq!([(1, 1), (1, 3), (3, 1), (3, 3)].map(inked), [true, true, false, true]);
+}
+
+#[test]
+fn nonzeros_are_counted_alike_in_array_and_coordinate_files() {
+    let shell = Shell::new();
+    let array = "%%MatrixMarket matrix array complex general\n2 3\n0 1\n-0 0\n0 0\n0 0\nnan 0\n5e-324 0\n";
+    std::fs::write(shell.folder().join("array"), array).unwrap();
+    shell.matrix("listed", "real", "2 3 6\n1 1 1\n2 1 0\n1 2 4\n1 2 -4\n1 3 nan\n2 3 5e-324\n");
+    for file in ["array", "listed"] {
+        for (by, counts) in [("", "3\n"), ("--by row", "2\n1\n"), ("--by column", "1\n0\n2\n")] {
+            assert_eq!(shell.output(&format!("rowfold nnz {file} {by}")), counts);
+        }
+    }
+    shell.matrix("vast", "real", "1 3000000000000 1\n1 7 2\n");
+    assert_eq!(shell.output("rowfold nnz vast"), "1\n");
+    shell.assert_fails("rowfold nnz vast --by column", 1, "3000000000000 counts, beyond the limit");
 }

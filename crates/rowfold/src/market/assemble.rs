@@ -64,12 +64,19 @@ pub(super) fn into_rows<T: Value, O: Index, I: Index>(
     header: &Header,
     threads: usize,
 ) -> Result<Rows<T, O, I>> {
-    if header.symmetry == Symmetry::General && entries.rows.is_sorted() {
+    let mut rows = if header.symmetry == Symmetry::General && entries.rows.is_sorted() {
         let offsets = offsets_of_sorted(&entries.rows, header.rows, threads)?;
-        Ok(Rows { offsets, columns: entries.columns, values: entries.values })
+        Rows { offsets, columns: entries.columns, values: entries.values }
     } else {
-        counting_sort(&entries, header, threads)
+        counting_sort(entries, header, threads)?
+    };
+    if !header.has_values() {
+        let count = rows.columns.len();
+        rows.values = zeroed(count)?;
+        let share = count.div_ceil(useful_threads(threads, count)).max(1);
+        for_each(rows.values.chunks_mut(share).collect(), |values| values.fill(T::ONE));
     }
+    Ok(rows)
 }
 
 fn offsets_of_sorted<O: Index, I: Index>(sorted: &[I], rows: usize, threads: usize) -> Result<Vec<O>> {
@@ -87,18 +94,19 @@ fn offsets_of_sorted<O: Index, I: Index>(sorted: &[I], rows: usize, threads: usi
 
 /// Each thread counts the rows of its share of the file, and then places that share after those of the threads before.
 fn counting_sort<T: Value, O: Index, I: Index>(
-    entries: &Entries<T, I>,
+    entries: Entries<T, I>,
     header: &Header,
     threads: usize,
 ) -> Result<Rows<T, O, I>> {
-    let listed = entries.values.len();
+    let (listed, has_values) = (entries.rows.len(), header.has_values());
     // Each share needs a counter for every row; together they stay smaller than the entries.
     let shares = useful_threads(threads, listed).min(2 * listed / header.rows.max(1)).max(1);
     let share = |number: usize| listed * number / shares..listed * (number + 1) / shares;
     let mut counters = (0..shares).map(|_| zeroed::<O>(header.rows + 1)).collect::<Result<Vec<_>>>()?;
     for_each(counters.iter_mut().enumerate().collect(), |(number, counts)| {
-        visit(entries, share(number), header.symmetry, |row, _, _| {
-            advance(&mut counts[row + 1]);
+        let counts = &mut counts[1..];
+        visit(&entries, share(number), header.symmetry, |row, _, _| {
+            advance(&mut counts[row]);
         });
     });
 
@@ -109,15 +117,18 @@ fn counting_sort<T: Value, O: Index, I: Index>(
         }
     }
 
-    let (mut columns, mut values) = (zeroed::<I>(total)?, zeroed::<T>(total)?);
+    let (mut columns, mut values) = (zeroed::<I>(total)?, zeroed::<T>(if has_values { total } else { 0 })?);
     let (columns_at, values_at) = (Address::of(columns.as_mut_ptr()), Address::of(values.as_mut_ptr()));
     for_each(counters.iter_mut().enumerate().collect(), |(number, cursors)| {
-        visit(entries, share(number), header.symmetry, |row, column, value| {
-            let slot = advance(&mut cursors[row + 1]);
+        let cursors = &mut cursors[1..];
+        visit(&entries, share(number), header.symmetry, move |row, column, value| {
+            let slot = advance(&mut cursors[row]);
             // SAFETY: this visit repeats the one that was counted, so each slot is below `total` and is taken once.
             unsafe {
                 columns_at.pointer::<I>().add(slot).write(column);
-                values_at.pointer::<T>().add(slot).write(value);
+                if has_values {
+                    values_at.pointer::<T>().add(slot).write(value);
+                }
             }
         });
     });
@@ -139,7 +150,8 @@ fn visit<T: Value, I: Index>(
     mut each: impl FnMut(usize, I, T),
 ) {
     let places = entries.rows[range.clone()].iter().zip(&entries.columns[range.clone()]);
-    for ((&row, &column), &value) in places.zip(&entries.values[range]) {
+    for (entry, (&row, &column)) in range.zip(places) {
+        let value = entries.value(entry);
         each(row.to_usize(), column, value);
         if symmetry != Symmetry::General && row != column {
             each(column.to_usize(), row, mirror(value, symmetry));

@@ -53,7 +53,8 @@ pub(super) fn into_array<T: Value>(entries: Entries<T, i64>, header: &Header) ->
     };
     let listed = entries.rows.iter().zip(&entries.columns).map(|(row, column)| (row.to_usize(), column.to_usize()));
     let implied = (format == Format::Array).then(|| array_places(header)).into_iter().flatten();
-    for ((row, column), &value) in listed.chain(implied).zip(&entries.values) {
+    for (entry, (row, column)) in listed.chain(implied).enumerate() {
+        let value = entries.value(entry);
         add(row + column * rows, value);
         if symmetry != Symmetry::General && row != column {
             add(column + row * rows, mirror(value, symmetry));

@@ -29,7 +29,7 @@ impl Lines {
     }
 }
 
-/// The entries as listed, with indices from 0. An array has values only.
+/// The entries as listed, with indices from 0. An array has values only, and a pattern has none.
 pub(super) struct Entries<T, I> {
     pub rows: Vec<I>,
     pub columns: Vec<I>,
@@ -37,6 +37,14 @@ pub(super) struct Entries<T, I> {
     pub lines: Lines,
     /// The integers that `T` could not hold exactly.
     pub rounded: u64,
+}
+
+impl<T: Value, I> Entries<T, I> {
+    /// An entry's value, which in a pattern is 1.
+    #[inline(always)]
+    pub fn value(&self, entry: usize) -> T {
+        self.values.get(entry).copied().unwrap_or(T::ONE)
+    }
 }
 
 /// A file whose header has been read.
@@ -61,10 +69,11 @@ impl<'a> Body<'a> {
         let Self { header, size_line, mut source, first } = self;
         let listed = header.listed;
         let places = if header.format == Format::Coordinate { listed } else { 0 };
+        let valued = if header.has_values() { listed } else { 0 };
         // Pages are touched only as entries arrive, so a false count costs address space and no memory.
-        let (Ok(mut values), Ok(mut rows), Ok(mut columns)) = (zeroed::<T>(listed), zeroed(places), zeroed(places))
+        let (Ok(mut values), Ok(mut rows), Ok(mut columns)) = (zeroed::<T>(valued), zeroed(places), zeroed(places))
         else {
-            let bytes = listed * size_of::<T>() + 2 * places * size_of::<I>();
+            let bytes = valued * size_of::<T>() + 2 * places * size_of::<I>();
             let cause = format!("out of memory: the file declares {listed} entries, which need {bytes} bytes");
             return Err(Fault::Content(size_line, cause));
         };
@@ -89,7 +98,7 @@ impl<'a> Body<'a> {
         let mut free = (&mut rows[..], &mut columns[..], &mut values[..]);
         let claim_room = |(_, interruption, parsed): &mut Piece<T, I>| {
             lines.gaps.extend(parsed.gaps.iter().map(|gap| Gap { entry: count + gap.entry, ..*gap }));
-            count += parsed.values.len();
+            count += parsed.count();
             rounded += parsed.rounded;
             if count > listed {
                 let cause = format!("this is an extra entry: line {size_line} declares only {listed}");

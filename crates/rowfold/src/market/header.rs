@@ -9,12 +9,14 @@ use std::fmt;
 /// The most entries or array values that a file may declare.
 pub const MAX_ENTRIES: u64 = 1 << 40;
 
-/// The most rows of a file without entries. CSR stores an offset even for an empty row, so without a limit a file
-/// of two lines could fill any machine's memory.
-pub const MAX_SPARE_ROWS: u64 = 500_000_000;
+const SPARE_ROWS: u64 = 500_000_000;
+const ROWS_PER_ENTRY: u64 = 16;
 
-/// The rows that each declared entry allows beyond [`MAX_SPARE_ROWS`].
-pub const MAX_ROWS_PER_ENTRY: u64 = 16;
+/// The most rows that a file with so many entries may declare. CSR stores an offset even for an empty row, so without
+/// a limit a file of two lines could fill any machine's memory.
+pub const fn max_rows(entries: u64) -> u64 {
+    entries.saturating_mul(ROWS_PER_ENTRY).saturating_add(SPARE_ROWS)
+}
 
 macro_rules! banner_word {
     ($(#[$doc:meta])* $name:ident, $role:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)* }) => {
@@ -121,6 +123,10 @@ impl Header {
         IndexType::ALL.into_iter().find(holds).unwrap_or(IndexType::Wide)
     }
 
+    pub(super) fn has_values(&self) -> bool {
+        self.field != Field::Pattern
+    }
+
     /// Reads up to the size line, whose number it also returns, and leaves `block` at the line after.
     pub(super) fn read(source: &mut Source, block: &mut Block) -> Result<(Self, u64), Fault> {
         let mut banner: Option<Self> = None;
@@ -166,6 +172,9 @@ impl Header {
         if (format, field) == (Format::Array, Field::Pattern) {
             return Err("an array lists values, so its field cannot be pattern".to_owned());
         }
+        if (field, symmetry) == (Field::Pattern, Symmetry::SkewSymmetric) {
+            return Err("a pattern has no signs, so it cannot be skew-symmetric".to_owned());
+        }
         Ok(Self { object, format, field, symmetry, rows: 0, cols: 0, listed: 0 })
     }
 
@@ -201,10 +210,10 @@ impl Header {
         if listed > MAX_ENTRIES.into() {
             return Err(format!("the file declares {listed} entries, beyond the limit of {MAX_ENTRIES}"));
         }
-        if rows > MAX_SPARE_ROWS + MAX_ROWS_PER_ENTRY * listed as u64 {
+        if rows > max_rows(listed as u64) {
             return Err(format!(
-                "the file declares {rows} rows for {listed} entries, beyond the limit of {MAX_SPARE_ROWS} rows \
-                 and {MAX_ROWS_PER_ENTRY} more for each entry"
+                "the file declares {rows} rows for {listed} entries, beyond the limit of {SPARE_ROWS} rows \
+                 and {ROWS_PER_ENTRY} more for each entry"
             ));
         }
         Ok(Self { rows: rows as usize, cols: cols as usize, listed: listed as usize, ..self })

@@ -33,7 +33,7 @@ mod writer;
 
 pub use dense::Array;
 pub use error::Error;
-pub use header::{Field, Format, Header, MAX_ENTRIES, MAX_ROWS_PER_ENTRY, MAX_SPARE_ROWS, Object, Symmetry};
+pub use header::{Field, Format, Header, MAX_ENTRIES, Object, Symmetry, max_rows};
 pub use output::OutputFile;
 pub use reader::{Loaded, Reader, read};
 pub use source::MAX_LINE_BYTES;

@@ -15,6 +15,15 @@ pub(super) const fn exact_integers<T: Value>() -> f64 {
 /// The number that starts `text`, rounded once to the precision of `T`, and its length.
 #[inline(always)]
 pub(super) fn leading_real<T: Value>(text: &[u8]) -> Option<(f64, usize)> {
+    // Short whole numbers fill many files, and every float type holds them.
+    let negative = text.first() == Some(&b'-');
+    if let Some((whole, digits @ 1..8)) = eight_digits(text, negative.into())
+        && let len = usize::from(negative) + digits
+        && text[len].is_ascii_whitespace()
+    {
+        let magnitude = f64::from(whole as u32);
+        return Some((if negative { -magnitude } else { magnitude }, len));
+    }
     if is_single::<T>() {
         fast_float2::parse_partial::<f32, _>(text).ok().map(|(value, len)| (value.into(), len))
     } else {

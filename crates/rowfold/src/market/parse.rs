@@ -16,7 +16,7 @@ pub(super) struct Gap {
     pub lines: u64,
 }
 
-/// The entries of a block, numbered from 0. An array has values only.
+/// The entries of a block, numbered from 0. An array has values only, and a pattern has none.
 pub(super) struct Parsed<T, I> {
     pub rows: Vec<I>,
     pub columns: Vec<I>,
@@ -35,6 +35,10 @@ impl<T, I> Default for Parsed<T, I> {
 }
 
 impl<T: Value, I: Index> Parsed<T, I> {
+    pub fn count(&self) -> usize {
+        self.rows.len().max(self.values.len())
+    }
+
     pub fn clear(&mut self) {
         self.rows.clear();
         self.columns.clear();
@@ -47,10 +51,16 @@ impl<T: Value, I: Index> Parsed<T, I> {
     pub fn parse(&mut self, block: &Block, header: &Header) {
         let text = block.padded();
         let mut at = block.start;
-        while at < block.end {
-            if let Some(next) = self.quickly(text, at, header) {
-                at = next;
-                continue;
+        loop {
+            // The commonest kinds get loops of their own, from which constants remove the tests of the header.
+            let usual = |field| Header { object: Object::Matrix, format: Format::Coordinate, field, ..*header };
+            at = match header.field {
+                Field::Real if *header == usual(Field::Real) => self.quick_lines(text, at, usual(Field::Real)),
+                Field::Pattern if *header == usual(Field::Pattern) => self.quick_lines(text, at, usual(Field::Pattern)),
+                _ => self.quick_lines(text, at, *header),
+            };
+            if at == block.end {
+                return;
             }
             let (line, next) = line_at(text, at);
             if let Err(cause) = self.carefully(line, header) {
@@ -62,39 +72,38 @@ impl<T: Value, I: Index> Parsed<T, I> {
         }
     }
 
+    /// Takes lines from `at` until one is declined, as the block's padding is, and returns where that one starts.
+    #[inline(always)]
+    fn quick_lines(&mut self, text: &[u8], mut at: usize, header: Header) -> usize {
+        while let Some(next) = self.quickly(text, at, &header) {
+            at = next;
+        }
+        at
+    }
+
     /// Takes the line at `at` and returns where the next one starts, or changes nothing.
     #[inline(always)]
     fn quickly(&mut self, text: &[u8], at: usize, header: &Header) -> Option<usize> {
-        let index = |at, count: usize| {
-            let (index, end) = leading_digits(text, at)?;
-            (index.wrapping_sub(1) < count as u64).then(|| (index as usize - 1, end))
-        };
-        let number = |at: usize| {
-            let (value, len) = leading_real::<T>(&text[at..])?;
-            value.is_finite().then_some((value, at + len))
-        };
-        let separator = |at: usize| is_blank(text[at]).then(|| skip_blanks(text, at + 1));
-
         let mut at = skip_blanks(text, at);
         let mut place = None;
         if header.format == Format::Coordinate {
-            let (row, end) = index(at, header.rows)?;
+            let (row, end) = quick_index(text, at, header.rows)?;
             let (column, end) = match header.object {
-                Object::Matrix => index(separator(end)?, header.cols)?,
+                Object::Matrix => quick_index(text, after_separator(text, end)?, header.cols)?,
                 Object::Vector => (0, end),
             };
             if row == column && header.symmetry == Symmetry::SkewSymmetric {
                 return None;
             }
             place = Some((row, column));
-            at = if header.field == Field::Pattern { end } else { separator(end)? };
+            at = if header.field == Field::Pattern { end } else { after_separator(text, end)? };
         }
         let mut value = Complex64::ONE;
         if header.field != Field::Pattern {
-            (value.re, at) = number(at)?;
+            (value.re, at) = quick_value::<T>(text, at)?;
         }
         if header.field == Field::Complex {
-            (value.im, at) = number(separator(at)?)?;
+            (value.im, at) = quick_value::<T>(text, after_separator(text, at)?)?;
         } else if header.field == Field::Integer
             && (value.re.abs() >= exact_integers::<T>() || value.re as i64 as f64 != value.re)
         {
@@ -107,7 +116,7 @@ impl<T: Value, I: Index> Parsed<T, I> {
                 return None;
             }
         }
-        self.push(place, value);
+        self.push(place, value, header);
         Some(at + 1)
     }
 
@@ -115,9 +124,10 @@ impl<T: Value, I: Index> Parsed<T, I> {
     fn carefully(&mut self, line: &[u8], header: &Header) -> Result<(), String> {
         let mut words = words(line);
         if words.clone().next().is_none() {
+            let entry = self.count();
             match self.gaps.last_mut() {
-                Some(gap) if gap.entry == self.values.len() => gap.lines += 1,
-                _ => self.gaps.push(Gap { entry: self.values.len(), lines: 1 }),
+                Some(gap) if gap.entry == entry => gap.lines += 1,
+                _ => self.gaps.push(Gap { entry, lines: 1 }),
             }
             return Ok(());
         }
@@ -146,18 +156,37 @@ impl<T: Value, I: Index> Parsed<T, I> {
                 quoted(line)
             ));
         }
-        self.push(place, value);
+        self.push(place, value, header);
         Ok(())
     }
 
     #[inline(always)]
-    fn push(&mut self, place: Option<(usize, usize)>, value: Complex64) {
+    fn push(&mut self, place: Option<(usize, usize)>, value: Complex64, header: &Header) {
         if let Some((row, column)) = place {
             self.rows.push(I::from_usize(row));
             self.columns.push(I::from_usize(column));
         }
-        self.values.push(T::from_complex64(value));
+        if header.has_values() {
+            self.values.push(T::from_complex64(value));
+        }
     }
+}
+
+#[inline(always)]
+fn quick_index(text: &[u8], at: usize, count: usize) -> Option<(usize, usize)> {
+    let (index, end) = leading_digits(text, at)?;
+    (index.wrapping_sub(1) < count as u64).then(|| (index as usize - 1, end))
+}
+
+#[inline(always)]
+fn quick_value<T: Value>(text: &[u8], at: usize) -> Option<(f64, usize)> {
+    let (value, len) = leading_real::<T>(&text[at..])?;
+    value.is_finite().then_some((value, at + len))
+}
+
+#[inline(always)]
+fn after_separator(text: &[u8], at: usize) -> Option<usize> {
+    is_blank(text[at]).then(|| skip_blanks(text, at + 1))
 }
 
 #[inline(always)]

@@ -67,6 +67,7 @@ fn wrong_and_absurd_headers_are_named() {
         ("coordinate rational general", "", 1, "real, integer, complex, pattern"),
         ("coordinate real general symmetric", "", 1, "extra word"),
         ("array pattern general", "", 1, "cannot be pattern"),
+        ("coordinate pattern skew-symmetric", "", 1, "no signs"),
         ("coordinate real general", "% c\n", 3, "ends before the size line"),
         ("coordinate real general", "2 2\n", 2, "\"rows, columns, entries\""),
         ("coordinate real general", "2 -2 1\n", 2, "number of columns"),
