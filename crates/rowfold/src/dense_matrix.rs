@@ -2,7 +2,7 @@
 
 use crate::matrix::{adopt, check_on_host, transfer};
 use crate::raw::{Address, Buffer, RawDense};
-use crate::{Device, Element, Error, Result};
+use crate::{Device, Element, Error, Output, Result};
 use std::marker::PhantomData;
 
 /// Which elements of a dense matrix are neighbours in memory.
@@ -58,12 +58,6 @@ impl<E: Element> Dense<E> {
     pub fn new(shape: (usize, usize), order: Order, values: Vec<E>) -> Result<Self> {
         let raw = DenseView::new(shape, order, &values)?.raw;
         Ok(Self::wrap(&Device::cpu(), raw, order, adopt(values)))
-    }
-
-    /// A matrix whose elements are still to be written.
-    pub(crate) fn uninitialised(device: &Device, shape: (usize, usize), order: Order) -> Result<Self> {
-        let (raw, span) = order.describe(shape, order.lines(shape).1, std::ptr::null::<E>())?;
-        Ok(Self::wrap(device, raw, order, device.allocate_array(span, size_of::<E>())?))
     }
 
     fn wrap(device: &Device, raw: RawDense, order: Order, elements: Buffer) -> Self {
@@ -297,5 +291,13 @@ impl<'a, E: Element> From<&'a Dense<E>> for DenseOperand<'a, E> {
 impl<'a, E: Element> From<DenseView<'a, E>> for DenseOperand<'a, E> {
     fn from(DenseView { device, raw, element, .. }: DenseView<'a, E>) -> Self {
         Self { device, raw, conjugate: false, batches: 1, batch_stride: 0, element }
+    }
+}
+
+/// A matrix's elements as they are stored.
+impl<'a, E: Element> From<&'a mut Dense<E>> for Output<'a, E> {
+    fn from(matrix: &'a mut Dense<E>) -> Self {
+        // SAFETY: the elements belong to this matrix alone, and are freed in the order of its device's queue.
+        unsafe { Self::from_device(&matrix.device, matrix.raw.address.pointer(), matrix.view().span) }
     }
 }

@@ -68,7 +68,7 @@ impl<'a> Borrowed<'a> {
     }
 
     /// A canonical copy of op(self).
-    pub(super) fn arrange(&self) -> Result<Stored> {
+    pub(crate) fn arrange(&self) -> Result<Stored> {
         // SAFETY: the arrays were checked and are borrowed.
         let copy = unsafe { self.operand.arrange() }?;
         let (device, raw) = (self.operand.device, self.operand.pattern_of(&copy));
@@ -79,14 +79,14 @@ impl<'a> Borrowed<'a> {
     }
 
     /// A copy of the arrays as they are stored.
-    pub(super) fn copy_to(&self, device: &Device) -> Result<Stored> {
+    pub(crate) fn copy_to(&self, device: &Device) -> Result<Stored> {
         let raw::Operand { device: from, matrix, trust, .. } = self.operand;
         // SAFETY: the arrays were checked and are borrowed.
         self.copy_values_to(unsafe { StoredPattern::copy(device, from, &matrix.pattern, trust) }?)
     }
 
     /// A matrix with a copy of these values, and a pattern that has as many entries.
-    pub(super) fn copy_values_to(&self, pattern: StoredPattern) -> Result<Stored> {
+    pub(crate) fn copy_values_to(&self, pattern: StoredPattern) -> Result<Stored> {
         let RawCsr { value_type, values, pattern: RawPattern { entries, .. } } = self.operand.matrix;
         // SAFETY: the values are borrowed, and one goes with each entry.
         let values = unsafe { transfer(&pattern.device, self.operand.device, values, entries * value_type.bytes()) }?;

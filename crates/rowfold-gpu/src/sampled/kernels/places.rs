@@ -1,0 +1,259 @@
+//! From a chunk of stored entries, in any format, to the two lines that each of them multiplies.
+
+use super::lines::Lines;
+use crate::gpu::fault::{FAULT_SAMPLED_INDEX, FAULT_SAMPLED_OFFSET};
+use crate::jit::{Ptr, block_threads, kernel_struct};
+use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::plane::{self, lane, lanes, plane_index};
+use cubecl::prelude::*;
+
+/// The most entries of a chunk for each thread.
+pub const DEPTH: usize = 8;
+
+/// How an entry's row is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rows {
+    /// In offsets.
+    Compressed,
+    /// In an array of its own.
+    Listed,
+    /// By division, since all rows have the same number of slots.
+    Slotted,
+}
+
+/// What a kernel must know of the index arrays when it is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Listing {
+    /// How rows are found.
+    pub rows: Rows,
+    /// Whether the offsets or listed rows have 64 bits.
+    pub wide_outer: bool,
+    /// Whether the columns have.
+    pub wide_indices: bool,
+}
+
+kernel_struct! {
+    /// The index arrays, which may hold anything. CSC is the CSR of the transpose.
+    pub struct Places {
+        pub outer: Ptr<u32>,
+        pub indices: Ptr<u32>,
+        pub outer_stride: usize,
+        pub indices_stride: usize,
+        /// The elements from one listed index to the next.
+        pub spacing: usize,
+        pub base: u32,
+        pub rows: usize,
+        pub cols: usize,
+        pub entries: usize,
+        /// The slots of each row.
+        pub slots: usize,
+        /// The offsets that are still to be checked, over all batches.
+        pub unchecked: usize,
+        /// A search for a row ends when it is down to this many.
+        pub slack: usize,
+        pub fault: Ptr<u64>,
+    }
+}
+
+/// A block's entries, and the shared memory that lists their lines.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Chunk {
+    pub batch: usize,
+    /// The first entry.
+    pub first: usize,
+    /// The entries.
+    pub len: usize,
+    /// The place of each entry's left line, and of some line up to the next multiple of the plane's lanes.
+    pub lefts: Ptr<usize>,
+    /// Likewise for the right lines.
+    pub rights: Ptr<usize>,
+    /// The first row that may have entries here, and the end of such rows.
+    pub bracket: Ptr<usize>,
+}
+
+#[cube]
+fn unmarked() -> usize {
+    usize::cast_from(u64::MAX.runtime())
+}
+
+#[cube]
+impl Places {
+    /// An element less the base. One that is negative or too wide becomes larger than any size.
+    fn read(self, array: Ptr<u32>, at: usize, #[comptime] wide: bool) -> usize {
+        if comptime![wide] {
+            usize::cast_from((array.cast::<u64>().get(at) - self.base as u64).min(u64::cast_from(unmarked())))
+        } else {
+            usize::cast_from(array.get(at) - self.base)
+        }
+    }
+
+    fn outer_at(self, batch: usize, at: usize, #[comptime] listing: Listing) -> usize {
+        self.read(self.outer, batch * self.outer_stride + at, comptime![listing.wide_outer])
+    }
+
+    /// Where an entry is stored. Slots are taken row by row, so that neighbours share their left line.
+    pub fn position(self, entry: usize, #[comptime] listing: Listing) -> usize {
+        let mut position = entry;
+        if comptime![listing.rows == Rows::Slotted] {
+            position = entry % self.slots * self.rows + entry / self.slots;
+        }
+        position
+    }
+
+    /// Whether a position holds an entry, rather than padding.
+    pub fn is_entry(self, batch: usize, position: usize, #[comptime] listing: Listing) -> bool {
+        let mut is_entry = true;
+        if comptime![listing.rows == Rows::Slotted] {
+            let at = batch * self.indices_stride + position;
+            if comptime![listing.wide_indices] {
+                is_entry = self.indices.cast::<i64>().get(at) >= self.base as i64;
+            } else {
+                is_entry = self.indices.cast::<i32>().get(at) >= self.base as i32;
+            }
+        }
+        is_entry
+    }
+
+    fn record(self, code: u64, number: usize) {
+        self.fault.set(1u32, number as u64);
+        self.fault.set(0u32, code);
+    }
+
+    /// The whole launch checks that the offsets ascend from the first entry to the last.
+    pub fn check_offsets(self, #[comptime] listing: Listing) {
+        for i in range_stepped(global_thread(), self.unchecked, global_threads()) {
+            let (batch, row) = (i / (self.rows + 1), i % (self.rows + 1));
+            let offset = self.outer_at(batch, row, listing);
+            let least = select(row == self.rows, self.entries, self.outer_at(batch, row.max(1) - 1, listing));
+            if offset < least || offset > select(row == 0, 0usize, self.entries) {
+                self.record(FAULT_SAMPLED_OFFSET.runtime(), row);
+            }
+        }
+    }
+
+    /// The block lists the lines of its chunk, and ends with a barrier. A bad index is recorded and taken for 0.
+    pub fn locate(self, chunk: Chunk, left: Lines, right: Lines, #[comptime] listing: Listing) {
+        let threads = block_threads().comptime();
+        let lanes = lanes().comptime();
+        let padded = (chunk.len + comptime![lanes as usize - 1]) / lanes as usize * lanes as usize;
+        let mut rows = Array::<usize>::new(DEPTH);
+        let mut columns = Array::<usize>::new(DEPTH);
+        #[unroll]
+        for u in 0..DEPTH {
+            let at = UNIT_POS_X as usize + u * threads as usize;
+            rows[u] = 0usize;
+            columns[u] = 0usize;
+            if at < chunk.len {
+                let mut position = self.position(chunk.first + at, listing);
+                if comptime![listing.rows == Rows::Listed] {
+                    position *= self.spacing;
+                    rows[u] = self.outer_at(chunk.batch, position, listing);
+                } else if comptime![listing.rows == Rows::Slotted] {
+                    rows[u] = (chunk.first + at) / self.slots;
+                }
+                position += chunk.batch * self.indices_stride;
+                columns[u] = self.read(self.indices, position, comptime![listing.wide_indices]);
+            }
+        }
+        // The searches run while the columns are on their way.
+        if comptime![listing.rows == Rows::Compressed] {
+            if plane_index() < 2 {
+                self.search(chunk, plane_index() as usize, listing);
+            }
+        }
+        #[unroll]
+        for u in 0..DEPTH {
+            let at = UNIT_POS_X as usize + u * threads as usize;
+            if at < padded {
+                if columns[u] >= self.cols || rows[u] >= self.rows {
+                    let position = self.position(chunk.first + at, listing);
+                    if at < chunk.len {
+                        if self.is_entry(chunk.batch, position, listing) {
+                            self.record(FAULT_SAMPLED_INDEX.runtime(), position);
+                        }
+                    }
+                    rows[u] = select(rows[u] < self.rows, rows[u], 0usize);
+                    columns[u] = 0usize;
+                }
+                chunk.rights.set(at, right.line(chunk.batch, columns[u]));
+                if comptime![listing.rows == Rows::Compressed] {
+                    chunk.lefts.set(at, unmarked());
+                } else {
+                    chunk.lefts.set(at, left.line(chunk.batch, rows[u]));
+                }
+            }
+        }
+        sync_cube();
+        if comptime![listing.rows == Rows::Compressed] {
+            self.mark_rows(chunk, left, listing);
+            sync_cube();
+            for at in range_stepped(UNIT_POS_X as usize, padded, comptime![threads as usize]) {
+                let line = latest_mark(chunk.lefts.get(at));
+                chunk.lefts.set(at, select(line == unmarked(), left.origin, line));
+            }
+            sync_cube();
+        }
+    }
+
+    /// A plane finds one end of the bracket, with a probe from each lane at a time.
+    fn search(self, chunk: Chunk, end: usize, #[comptime] listing: Listing) {
+        let lanes = lanes().comptime();
+        let entry = chunk.first + end * (chunk.len - 1);
+        let mut low = 0usize;
+        let mut high = self.rows;
+        while high - low > self.slack {
+            let step = (high - low + comptime![lanes as usize - 1]) / lanes as usize;
+            let probe = (low + (lane() as usize + 1) * step).min(high);
+            let start = self.outer_at(chunk.batch, probe, listing);
+            low += plane::count(plane::ballot(probe < high && start <= entry)) as usize * step;
+            high = high.min(low + step);
+        }
+        if lane() == 0 {
+            chunk.bracket.set(end, select(end == 0, low, high));
+        }
+    }
+
+    /// Writes each row's line at its first entry, and again wherever a plane's entries begin.
+    fn mark_rows(self, chunk: Chunk, left: Lines, #[comptime] listing: Listing) {
+        let threads = block_threads().comptime();
+        let lanes = lanes().comptime();
+        let low = chunk.bracket.get(0u32);
+        let high = chunk.bracket.get(1u32).max(low);
+        if high - low <= DEPTH * chunk.len.max(comptime![threads as usize]) {
+            for row in range_stepped(low + UNIT_POS_X as usize, high, comptime![threads as usize]) {
+                let mut at = self.outer_at(chunk.batch, row, listing).max(chunk.first) - chunk.first;
+                let end = (self.outer_at(chunk.batch, row + 1, listing).max(chunk.first) - chunk.first).min(chunk.len);
+                while at < end {
+                    chunk.lefts.set(at, left.line(chunk.batch, row));
+                    at = (at | comptime![lanes as usize - 1]) + 1;
+                }
+            }
+        } else {
+            // Nearly all of these rows are empty, so it is quicker for each entry to look for its own.
+            for at in range_stepped(UNIT_POS_X as usize, chunk.len, comptime![threads as usize]) {
+                let mut row = low;
+                let mut candidates = high - low;
+                while candidates > 1 {
+                    let half = candidates / 2;
+                    row += select(self.outer_at(chunk.batch, row + half, listing) <= chunk.first + at, half, 0usize);
+                    candidates -= half;
+                }
+                chunk.lefts.set(at, left.line(chunk.batch, row));
+            }
+        }
+    }
+}
+
+/// The mark of the last lane up to this one that has any.
+#[cube]
+fn latest_mark(mark: usize) -> usize {
+    let lanes = lanes().comptime();
+    let marked = plane::ballot(mark != unmarked()) | 1u64;
+    let distance = if comptime![lanes == 64] {
+        (marked << (63 - lane()) as u64).leading_zeros()
+    } else {
+        ((marked as u32) << (31 - lane())).leading_zeros()
+    };
+    plane_shuffle(mark, lane() - distance)
+}

@@ -1,0 +1,181 @@
+//! The sampled product: one launch, after one more for each operand that is worth copying into contiguous lines.
+
+mod kernels;
+mod side;
+
+use crate::Gpu;
+use crate::jit::{Grid, Launch, Ptr, Types, launch};
+use crate::kernels::value::ScalarSource;
+use crate::scratch::Spare;
+use kernels::dots::{self, Method, Operands, Tasks};
+use kernels::lines::{self, Extent, GATHER_DEPTH, GATHER_LANES};
+use kernels::places::{DEPTH, Listing, Places, Rows};
+use rowfold_core::backend::{Format, Sampled, Sampling};
+use rowfold_core::raw::{Address, Scalar};
+use rowfold_core::{IndexType, Result, ValueType};
+use side::Side;
+
+const GATHER_THREADS: usize = 256;
+
+/// The lanes of the narrowest plane.
+const WIDEST_GROUP: usize = 32;
+
+impl Sampled for Gpu {
+    unsafe fn sample(&self, sampling: &Sampling) -> Result<()> {
+        let mut sides = sampling.sides().map(|factor| Side::new(factor, sampling.batches.count));
+        // Without lines on either side, every index is bad and there is no line to read in its place.
+        let is_read = sampling.alpha != Scalar::of(0.0) && sides.iter().all(|side| !side.matrix.is_empty());
+        if !is_read {
+            sides.iter_mut().for_each(|side| side.matrix.cols = 0);
+        }
+        let piece = sides[0].largest_piece().min(sides[1].largest_piece());
+
+        let (mut spare, mut copies, mut launches) = (Spare::new(sampling.budget, 0)?, Vec::new(), Vec::new());
+        for side in sides.iter_mut().filter(|side| is_worth_copying(self, sampling, side)) {
+            if let Some(copy) = spare.allocate(self, side.copy_bytes())? {
+                launches.push(gather_launch(self, sampling, side, piece, copy.address()));
+                *side = side.copied_to(copy.address());
+                copies.push(copy);
+            }
+        }
+        let sample = sample_launch(self, sampling, &sides, piece);
+        // SAFETY: the caller vouches for the extents, the kernel bounds every index by them, and a copy is freed
+        // only after the work that is queued here.
+        unsafe {
+            if launches.is_empty() {
+                return self.run(sample);
+            }
+            launches.push(sample);
+            self.run_in_turn(launches)
+        }
+    }
+}
+
+fn is_worth_copying(gpu: &Gpu, sampling: &Sampling, side: &Side) -> bool {
+    let (tuning, uses) = (gpu.tuning(), sampling.places.entries * sampling.batches.count);
+    !side.is_contiguous()
+        && uses.saturating_mul(side.matrix.cols) >= tuning.sampled_copy_products
+        && uses.saturating_mul(tuning.sampled_copy_lines) >= side.matrix.rows * side.batches
+}
+
+/// Types with a `usize` of 32 bits if that holds these sizes with a bit to spare.
+fn types_for(gpu: &Gpu, sizes: &[usize], value: ValueType) -> Types {
+    let is_narrow = sizes.iter().all(|&size| size <= gpu.tuning().sampled_narrow_size);
+    Types::new(if is_narrow { IndexType::Narrow } else { IndexType::Mixed }, value)
+}
+
+fn pieces(side: &Side, piece: usize) -> usize {
+    side.matrix.cols * side.matrix.element_type.bytes() / piece
+}
+
+fn gather_launch(gpu: &Gpu, sampling: &Sampling, side: &Side, piece: usize, to: Address) -> Launch {
+    let (from, access, span) = side.lines(piece);
+    let extent = Extent { batches: side.batches, lines: side.matrix.rows, pieces: pieces(side, piece) };
+    let tiles =
+        extent.lines.div_ceil(GATHER_THREADS / GATHER_LANES) * extent.pieces.div_ceil(GATHER_LANES * GATHER_DEPTH);
+    let grid = Grid::new((extent.batches * tiles).min(gpu.tuning().most_blocks), GATHER_THREADS);
+    let types = types_for(gpu, &[span, side.copy_bytes() / piece], side.matrix.element_type.sum_type());
+    let alpha = ScalarSource::from(sampling.alpha);
+    launch!(lines::gather, types, grid, (from, Ptr::<u32>::new(to), extent, alpha), (access))
+}
+
+fn places_of(gpu: &Gpu, sampling: &Sampling) -> (Places, Listing) {
+    let (raw, batches) = (&sampling.places, &sampling.batches);
+    let ((rows, cols), index_bytes) = (raw.stored_shape(), raw.index_type.column_bytes());
+    let mut places = Places {
+        outer: Ptr::new(raw.outer),
+        indices: Ptr::new(raw.indices),
+        outer_stride: batches.outer_stride,
+        indices_stride: batches.indices_stride,
+        spacing: 1,
+        base: raw.base.get() as u32,
+        rows,
+        cols,
+        entries: raw.entries,
+        slots: 0,
+        unchecked: 0,
+        slack: gpu.tuning().sampled_slack,
+        fault: Ptr::new(gpu.fault_address()),
+    };
+    let mut listing = Listing { rows: Rows::Listed, wide_outer: index_bytes == 8, wide_indices: index_bytes == 8 };
+    match raw.format {
+        Format::Csr | Format::Csc => {
+            (listing.rows, listing.wide_outer) = (Rows::Compressed, raw.index_type.offset_bytes() == 8);
+            if !raw.checked {
+                places.unchecked = (rows + 1) * if batches.outer_stride == 0 { 1 } else { batches.count };
+            }
+        }
+        Format::Coo => {}
+        Format::InterleavedCoo => {
+            (places.outer, places.indices) = (places.indices, Ptr::new(raw.indices.plus(index_bytes)));
+            (places.outer_stride, places.spacing) = (batches.indices_stride, 2);
+        }
+        Format::Ell => (listing.rows, places.slots) = (Rows::Slotted, raw.entries / rows),
+    }
+    (places, listing)
+}
+
+/// The lanes that share a line: those of one cache line, or more if lines are long or lanes would be idle.
+fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize) -> usize {
+    let (tuning, widest) = (gpu.tuning(), pieces.next_power_of_two().min(WIDEST_GROUP));
+    let mut group = (tuning.sampled_group_bytes / piece).clamp(1, widest);
+    let threads = gpu.hardware().processors * tuning.sampled_processor_threads;
+    let is_starved = |group: usize| entries * (2 * group / tuning.sampled_bundle).max(1) <= threads;
+    while group < widest && (pieces > group * tuning.sampled_group_steps || is_starved(group)) {
+        group *= 2;
+    }
+    group
+}
+
+/// Equal chunks that fill the card a whole number of times. A block works on `step` entries at once.
+fn tasks_for(gpu: &Gpu, entries: usize, batches: usize, step: usize) -> Tasks {
+    let (tuning, hardware) = (gpu.tuning(), gpu.hardware());
+    let resident = hardware.processors * (tuning.sampled_processor_threads / tuning.sampled_threads).max(1);
+    let most = step * tuning.sampled_depth.min(DEPTH * tuning.sampled_threads / step);
+    let waves = (entries * batches).div_ceil(resident * most);
+    let len = (entries * batches).div_ceil(resident * waves).min(entries);
+    let len = len.next_multiple_of(step.max(hardware.target.lanes));
+    let per_batch = entries.div_ceil(len);
+    Tasks { len, per_batch, count: per_batch * batches }
+}
+
+fn sample_launch(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usize) -> Launch {
+    let (tuning, batches, element) = (gpu.tuning(), sampling.batches, sampling.x.matrix.element_type);
+    let (places, listing) = places_of(gpu, sampling);
+    let [(left, left_access, left_span), (right, right_access, right_span)] = sides.map(|side| side.lines(piece));
+    let operands = Operands {
+        left,
+        right,
+        pieces: pieces(&sides[0], piece),
+        values: Ptr::new(sampling.values),
+        values_stride: batches.values_stride,
+        alpha: sampling.alpha.into(),
+        beta: sampling.beta.into(),
+    };
+
+    let group = group_for(gpu, places.entries * batches.count, piece, operands.pieces);
+    let bundle = group.min(tuning.sampled_bundle);
+    let conjugates = sampling.sides().map(|factor| factor.conjugate && element.sum_type().is_complex());
+    let method = Method {
+        element,
+        half_values: sampling.value_type.is_half(),
+        left: left_access,
+        right: right_access,
+        // x·ȳ is the conjugate of x̄·y.
+        conjugate_left: conjugates[0] != conjugates[1],
+        conjugate_sum: conjugates[1],
+        group,
+        bundle,
+        shares_rows: bundle >= tuning.sampled_sharing_bundle,
+    };
+
+    let threads = tuning.sampled_threads;
+    let tasks = tasks_for(gpu, places.entries, batches.count, threads * bundle / group);
+    let stride = batches.values_stride.max(places.outer_stride).max(places.indices_stride);
+    let arrays = (batches.count - 1) * stride + places.rows.max(places.entries * places.spacing);
+    let sizes = [left_span, right_span, arrays, places.cols, places.unchecked, operands.pieces];
+    let types = types_for(gpu, &sizes, element.sum_type());
+    let blocks = tasks.count.max(places.unchecked.div_ceil(threads * DEPTH)).min(tuning.most_blocks);
+    let grid = Grid::new(blocks, threads).shared(dots::shared_elements(tasks) * types.index.offset_bytes());
+    launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))
+}
