@@ -176,6 +176,13 @@ impl RawDense {
         self.rows == 0 || self.cols == 0
     }
 
+    /// Whether walking along a row takes no longer steps through memory than walking down a column. A direction
+    /// in which there is nowhere to go counts as the longer.
+    pub fn lines_are_rows(&self) -> bool {
+        let step = |stride: isize, len: usize| if len > 1 && stride != 0 { stride.unsigned_abs() } else { usize::MAX };
+        step(self.col_stride, self.cols) <= step(self.row_stride, self.rows)
+    }
+
     /// Where element (`row`, `col`) is.
     #[inline]
     pub fn at(&self, row: usize, col: usize) -> Address {

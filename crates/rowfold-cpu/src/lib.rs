@@ -5,9 +5,12 @@
 mod device;
 mod float_mode;
 mod memory;
+mod nonzeros;
 mod pattern;
 mod per_process;
 mod product;
+mod recycle;
+mod sampled;
 mod simd;
 mod sum;
 mod team;

@@ -8,9 +8,12 @@ mod gpu;
 mod hardware;
 mod jit;
 mod kernels;
+mod nonzeros;
 mod pattern;
 mod product;
+mod sampled;
 mod scratch;
+mod sum;
 #[cfg(test)]
 mod testing;
 mod tuning;

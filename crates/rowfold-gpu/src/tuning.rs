@@ -1,4 +1,5 @@
-//! Every threshold of the GPU back end, with the reason for its value. None changes a result's bits.
+//! Every threshold of the GPU back end, with the reason for its value.
+//! None changes a result's bits, but for the rounding of a sampled product.
 
 use rowfold_core::{Error, Result};
 
@@ -54,10 +55,39 @@ tuning! {
     /// Blocks on each processor that count digits. Each ends by adding all its bins to global memory.
     sort_survey_blocks: 6, shrunk 1;
 
+    /// The threads of a block of the sampled product: a power of two, and two planes or more. A larger block finds
+    /// more lines in its processor's cache, but idles more threads while it searches the offsets.
+    sampled_threads: 256, shrunk 128;
+    /// Threads that fill one processor, given the registers that the sampled product takes.
+    sampled_processor_threads: 1024, shrunk 128;
+    /// The most bundles that a group takes in one chunk, over which the block's search is spread.
+    sampled_depth: 8, shrunk 2;
+    /// Rows to which a search narrows down, at least 1. Reading this many beats another round of probes.
+    sampled_slack: 128, shrunk 2;
+    /// The bytes of a line that a group reads at once: a power of two. Less than a cache line wastes the load, and
+    /// more costs shuffles. This and the next two, with the threads of a processor, fix the order of a sampled sum.
+    sampled_group_bytes: 128, shrunk 128;
+    /// Loads along one line beyond which a group is widened, so that fewer lines compete for the cache.
+    sampled_group_steps: 4, shrunk 4;
+    /// The most entries that a group has in flight: a power of two, up to 8. Each takes up to ten registers.
+    sampled_bundle: 8, shrunk 8;
+    /// The least bundle, at least 2, that looks for shared rows. Smaller ones have no load to save.
+    sampled_sharing_bundle: 4, shrunk 4;
+    /// The products, at least 1, from which a strided operand is copied. Fewer take less time than another launch.
+    sampled_copy_products: 1 << 19, shrunk 64;
+    /// The most lines for each entry in an operand that is copied. A strided read wastes most of each sector.
+    sampled_copy_lines: 4, shrunk 4;
+    /// The largest array that the sampled product addresses with 32 bits: less than 2³¹.
+    sampled_narrow_size: (1 << 31) - 1, shrunk 20_000;
+
     /// The most blocks in a launch over a list; beyond that, blocks loop. HIP allows 2³² threads in all.
     most_blocks: 1 << 21, shrunk 3;
-    /// Threads that fill one processor, given the registers that the product's kernels take.
-    processor_threads: 1024, shrunk 64;
+    /// Threads that fill values on one processor, which leaves each 64 registers.
+    processor_threads: 1024, shrunk 1024;
+    /// Threads that count on one processor.
+    count_processor_threads: 1536, shrunk 1536;
+    /// Experiment.
+    short_loops: 1, shrunk 1;
 
     /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
     pack_row_length: 12, shrunk 6;
@@ -115,4 +145,39 @@ tuning! {
     flat_words: 256, shrunk 2;
     /// or up to this many times the words that two levels would take, since those cost a second pass.
     flat_ratio: 3, shrunk 2;
+
+    /// The threads that merge a tile of a sum: a power of two. With the depth, under 2¹⁶ steps and 64 KB of columns.
+    sum_threads: 256, shrunk 64;
+    /// The steps that each of them takes: at most 31. Longer tiles mean fewer searches and a shorter chain.
+    sum_depth: 15, shrunk 3;
+    /// Candidates that a lane tries at once in the search for a tile's ends. More save waits, and cost loads.
+    sum_probes: 2, shrunk 1;
+    /// The threads in a block of a sum's fill.
+    sum_fill_threads: 256, shrunk 64;
+    /// Entries of a sum that a thread loads at once: enough loads under way to reach the memory's speed.
+    sum_fill_depth: 4, shrunk 2;
+
+    /// The threads that share a tile of a dense matrix: a power of two from 64 to 256.
+    dense_threads: 256, shrunk 64;
+    /// The words that each of them has in flight: a power of two from 4 to 32.
+    dense_words: 32, shrunk 8;
+    /// The widest load from a dense matrix: 4, 8 or 16 bytes.
+    dense_load_bytes: 16, shrunk 16;
+    /// The percentage of on-chip memory that tiles use, or 0 for the driver's choice. Loads in flight need the rest.
+    dense_carve_out: 72, shrunk 0;
+    /// What a tile pays for each of its rows, in words read: a count to store and scan, and two short writes.
+    dense_row_cost: 32, shrunk 4;
+    /// What it pays for each of its lines, which may start and end within a burst of memory.
+    dense_line_cost: 16, shrunk 2;
+    /// Fewer tiles than this take no less time, so small matrices share one shape of tile and its kernels.
+    dense_least_tiles: 128, shrunk 12;
+    /// The width in tiles of the bands in which a transposing pass goes, so that a row's counts fill whole sectors
+    /// before they leave the cache.
+    dense_band: 8, shrunk 2;
+    /// The percentage of a tile that a survey has room to keep. Past it, the result costs more than a second read.
+    dense_kept_percent: 14, shrunk 14;
+    /// Kept entries that a lane of the fill has in flight.
+    dense_fill_depth: 4, shrunk 1;
+    /// Blocks for each processor that read tiles again. Enough to even out, and few enough to cost little when idle.
+    dense_again_blocks: 12, shrunk 1;
 }

@@ -21,13 +21,16 @@ mod device;
 pub mod generate;
 pub mod market;
 mod matrix;
+mod nonzeros;
 mod operation;
 pub mod raw;
+mod sampled;
 mod zeroed;
 
 pub use dense_matrix::{Dense, DenseOperand, DenseView, Order};
 pub use device::{Device, DeviceInfo, devices};
 pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
+pub use nonzeros::{Coordinates, CountedCoordinates, CountedNonzeros, Nonzeros, nonzeros};
 pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
 pub use raw::{Op, Size};
 pub use rowfold_core::{Element, ElementType, bf16, f16};
@@ -35,9 +38,18 @@ pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
     reference,
 };
+pub use sampled::{AsPlaces, Places, Sampled, sampled};
 /// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
 #[cfg(feature = "gpu")]
 pub use rowfold_gpu as gpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sampled.md")]
+mod sampled_guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/dense.md")]
+mod dense_guide {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
@@ -46,3 +58,7 @@ mod rust_guide {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/contract.md")]
 mod contract {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+mod readme {}

@@ -8,19 +8,23 @@
 //! back ends never do either by themselves.
 
 mod memory;
+mod nonzeros;
 mod pattern;
 mod product;
+mod sampled;
 mod sum;
 
 pub use memory::{Buffer, Memory, Release};
+pub use nonzeros::{Nonzeros, SparseEntries, SparseLayout, Total, default_survey_budget, wrong_count};
 pub use pattern::{Arranged, IndexArray, Inspection, Patterns, ValueMap, find_fault};
 pub use product::{Product, ProductFill, ProductPatterns};
+pub use sampled::{Batches, Format, RawFactor, RawPlaces, Sampled, Sampling};
 pub use sum::{Sum, SumFill, SumPatterns};
 
 /// A device with every operation.
-pub trait Backend: Memory + Patterns + Product {}
+pub trait Backend: Memory + Nonzeros + Patterns + Product + Sampled + Sum {}
 
-impl<B: Memory + Patterns + Product> Backend for B {}
+impl<B: Memory + Nonzeros + Patterns + Product + Sampled + Sum> Backend for B {}
 
 /// What a count learnt that makes a fill faster. Only the back end that made it can read it.
 pub type Analysis = Box<dyn std::any::Any + Send + Sync>;

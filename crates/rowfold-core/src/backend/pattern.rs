@@ -45,6 +45,13 @@ pub struct IndexArray {
     pub width: usize,
 }
 
+impl IndexArray {
+    /// The most that an element holds.
+    pub fn largest(&self) -> u64 {
+        u64::MAX >> (65 - 8 * self.width)
+    }
+}
+
 /// What is known of a valid pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inspection {

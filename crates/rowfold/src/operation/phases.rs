@@ -28,6 +28,11 @@ impl<'a, E> Output<'a, E> {
     pub unsafe fn from_device(device: &'a Device, pointer: *mut E, len: usize) -> Self {
         Self { array: Array { device, address: Address::of(pointer), len }, elements: PhantomData }
     }
+
+    /// The address, if the array is on `device` and has room for `needed` elements. Errors call it `name`.
+    pub(crate) fn checked(&self, name: &str, device: &Device, needed: usize) -> Result<Address> {
+        self.array.checked(name, device, needed)
+    }
 }
 
 impl<'a, E> From<&'a mut [E]> for Output<'a, E> {

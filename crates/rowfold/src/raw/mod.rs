@@ -49,13 +49,19 @@
 
 mod call;
 mod inputs;
+mod nonzeros;
 mod operand;
 mod phases;
+mod sampled;
 
 pub use call::{Call, Formula};
+pub use nonzeros::{DenseCall, Surveyed};
 pub use operand::{Operand, Trust};
 pub(crate) use operand::{check_extent, convert_indices, describe_indices};
 pub use phases::{Prepared, Reuse, Size};
 pub use rowfold_core::backend::{Arranged, Backend, Buffer, IndexArray, Memory, Patterns, Release};
+pub use rowfold_core::backend::{SparseEntries, SparseLayout, Total};
+pub use rowfold_core::backend::{Batches, Format, RawFactor, RawPlaces, Sampling};
 pub use rowfold_core::raw::*;
 pub use rowfold_core::{RawDense, with_element_type, with_index_types, with_value_type};
+pub use sampled::{check_sampling, sample};

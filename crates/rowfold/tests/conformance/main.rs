@@ -8,9 +8,11 @@ mod cases;
 mod errors;
 mod huge;
 mod matrices;
+mod nonzeros;
 mod plans;
 mod properties;
 mod raw_calls;
 #[cfg(feature = "gpu")]
 mod resources;
+mod sampled;
 mod support;

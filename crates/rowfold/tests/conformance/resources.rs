@@ -18,7 +18,7 @@ fn on_each_gpu(check: impl Fn(&Gpu, &Csr<f64>, &Target)) {
 }
 
 /// Fails each allocation of `work` in turn, and then none.
-fn fail_each_allocation(gpu: &Gpu, work: impl Fn() -> Result<Csr<f64>>) {
+pub fn fail_each_allocation<T: rowfold::Value>(gpu: &Gpu, work: impl Fn() -> Result<Csr<T>>) {
     let expected = arrays(&work().unwrap());
     let live_bytes = gpu.usage().live_bytes;
     gpu.reset_usage();
