@@ -97,7 +97,7 @@ impl<T: Value> Sample<T> {
             assert!(columns.read() == indices(|entry| entry.1), "columns of {what}");
             let expected: Vec<T> = self.expected.triplets().map(|entry| entry.2).collect();
             assert!(
-                bytemuck::cast_slice::<T, u8>(&values.read()) == bytemuck::cast_slice(&expected),
+                bytemuck::cast_slice::<T, u8>(&values.read()) == bytemuck::cast_slice::<T, u8>(&expected),
                 "values of {what}"
             );
         }
@@ -324,7 +324,7 @@ fn a_card_waits_only_for_a_count_on_the_host_and_survives_any_failed_allocation(
 #[test]
 fn huge_matrices_are_counted_in_64_bits_and_overflow_with_the_true_count() {
     const SIDE: usize = 65_600;
-    let is_quick = |device: &Device| run_all() || !device.is_cpu() || device.threads() == Some(3);
+    let is_quick = |device: &Device| run_all() || !(cfg!(debug_assertions) && device.is_cpu());
     for target in targets().filter(|target| !target.is_emulated && is_quick(&target.device)) {
         let (device, entries) = (&target.device, (SIDE * SIDE) as u64);
         let mut sample = Sample::<f32>::new(device, (1, 2 * SIDE - 1), (0, 1), 0, |_| 1.0);
