@@ -1,7 +1,7 @@
 //! A kernel launch as data, so that several can be compiled side by side and then queued.
 
 use super::source::{Declaration, Types};
-use crate::hardware::Target;
+use crate::hardware::{Dialect, Target};
 use rowfold_core::Result;
 use std::hash::Hash;
 
@@ -27,12 +27,23 @@ pub struct Grid {
     /// The percentage of on-chip memory to use as shared memory, for a kernel that gains more from cache than
     /// from resident blocks. It is the same for every launch of a kernel. A driver may ignore it.
     pub carve_out: Option<u8>,
+    /// Advice to the compiler, and part of the kernel's identity.
+    pub hints: Hints,
+}
+
+/// How a kernel is best compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Hints {
+    /// With CUDA, the threads that should fit on one processor, which limits their registers; or 0.
+    pub processor_threads: usize,
+    /// Keeps the compiler from unrolling loops, which costs more than it saves where they turn once or twice.
+    pub short_loops: bool,
 }
 
 impl Grid {
     /// `blocks` blocks of `threads` threads, with no shared memory.
     pub fn new(blocks: usize, threads: usize) -> Self {
-        Self { blocks, threads, shared: 0, carve_out: None }
+        Self { blocks, threads, shared: 0, carve_out: None, hints: Hints::default() }
     }
 
     /// With `bytes` of shared memory a block.
@@ -65,7 +76,7 @@ impl Launch {
         expand: impl Fn(&Declaration) + Send + Sync + 'static,
     ) -> Self {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-        (path, types, grid.threads, grid.carve_out, fixed).hash(&mut hasher);
+        (path, types, grid.threads, grid.carve_out, grid.hints, fixed).hash(&mut hasher);
         let name = path.split("::expand").next().and_then(|path| path.rsplit("::").next()).unwrap_or(path);
         Self { name, key: hasher.digest128(), grid, arguments, types, expand: Box::new(expand) }
     }
@@ -74,7 +85,16 @@ impl Launch {
     pub fn source(&self, target: Target) -> Result<String> {
         let declaration = Declaration::new(self.name, target, self.types, self.grid.threads);
         (self.expand)(&declaration);
-        declaration.emit()
+        let (mut source, Hints { processor_threads, short_loops }) = (declaration.emit()?, self.grid.hints);
+        if processor_threads > 0 && target.dialect == Dialect::Cuda {
+            let (threads, blocks) = (self.grid.threads, (processor_threads / self.grid.threads).clamp(1, 32));
+            let bounds = |rest: String| format!("__launch_bounds__({threads}{rest})");
+            source = source.replace(&bounds(String::new()), &bounds(format!(", {blocks}")));
+        }
+        if short_loops {
+            source = source.replace("for(", "\n#pragma unroll 1\nfor(");
+        }
+        Ok(source)
     }
 }
 

@@ -7,6 +7,7 @@
 //! - `let x = if comptime_flag { a } else { b }` aliases `a` or `b`; if that is mutable, `x` changes with it.
 //! - `let mut x = CONSTANT` stays a compile-time value; write `CONSTANT.runtime()`.
 //! - `gpu_asm!` passes a mutable variable by address, and is rejected for HIP.
+//! - For CUDA, `fetch_add`, `fetch_min` and `fetch_max` of a `usize` panic; use `u32` or `u64`.
 //! - `a * b + c` is fused whatever the compiler's flags, so spell floating-point arithmetic with `fma` alone.
 
 mod argument;
@@ -15,7 +16,7 @@ mod pointer;
 mod source;
 
 pub(crate) use argument::{Argument, kernel_struct};
-pub use launch::{Arguments, Grid, Launch};
+pub use launch::{Arguments, Grid, Hints, Launch};
 pub(crate) use launch::{launch, nest, spread};
 pub use pointer::{Ptr, shared_memory};
 pub use source::{Column, Declaration, Real, Types, Value, block_threads, is_complex, target};

@@ -66,6 +66,17 @@ impl Pattern {
     }
 }
 
+/// Atomically adds to an element as wide as the offsets, which CubeCL cannot do for CUDA by itself.
+#[cube]
+pub fn add_to_count(counts: Ptr<usize>, index: usize, amount: usize) {
+    let bytes = usize::size().comptime();
+    if comptime![bytes == 4] {
+        counts.cast::<u32>().atomic(index).fetch_add(amount as u32);
+    } else {
+        counts.cast::<u64>().atomic(index).fetch_add(amount as u64);
+    }
+}
+
 /// The first of `len` sorted elements from `start` that is at least `bound`, or their end.
 #[cube]
 pub fn lower_bound<T: Int>(array: Ptr<T>, start: usize, len: usize, bound: T) -> usize {

@@ -7,7 +7,7 @@ use super::kernels::segments::Segments;
 use super::kernels::survey::{Limits, RESIDENT_CLASSES, SAMPLE};
 use super::kernels::task::{FillClasses, Layouts};
 use super::kernels::window::MOST_TOP_WORDS;
-use crate::jit::{Grid, Types};
+use crate::jit::{Grid, Hints, Types};
 use crate::{Gpu, Hardware, Tuning};
 use rowfold_core::ValueType;
 use rowfold_core::backend::ProductPatterns;
@@ -64,6 +64,14 @@ impl Classes {
     /// Blocks that loop over `items`.
     pub fn grid(&self, items: usize, threads: usize) -> Grid {
         Grid::new(items.min(self.tuning.most_blocks), threads)
+    }
+
+    /// Blocks that each take a row or a task at a time, and count it or else fill it.
+    fn row_grid(&self, items: usize, threads: usize, shared: usize, fills_values: bool) -> Grid {
+        let tuning = &self.tuning;
+        let processor_threads = if fills_values { tuning.processor_threads } else { tuning.count_processor_threads };
+        let hints = Hints { processor_threads, short_loops: tuning.short_loops == 1 };
+        Grid { hints, ..self.grid(items, threads).shared(shared) }
     }
 
     fn segment_bytes(&self, threads: usize, values: bool) -> usize {
@@ -138,7 +146,7 @@ impl Classes {
         let threads = self.lanes() << (2 * class);
         let room = (threads * self.tuning.resident_depth).min(rows.largest * self.tuning.resident_spread);
         let shared = self.segment_bytes(threads, job.values) + room * self.entry_bytes(job).max(8) + SLACK;
-        (self.grid(rows.len, threads).shared(shared), room as u32)
+        (self.row_grid(rows.len, threads, shared, job.values), room as u32)
     }
 
     /// How a class of streamed rows is counted. A short list gets larger blocks, to fill the card.
@@ -167,7 +175,7 @@ impl Classes {
 
     pub fn count_grid(&self, shape: &CountShape, tasks: usize) -> Grid {
         let shared = self.segment_bytes(shape.threads, false) + 4 * (shape.capacity + shape.most_top);
-        self.grid(tasks, shape.threads).shared(shared)
+        self.row_grid(tasks, shape.threads, shared, false)
     }
 
     /// The classes of fills, for streamed rows of about `products` in all.
@@ -195,6 +203,6 @@ impl Classes {
 
     pub fn fill_grid(&self, class: usize, tasks: Summary, job: Job) -> Grid {
         let threads = self.lanes() << class;
-        self.grid(tasks.len, threads).shared(self.segment_bytes(threads, job.values) + tasks.largest)
+        self.row_grid(tasks.len, threads, self.segment_bytes(threads, job.values) + tasks.largest, job.values)
     }
 }

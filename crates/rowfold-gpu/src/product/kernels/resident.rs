@@ -93,14 +93,15 @@ fn load_row(
     let total = segments.stage(start, len, scale, comptime![job.values]);
     let mut passed = 0u32;
     let mut products =
-        Products::load(operands, alpha, segments, 0u32, total, &mut passed, depth, comptime![job.values]);
+        Products::load(operands, alpha, segments, 0u32, total, &mut passed, no_column(), depth, comptime![job.values]);
     let (addend_start, addend_len) = operands.addend_row(row, job);
-    if comptime![job.addend] {
-        #[unroll]
-        for u in 0..depth {
-            let entry = u as u32 * threads + UNIT_POS_X - total;
-            if entry < addend_len as u32 {
-                products.column[u] = operands.d.column(addend_start + entry as usize);
+    #[unroll]
+    for u in 0..depth {
+        let product = u as u32 * threads + UNIT_POS_X;
+        if product >= total {
+            products.column[u] = no_column();
+            if comptime![job.addend] && product - total < addend_len as u32 {
+                products.column[u] = operands.d.column(addend_start + (product - total) as usize);
             }
         }
     }

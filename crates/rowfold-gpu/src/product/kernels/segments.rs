@@ -1,6 +1,6 @@
 //! A block's segments laid end to end, so that their products can be dealt evenly to its threads.
 
-use super::operands::{Operands, no_column};
+use super::operands::Operands;
 use crate::jit::{Column, Ptr, Types, Value, block_threads};
 use crate::kernels::block::{self, planes};
 use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
@@ -89,7 +89,7 @@ impl Segments {
 
     /// The segment of product `first + thread`. `passed` counts the segments that end by `first`, and moves on to
     /// count those that end by `first + threads`.
-    pub fn locate(self, first: u32, passed: &mut u32) -> u32 {
+    fn locate(self, first: u32, passed: &mut u32) -> u32 {
         let threads = block_threads().comptime();
         let lanes = lanes().comptime();
         let plane_first = first + UNIT_POS_X - lane();
@@ -114,16 +114,18 @@ impl Segments {
         before + plane::marks_up_to_lane(end - plane_first)
     }
 
-    /// Where a product's entry is in B.
-    pub fn position(self, segment: u32, product: u32) -> usize {
-        self.shifts.get(segment) + product as usize
+    /// The segment of product `first + thread` of `total`, and where its entry is in B. Threads past the end get
+    /// the last product, so that they can load and look up without a branch. `passed` is as for [`Self::locate`].
+    pub fn product(self, first: u32, total: u32, passed: &mut u32) -> (u32, usize) {
+        let segment = self.locate(first, passed) - (first + UNIT_POS_X >= total) as u32;
+        (segment, self.shifts.get(segment) + (first + UNIT_POS_X).min(total - 1) as usize)
     }
 }
 
 /// `depth` products for each thread, a block's width apart, in registers.
 #[derive(CubeType)]
 pub struct Products {
-    /// Their columns, or [`no_column`].
+    /// Their columns. Past the last product they repeat it to the end of its step, and are then a spare value.
     pub column: Array<Column>,
     /// Where they are added, which the caller works out.
     pub slot: Array<u32>,
@@ -146,6 +148,7 @@ impl Products {
         first: u32,
         total: u32,
         passed: &mut u32,
+        spare: Column,
         #[comptime] depth: usize,
         #[comptime] values: bool,
     ) -> Products {
@@ -162,27 +165,24 @@ impl Products {
         #[unroll]
         for u in 0..depth {
             let step = first + u as u32 * threads;
-            products.column[u] = no_column();
+            products.column[u] = spare + Column::cast_from(operands.b.base);
             products.slot[u] = 0;
             products.segment[u] = NONE;
             products.b[u] = value::zero();
             if step < total {
-                let segment = segments.locate(step, passed);
-                if step + UNIT_POS_X < total {
-                    let position = segments.position(segment, step + UNIT_POS_X);
-                    products.segment[u] = segment;
-                    // As stored: subtracting the base here would wait for each load in turn.
-                    products.column[u] = operands.b.columns.get(position);
-                    if comptime![values] {
-                        products.b[u] = alpha.read(operands.b_values, position);
-                    }
+                let (segment, position) = segments.product(step, total, passed);
+                products.segment[u] = select(step + UNIT_POS_X < total, segment, NONE);
+                // As stored: subtracting the base here would wait for each load in turn.
+                products.column[u] = operands.b.columns.get(position);
+                if comptime![values] {
+                    products.b[u] = alpha.read(operands.b_values, position);
                 }
             }
             products.passed[u + 1] = *passed;
         }
         #[unroll]
         for u in 0..depth {
-            products.column[u] -= Column::cast_from(select(products.segment[u] == NONE, 0u32, operands.b.base));
+            products.column[u] -= Column::cast_from(operands.b.base);
         }
         products
     }

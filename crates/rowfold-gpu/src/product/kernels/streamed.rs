@@ -4,13 +4,14 @@
 
 use super::bitmap::Bitmap;
 use super::lists::List;
-use super::operands::{Job, Operands, no_column};
+use super::operands::{Job, Operands};
 use super::pack::Marks;
 use super::segments::{Products, Segments};
 use super::task::{Layouts, Task, Tasks, bitmap_bytes};
 use super::window::{Range, Source, Window};
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block;
+use crate::kernels::matrix::add_to_count;
 use crate::kernels::value::{self, Factor};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
@@ -91,7 +92,7 @@ pub fn streamed_count(
             next = next_word(source, window, wanted, segments.partials);
         }
         if UNIT_POS_X == 0 {
-            operands.c.offsets.atomic(row).fetch_add(outputs);
+            add_to_count(operands.c.offsets, row, outputs);
             let (whole, products, saved_words) = (pieces == 1, products / pieces, saved_words as usize);
             let task = Task { row, piece, whole, first, span, occupied, outputs, products, saved_words, saved_at };
             tasks.set(counting.first_task + item, task);
@@ -305,13 +306,13 @@ fn fold(
             let total = stage_entry(operands, alpha, segments, first_entry + entry, entry < run_end, part.range);
             let mut passed = 0u32;
             for product in range_stepped(0u32, total, comptime![threads * depth as u32]) {
-                let mut products = Products::load(operands, alpha, segments, product, total, &mut passed, depth, true);
+                let spare = window.range.from;
+                let mut products = Products::load(operands, alpha, segments, product, total, &mut passed, spare, depth, true);
+                window.rank_all(&products.column, &mut products.slot, depth);
                 #[unroll]
                 for u in 0..depth {
-                    if products.column[u] != no_column() {
-                        // The bound matters only if the bitmap came from columns that the caller has changed.
-                        products.slot[u] = (window.rank(products.column[u]) - part.first).min(part.len - 1);
-                    }
+                    // The bound matters only if the bitmap came from columns that the caller has changed.
+                    products.slot[u] = (products.slot[u] - part.first).min(part.len - 1);
                 }
                 products.add(segments, sums);
             }

@@ -250,7 +250,10 @@ impl Window {
             // C's columns are the caller's, and may be anything.
             if offset < self.range.to - self.range.from {
                 let bit = u32::cast_from(offset);
-                self.mark_word(bit / 32, 1u32 << (bit % 32), at_top);
+                let (mut word, mut mask) = (Array::<u32>::new(1usize), Array::<u32>::new(1usize));
+                word[0] = bit / 32;
+                mask[0] = 1u32 << (bit % 32);
+                self.mark_words(&mut word, &mut mask, threads.runtime(), at_top, 1usize);
             }
         }
     }
@@ -265,52 +268,55 @@ impl Window {
             #[unroll]
             for u in 0..DEPTH {
                 let step = first + u as u32 * threads;
-                columns[u] = no_column();
+                columns[u] = origin;
                 masks[u] = 0;
                 if step < total {
-                    let segment = segments.locate(step, &mut passed);
-                    if step + UNIT_POS_X < total {
-                        let position = segments.position(segment, step + UNIT_POS_X);
-                        columns[u] = source.marks.words.columns.get(position);
-                        if comptime![source.packed] && !at_top {
-                            masks[u] = source.marks.masks.get(position);
-                        }
+                    let (_, position) = segments.product(step, total, &mut passed);
+                    columns[u] = source.marks.words.columns.get(position);
+                    if comptime![source.packed] && !at_top {
+                        masks[u] = source.marks.masks.get(position);
                     }
                 }
             }
+            let mut words = Array::<u32>::new(DEPTH);
             #[unroll]
             for u in 0..DEPTH {
-                if columns[u] != no_column() {
-                    let bit = u32::cast_from(columns[u] - origin);
-                    if comptime![!source.packed] {
-                        masks[u] = 1u32 << (bit % 32);
-                    }
-                    self.mark_word(bit / 32, masks[u], at_top);
+                let bit = u32::cast_from(columns[u] - origin);
+                words[u] = bit / 32;
+                if comptime![!source.packed] {
+                    masks[u] = 1u32 << (bit % 32);
                 }
             }
+            self.mark_words(&mut words, &mut masks, total - first, at_top, DEPTH);
         }
     }
 
-    fn mark_word(self, word: u32, mask: u32, at_top: bool) {
+    /// Marks those of each thread's `count` words of columns, a block's width apart, that are among the first `live`.
+    fn mark_words(self, words: &mut Array<u32>, masks: &mut Array<u32>, live: u32, at_top: bool, #[comptime] count: usize) {
+        let threads = block_threads().comptime();
         if at_top {
-            self.bitmap.mark(word / 32, 1u32 << (word % 32));
-        } else {
-            self.lower().mark(self.lower_word(word), mask);
+            #[unroll]
+            for u in 0..count {
+                masks[u] = 1u32 << (words[u] % 32);
+                words[u] /= 32;
+            }
+        } else if self.top_words > 0 {
+            #[unroll]
+            for u in 0..count {
+                words[u] = self.top_words + self.bitmap.rank(words[u]);
+            }
+        }
+        #[unroll]
+        for u in 0..count {
+            if u as u32 * threads + UNIT_POS_X < live {
+                self.bitmap.mark(words[u], masks[u]);
+            }
         }
     }
 
     /// The level in which a bit stands for a column.
     pub fn lower(self) -> Bitmap {
         self.bitmap.skip(self.top_words)
-    }
-
-    /// Where the lower level keeps the range's `word`th word of columns.
-    fn lower_word(self, word: u32) -> u32 {
-        let mut index = word;
-        if self.top_words > 0 {
-            index = self.bitmap.rank(word);
-        }
-        index
     }
 
     /// The first column of a word of the lower level.
@@ -322,10 +328,22 @@ impl Window {
         self.range.from + Column::cast_from(32 * word)
     }
 
-    /// A column's place among the window's, once the lower level is ranked.
-    pub fn rank(self, column: Column) -> u32 {
-        let bit = u32::cast_from(column - self.range.from);
-        self.lower().rank(32 * self.lower_word(bit / 32) + bit % 32)
+    /// Some columns' places among the window's, once the lower level is ranked. Their lookups overlap.
+    pub fn rank_all(self, columns: &Array<Column>, ranks: &mut Array<u32>, #[comptime] count: usize) {
+        #[unroll]
+        for u in 0..count {
+            ranks[u] = u32::cast_from(columns[u] - self.range.from);
+        }
+        if self.top_words > 0 {
+            #[unroll]
+            for u in 0..count {
+                ranks[u] = 32 * self.bitmap.rank(ranks[u] / 32) + ranks[u] % 32;
+            }
+        }
+        #[unroll]
+        for u in 0..count {
+            ranks[u] = self.lower().rank(ranks[u]);
+        }
     }
 }
 
