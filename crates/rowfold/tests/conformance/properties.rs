@@ -6,7 +6,7 @@ use fastrand::Rng;
 use rowfold::raw::{with_index_types, with_value_type};
 use rowfold::reference::{self, Matrix};
 use rowfold::{
-    Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Value, ValueType,
+    Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Size, Value, ValueType,
 };
 
 /// A formula's arguments, free of types.
@@ -125,7 +125,12 @@ fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize)) {
     }
 }
 
-/// Checks the one-shot call, the count and the phases, and gives the result and a plan.
+fn check_size<T: Value, O: Offset<I>, I: Index>(size: Size, c: &Csr<T, O, I>, products: usize) {
+    let bytes = (c.rows() + 1) * size_of::<O>() + c.entries() * (size_of::<I>() + size_of::<T>());
+    assert_eq!([size.entries, size.bytes, size.products], [c.entries(), bytes, products].map(|count| count as u64));
+}
+
+/// Checks the one-shot call and the phases, and gives the result and a plan.
 fn check_routes<K, T: Value, O: Offset<I>, I: Index>(
     operation: &Operation<K, T, O, I>,
     expected: &Matrix<T>,
@@ -133,9 +138,6 @@ fn check_routes<K, T: Value, O: Offset<I>, I: Index>(
     let c = operation.run().unwrap();
     assert_same("one-shot", &c, expected);
     let (device, entries) = (c.device(), c.entries());
-    let size = operation.count().unwrap();
-    let bytes = (c.rows() + 1) * size_of::<O>() + entries * (size_of::<I>() + size_of::<T>());
-    assert_eq!((size.entries, size.bytes), (entries as u64, bytes as u64));
 
     let mut offsets = Array::<O>::garbage(device, c.rows() + 1);
     let (mut columns, mut values) = (Array::<I>::garbage(device, entries), Array::<T>::garbage(device, entries));
@@ -158,7 +160,7 @@ fn check_product(device: &Device, (value_type, index_type): Types, case: &Case) 
 
         let models = case.models::<T>();
         let products: usize = models[0].triplets().map(|(_, k, _)| models[1].rows[k].len()).sum();
-        assert_eq!(product.count().unwrap().products, products as u64);
+        check_size(product.count().unwrap(), &c, products);
 
         let minimum = match product.budget(0).run() {
             Err(Error::Budget { budget: 0, minimum }) => minimum,
@@ -182,6 +184,7 @@ fn check_sum(device: &Device, (value_type, index_type): Types, case: &Case) {
     fn check<T: Value, O: Offset<I>, I: Index>(device: &Device, case: &Case) {
         let mut matrices = case.on::<T, O, I>(device);
         let (mut c, plan) = check_routes(&case.sum_of(&matrices), &case.expected_sum());
+        check_size(case.sum_of(&matrices).count().unwrap(), &c, 0);
         let case = case.revalued();
         case.set_values(&mut matrices);
         plan.refill(&mut c, case.sum_of(&matrices)).unwrap();
