@@ -15,15 +15,6 @@ pub(super) const fn exact_integers<T: Value>() -> f64 {
 /// The number that starts `text`, rounded once to the precision of `T`, and its length.
 #[inline(always)]
 pub(super) fn leading_real<T: Value>(text: &[u8]) -> Option<(f64, usize)> {
-    // Short whole numbers fill many files, and every float type holds them.
-    let negative = text.first() == Some(&b'-');
-    if let Some((whole, digits @ 1..8)) = eight_digits(text, negative.into())
-        && let len = usize::from(negative) + digits
-        && text[len].is_ascii_whitespace()
-    {
-        let magnitude = f64::from(whole as u32);
-        return Some((if negative { -magnitude } else { magnitude }, len));
-    }
     if is_single::<T>() {
         fast_float2::parse_partial::<f32, _>(text).ok().map(|(value, len)| (value.into(), len))
     } else {
@@ -69,9 +60,23 @@ pub(super) fn whole_number(word: &[u8]) -> Option<u64> {
     (!grouped && (0.0..exact_integers::<f64>()).contains(&value) && value.fract() == 0.0).then_some(value as u64)
 }
 
-/// The digits at `at`, 15 at most, as a number, and where they end. `text` goes on for 8 bytes after them.
+/// The digits at `at`, 19 at most, as a number, and where they end.
+///
+/// This is the faster way where their count is as on the lines before, because the processor then guesses it and
+/// goes on to the next word.
 #[inline(always)]
-pub(super) fn leading_digits(text: &[u8], at: usize) -> Option<(u64, usize)> {
+pub(super) fn steady_digits(text: &[u8], at: usize) -> Option<(u64, usize)> {
+    let (mut number, mut end) = (0u64, at);
+    while let digit @ 0..10 = text.get(end)?.wrapping_sub(b'0') {
+        number = number.wrapping_mul(10).wrapping_add(digit.into());
+        end += 1;
+    }
+    (1..20).contains(&(end - at)).then_some((number, end))
+}
+
+/// Like [`steady_digits`], for 15 at most, and faster where their count varies. `text` goes on for 8 bytes after them.
+#[inline(always)]
+pub(super) fn varying_digits(text: &[u8], at: usize) -> Option<(u64, usize)> {
     const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
     let (high, len) = eight_digits(text, at)?;
     if len < 8 {

@@ -5,7 +5,7 @@
 
 use super::error::quoted;
 use super::header::{Field, Format, Header, Object, Symmetry};
-use super::number::{exact_integers, integer, leading_digits, leading_real, real, whole_number};
+use super::number::{exact_integers, integer, leading_real, real, steady_digits, varying_digits, whole_number};
 use super::source::{Block, line_at, words};
 use crate::{Complex64, Index, Value};
 
@@ -87,9 +87,9 @@ impl<T: Value, I: Index> Parsed<T, I> {
         let mut at = skip_blanks(text, at);
         let mut place = None;
         if header.format == Format::Coordinate {
-            let (row, end) = quick_index(text, at, header.rows)?;
+            let (row, end) = in_range(steady_digits(text, at)?, header.rows)?;
             let (column, end) = match header.object {
-                Object::Matrix => quick_index(text, after_separator(text, end)?, header.cols)?,
+                Object::Matrix => in_range(varying_digits(text, after_separator(text, end)?)?, header.cols)?,
                 Object::Vector => (0, end),
             };
             if row == column && header.symmetry == Symmetry::SkewSymmetric {
@@ -173,8 +173,7 @@ impl<T: Value, I: Index> Parsed<T, I> {
 }
 
 #[inline(always)]
-fn quick_index(text: &[u8], at: usize, count: usize) -> Option<(usize, usize)> {
-    let (index, end) = leading_digits(text, at)?;
+fn in_range((index, end): (u64, usize), count: usize) -> Option<(usize, usize)> {
     (index.wrapping_sub(1) < count as u64).then(|| (index as usize - 1, end))
 }
 
