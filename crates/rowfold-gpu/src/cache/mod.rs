@@ -13,6 +13,7 @@ use disk::Disk;
 use rowfold_core::{Error, Result};
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 use std::{fs, thread};
@@ -56,18 +57,19 @@ impl Kernels {
         let workers = thread::available_parallelism().map_or(1, usize::from).min(missing.len());
         let missing = Mutex::new(missing);
         let next = || missing.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let work = || std::iter::from_fn(next).try_for_each(|launch| self.build(driver, launch));
+        // CubeCL panics on what it cannot translate.
+        let build = |launch: &Launch| {
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.build(driver, launch)));
+            outcome.unwrap_or_else(|_| Err(Error::Driver(format!("generating the kernel {} panicked", launch.name))))
+        };
+        let work = || std::iter::from_fn(next).try_for_each(build);
         thread::scope(|scope| {
             let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
             let workers: Vec<_> = (0..workers).map(spawn).collect();
-            let outcomes = workers.into_iter().map(|worker| match worker {
-                Ok(worker) => {
-                    worker.join().unwrap_or_else(|_| Err(Error::Driver("a kernel's compiler panicked".into())))
-                }
+            workers.into_iter().try_for_each(|worker| match worker {
+                Ok(worker) => worker.join().unwrap_or_else(|panic| resume_unwind(panic)),
                 Err(error) => Err(Error::Driver(format!("could not start a thread to compile kernels: {error}"))),
-            });
-            // Every worker is joined, also after a failure, or the scope would pass a panic on.
-            outcomes.collect::<Vec<_>>().into_iter().collect()
+            })
         })
     }
 

@@ -20,7 +20,7 @@ kernel_struct! {
     /// The state of one pass.
     pub struct Ledger {
         /// The entries in each bin, over all tiles.
-        pub histogram: Ptr<usize>,
+        pub histogram: Ptr<u64>,
         /// The tiles' words, all zero before the launch.
         pub words: Ptr<usize>,
     }
@@ -85,7 +85,7 @@ impl Ledger {
             let (bin, exists) = own_bin(k, bits);
             places[k] = sum;
             if exists {
-                sum += self.histogram.get(bin);
+                sum += self.histogram.get(bin) as usize;
             }
         }
         let (before, _total) = block::scan::<usize>(sum, partials);

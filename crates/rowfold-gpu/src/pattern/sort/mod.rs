@@ -133,13 +133,17 @@ impl<'a> Plan<'a> {
         self.matrix.pattern.entries.div_ceil(self.threads * self.depth)
     }
 
-    /// Where in the state a table of bins starts: the histograms come first, and then each pass's tiles.
-    fn table_offset(&self, table: usize) -> usize {
-        8 * self.digits.passes() + table * self.digits.bins() * self.matrix.pattern.index_type.offset_bytes()
+    fn histogram_offset(&self, pass: usize) -> usize {
+        8 * (self.digits.passes() + pass * self.digits.bins())
+    }
+
+    fn words_offset(&self, pass: usize) -> usize {
+        let pass_bytes = self.tiles() * self.digits.bins() * self.matrix.pattern.index_type.offset_bytes();
+        self.histogram_offset(self.digits.passes()) + pass * pass_bytes
     }
 
     fn state_bytes(&self) -> usize {
-        self.table_offset(self.digits.passes() * (1 + self.tiles()))
+        self.words_offset(self.digits.passes())
     }
 
     /// The list that a pass reads, or would if it were not the first, and the one that it writes.
@@ -153,7 +157,7 @@ impl<'a> Plan<'a> {
     fn survey(&self, lists: &[Sorted; 2], state: Address) -> Launch {
         let (pattern, Digits { bits, column_passes, row_passes }) = (&self.matrix.pattern, self.digits);
         let rows: Ptr<Column> = self.ends(0, lists).0.partners;
-        let histograms = Ptr::<usize>::new(state.plus(self.table_offset(0)));
+        let histograms = Ptr::<u64>::new(state.plus(self.histogram_offset(0)));
         let depth = self.depth;
         let blocks = self.tiles().min(self.gpu.tuning().sort_survey_blocks * self.gpu.hardware().processors);
         let grid = Grid::new(blocks, self.threads).shared(self.digits.histogram_bytes());
@@ -173,7 +177,6 @@ impl<'a> Plan<'a> {
         if is_first {
             (from.keys, from.values) = (Ptr::new(pattern.columns), Ptr::new(matrix.values));
         }
-        let table = |table| Ptr::new(state.plus(self.table_offset(table)));
         let pass = Pass {
             from,
             to,
@@ -183,7 +186,10 @@ impl<'a> Plan<'a> {
             is_first,
             conjugates: is_first && self.op == Op::ConjugateTranspose,
             tickets: Chain::at(state.plus(8 * index)),
-            ledger: Ledger { histogram: table(index), words: table(digits.passes() + index * self.tiles()) },
+            ledger: Ledger {
+                histogram: Ptr::new(state.plus(self.histogram_offset(index))),
+                words: Ptr::new(state.plus(self.words_offset(index))),
+            },
         };
         let index_type = pattern.index_type;
         let types = if cargo.values { Types::new(index_type, matrix.value_type) } else { Types::pattern(index_type) };

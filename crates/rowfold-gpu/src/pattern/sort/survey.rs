@@ -15,7 +15,7 @@ use cubecl::prelude::*;
 pub fn survey_digits(
     pattern: Pattern,
     rows: Ptr<Column>,
-    histograms: Ptr<usize>,
+    histograms: Ptr<u64>,
     column_passes: u32,
     row_passes: u32,
     #[comptime] bits: u32,
@@ -57,7 +57,7 @@ pub fn survey_digits(
     for bin in range_stepped(UNIT_POS_X, bins, threads) {
         let count = counts.get(bin);
         if count > 0 {
-            histograms.atomic(bin).fetch_add(count as usize);
+            histograms.atomic(bin).fetch_add(count as u64);
         }
     }
 }
