@@ -4,7 +4,6 @@
 use crate::gpu::Gpu;
 use crate::raw::{Backend, Buffer};
 use crate::{Error, Result};
-use rowfold_core::backend::Sum;
 use rowfold_cpu::Cpu;
 use std::ffi::c_void;
 use std::fmt;
@@ -145,10 +144,6 @@ impl Device {
             #[cfg(feature = "gpu")]
             Kind::Gpu(gpu) => gpu,
         }
-    }
-
-    pub(crate) fn sum_backend(&self) -> Result<&dyn Sum> {
-        Ok(self.as_cpu().ok_or_else(|| Error::Unavailable(format!("{self} cannot add matrices")))?)
     }
 
     pub(crate) fn all_threads() -> &'static Self {

@@ -6,9 +6,9 @@
 
 use super::path::Path;
 use super::tile::Walk;
-use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct};
+use crate::jit::{Column, Ptr, Real, Value, block_threads, kernel_struct};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::value::{self, ScalarSource};
+use crate::kernels::value::{self, Factor, ScalarSource};
 use cubecl::prelude::*;
 use rowfold_core::backend::SumFill;
 use rowfold_core::raw::Parts;
@@ -37,6 +37,8 @@ kernel_struct! {
         pub b_values: Ptr<Value>,
         pub c: Pattern,
         pub c_values: Ptr<Value>,
+        /// The bits of −0. CubeCL prints that constant as the integer `-0`, which is +0.
+        pub nothing: u64,
     }
 }
 
@@ -49,6 +51,7 @@ impl From<&SumFill> for Terms {
             b_values: Ptr::new(fill.b_values),
             c: (&fill.c.pattern).into(),
             c_values: Ptr::new(fill.c.values),
+            nothing: (-0.0f64).to_bits(),
         }
     }
 }
@@ -96,6 +99,14 @@ impl Words {
     }
 }
 
+/// A scalar that, if it is zero, adds the +0 that it reads. CubeCL drops the addition of a constant +0, which
+/// would leave a −0 as it is.
+#[cube]
+fn factor(source: ScalarSource) -> Factor {
+    let loaded = source.load();
+    Factor { value: loaded.value, is_zero: loaded.is_zero, is_one: loaded.is_one || loaded.is_zero }
+}
+
 /// The words that a block writes at once. Follow the call with `.comptime()`.
 #[cube]
 pub fn batch_words(#[comptime] batch: usize) -> comptime_type!(usize) {
@@ -136,19 +147,25 @@ pub fn write(
         in_a[i] = a_mask & own != 0;
         in_b[i] = b_mask & own != 0;
     }
-    let mut columns = Array::<Column>::new(batch);
+    // Two loads into one register would wait for each other wherever lanes differ.
+    let mut a_columns = Array::<Column>::new(batch);
+    let mut b_columns = Array::<Column>::new(batch);
     if comptime![parts.columns()] {
         #[unroll]
         for i in 0..batch {
+            a_columns[i] = Column::from_int(0);
+            b_columns[i] = Column::from_int(0);
             if in_a[i] {
-                columns[i] = path.a.columns.get(a_at[i]);
-            } else if in_b[i] {
-                columns[i] = path.b.columns.get(b_at[i]);
+                a_columns[i] = path.a.columns.get(a_at[i]);
+            }
+            if in_b[i] && !in_a[i] {
+                b_columns[i] = path.b.columns.get(b_at[i]);
             }
         }
     }
     if comptime![parts.values()] {
-        let (alpha, beta) = (terms.alpha.load(), terms.beta.load());
+        let (alpha, beta) = (factor(terms.alpha), factor(terms.beta));
+        let nothing = Value::new(Real::cast_from(f64::reinterpret(terms.nothing)));
         let mut a_values = Array::<Value>::new(batch);
         let mut b_values = Array::<Value>::new(batch);
         #[unroll]
@@ -164,7 +181,7 @@ pub fn write(
         }
         #[unroll]
         for i in 0..batch {
-            let from_a = select(in_a[i], alpha.scale(a_values[i]), value::nothing());
+            let from_a = select(in_a[i], alpha.add_scaled(a_values[i], nothing), nothing);
             let sum = select(in_b[i], beta.add_scaled(b_values[i], from_a), from_a);
             if in_a[i] || in_b[i] {
                 terms.c_values.set(c_at[i], sum);
@@ -176,7 +193,7 @@ pub fn write(
         for i in 0..batch {
             if in_a[i] || in_b[i] {
                 let base = select(in_a[i], path.a.base, path.b.base);
-                terms.c.set_column(c_at[i], columns[i] - Column::cast_from(base));
+                terms.c.set_column(c_at[i], (a_columns[i] | b_columns[i]) - Column::cast_from(base));
             }
         }
     }

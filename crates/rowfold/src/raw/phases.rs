@@ -132,7 +132,7 @@ impl Call<'_> {
                     let budget = self.budget.unwrap_or_else(|| patterns.default_budget(self.value_type()));
                     self.device().backend().count_product(&patterns, self.value_type(), offsets, budget)
                 }
-                Formula::Sum => self.device().sum_backend()?.count_sum(&SumPatterns { a, b }, offsets),
+                Formula::Sum => self.device().backend().count_sum(&SumPatterns { a, b }, offsets),
             }
         }
     }
@@ -161,7 +161,7 @@ impl Call<'_> {
                 self.device().backend().fill_product(analysis, &fill)
             } else {
                 let fill = SumFill { patterns: SumPatterns { a, b }, alpha, a_values, beta, b_values, c, parts };
-                self.device().sum_backend()?.fill_sum(analysis, &fill)
+                self.device().backend().fill_sum(analysis, &fill)
             }
         }
     }
