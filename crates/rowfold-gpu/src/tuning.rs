@@ -96,6 +96,15 @@ tuning! {
     merge_entries: 12, shrunk 3;
     /// The most products in a merged row. Each entry of C waits for a load, and a plane waits for its longest row.
     merge_products: 96, shrunk 12;
+    /// Up to this many products, a row is merged whatever its segments are like.
+    merge_any_products: 24, shrunk 6;
+    /// Past that, the longest segment of a merged row. One long segment keeps a thread going alone.
+    merge_segment: 16, shrunk 4;
+    /// Past that too, a merged row must resemble the one before it, so that they share cache lines, unless B has at
+    /// most this many entries and stays in the cache anyway.
+    cached_entries: 1 << 20, shrunk 100;
+    /// Up to this many rows, there is a plane for each, and none is merged or copied: that saves launches.
+    few_rows: 8448, shrunk 10;
     /// The entries of C that a plane of merged rows gathers for each lane before it writes.
     merge_room: 32, shrunk 2;
     /// The percentage of on-chip memory that the merge's fill uses as shared memory, or 0 for the driver's choice.
@@ -104,8 +113,8 @@ tuning! {
 
     /// Products that a thread of a resident row holds: at most 32.
     resident_depth: 8, shrunk 2;
-    /// Classes of resident rows that are used: at most 3.
-    resident_classes: 3, shrunk 2;
+    /// Classes of resident rows that are used: at most 5.
+    resident_classes: 5, shrunk 3;
     /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
     resident_spread: 4, shrunk 1;
     /// Up to this width in words, streaming takes a single pass to mark, and fewer classes mean fewer launches.
@@ -113,6 +122,11 @@ tuning! {
     /// From this many eighths of a product a packed word, marking words beats ranking every product.
     clustered_eighths: 16, shrunk 24;
 
+    /// Up to this many words of span for each product, clearing and ranking a whole bitmap beats ranking by digits.
+    thin_words: 4, shrunk 1;
+
+    /// The lanes that take a piece of a streamed segment, in eighths of the average segment, before rounding up.
+    group_eighths: 6, shrunk 6;
     /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
     streamed_words: 1024, shrunk 16;
     /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.
@@ -124,23 +138,27 @@ tuning! {
     /// The threads of a middling block that counts; large blocks have twice as many, and the largest four times.
     count_threads: 256, shrunk 64;
     /// Products for which a row of the last class gets another block, while the card has room for them.
-    piece_products: 32768, shrunk 256;
+    slice_products: 32768, shrunk 256;
     /// Words for each counting thread in which a bitmap of two levels is saved for the fill, or 0 to save none.
     saved_words: 4, shrunk 1;
     /// The most memory for saved bitmaps, in KiB, whatever the budget. It is held while C is allocated.
     saved_kibibytes: 1 << 19, shrunk 8;
 
     /// Shared memory for each thread of a streamed fill: a processor's, divided by its threads.
-    fill_bytes: 218, shrunk 48;
-    /// The largest block of a streamed fill. Two on a processor hide each other's barriers.
-    fill_threads: 512, shrunk 128;
+    fill_bytes: 218, shrunk 64;
+    /// The largest block of a streamed fill. A long row then takes half as many parts.
+    fill_threads: 1024, shrunk 128;
     /// Products that a thread of a streamed fill loads at once.
     fill_depth: 4, shrunk 2;
     /// A task should take no longer than an even share of all the work, but its threads get at least this many
     /// products each, which repay a block's fixed costs,
-    fill_least_products: 32, shrunk 4;
+    fill_least_products: 128, shrunk 4;
     /// and at most this many.
     fill_most_products: 512, shrunk 16;
+    /// Where there are too few tasks to fill the card, each gets up to this many threads,
+    fill_boost_threads: 256, shrunk 32;
+    /// as long as they have this many products each.
+    fill_boost_products: 16, shrunk 16;
     /// A fill's bitmap has one level up to this span in words,
     flat_words: 256, shrunk 2;
     /// or up to this many times the words that two levels would take, since those cost a second pass.
@@ -165,6 +183,9 @@ tuning! {
     dense_load_bytes: 16, shrunk 16;
     /// The percentage of on-chip memory that tiles use, or 0 for the driver's choice. Loads in flight need the rest.
     dense_carve_out: 72, shrunk 0;
+    /// The threads of tiles that a processor holds. Left to aim for more, the compiler saves registers by loading a
+    /// tile in two turns.
+    dense_processor_threads: 1024, shrunk 0;
     /// What a tile pays for each of its rows, in words read: a count to store and scan, and two short writes.
     dense_row_cost: 32, shrunk 4;
     /// What it pays for each of its lines, which may start and end within a burst of memory.

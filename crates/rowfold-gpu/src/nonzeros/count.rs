@@ -43,7 +43,8 @@ pub fn dense_count(
 ) {
     let stage = Stage::new(form);
     for turn in range_stepped(CUBE_POS_X, tiles.down * tiles.across, CUBE_COUNT_X) {
-        let corner = tiles.corner(tile_in_turn(tiles, band, turn), form);
+        let (down, across) = tile_in_turn(tiles, band, turn);
+        let corner = tiles.corner_at(down, across, form);
         stage.load(tiles, corner, form);
         let (_, count) = stage.find(form);
         if adds_total && UNIT_POS_X == 0 && count > 0 {
@@ -76,8 +77,8 @@ pub fn dense_survey(
 ) {
     let stage = Stage::new(form);
     for turn in range_stepped(CUBE_POS_X, tiles.down * tiles.across, CUBE_COUNT_X) {
-        let tile = tile_in_turn(tiles, band, turn);
-        let corner = tiles.corner(tile, form);
+        let (down, across) = tile_in_turn(tiles, band, turn);
+        let (tile, corner) = (down * tiles.across + across, tiles.corner_at(down, across, form));
         stage.load(tiles, corner, form);
         let (run, count) = stage.find(form);
         let len = select(count <= kept.room, count, 0u32);
@@ -104,13 +105,14 @@ pub fn dense_survey(
     }
 }
 
-/// Tiles take their turns in upright bands that are `band` tiles wide, row by row within each.
+/// Tiles take their turns in upright bands that are `band` tiles wide, row by row within each. Gives the tiles
+/// above this turn's, and those to its left.
 #[cube]
-fn tile_in_turn(tiles: Tiles, band: u32, turn: u32) -> u32 {
+fn tile_in_turn(tiles: Tiles, band: u32, turn: u32) -> (u32, u32) {
     let first = turn / (band * tiles.down) * band;
     let within = turn - first * tiles.down;
     let width = band.min(tiles.across - first);
-    within / width * tiles.across + first + within % width
+    (within / width, first + within % width)
 }
 
 /// The rows of a tile that lie in the matrix.

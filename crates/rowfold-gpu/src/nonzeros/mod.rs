@@ -15,7 +15,7 @@ mod tests;
 mod tile;
 
 use crate::Gpu;
-use crate::jit::{Grid, Launch, Ptr, Types, launch};
+use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
 use form::{Form, Settled};
 use rowfold_core::backend::{
     Analysis, Counted, IndexArray, Memory, Nonzeros, SparseEntries, SparseLayout, Total, default_survey_budget,
@@ -140,7 +140,8 @@ fn types_for(column_bytes: usize) -> Types {
 /// A block for each of `tiles`, with room to list `listed` nonzeros.
 fn tile_grid(gpu: &Gpu, form: Form, tiles: usize, listed: usize) -> Grid {
     let grid = Grid::new(tiles.min(gpu.tuning().most_blocks), form.threads as usize).shared(form.shared_bytes(listed));
-    Grid { carve_out: Some(gpu.tuning().dense_carve_out as u8).filter(|&percent| percent > 0), ..grid }
+    let hints = Hints { processor_threads: gpu.tuning().dense_processor_threads, short_loops: true };
+    Grid { carve_out: Some(gpu.tuning().dense_carve_out as u8).filter(|&percent| percent > 0), hints, ..grid }
 }
 
 fn publish_total(gpu: &Gpu, sum: Address, to: IndexArray) -> Launch {

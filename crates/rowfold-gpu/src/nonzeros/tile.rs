@@ -36,10 +36,13 @@ pub struct Corner {
 #[cube]
 impl Tiles {
     pub fn corner(self, tile: u32, #[comptime] form: Form) -> Corner {
-        let row = (tile / self.across) as usize * comptime![form.rows as usize];
-        let column_of_tiles = (tile % self.across) as usize;
-        let col = column_of_tiles * comptime![form.cols as usize];
-        Corner { row, col, segment: row * self.across as usize + column_of_tiles }
+        self.corner_at(tile / self.across, tile % self.across, form)
+    }
+
+    pub fn corner_at(self, down: u32, across: u32, #[comptime] form: Form) -> Corner {
+        let row = down as usize * comptime![form.rows as usize];
+        let col = across as usize * comptime![form.cols as usize];
+        Corner { row, col, segment: row * self.across as usize + across as usize }
     }
 
     /// The segment of a tile's `row`.
