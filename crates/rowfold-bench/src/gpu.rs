@@ -2,8 +2,10 @@
 
 use crate::check::Agreement;
 use crate::cusparse::Cusparse;
+use crate::dense;
 use crate::operands::Operands;
 use crate::options::{Operation, Options, Variant};
+use crate::sampled;
 use crate::timing::Measurement;
 use crate::worker::{Bench, Library, Machine, Work, processor};
 use anyhow::Result;
@@ -52,20 +54,19 @@ impl<'a> Card<'a> {
         if self.options.profile && work.operation != Operation::First {
             let profiled = gpu.profiled();
             let launches = launches(&profiled, work.operation, &*operands.to(&Device::from(profiled.clone()))?)?;
-            let described = |&Timing { name, blocks, threads, shared, microseconds }| {
-                format!("{name} {blocks}x{threads}+{shared} {microseconds:.0}us")
-            };
-            measurement.profile = Some(launches.iter().map(described).collect::<Vec<_>>().join(", "));
+            measurement.profile = Some(describe(&launches));
         }
         Ok(measurement)
     }
 
+    fn cusparse(&mut self) -> Result<&Cusparse> {
+        let load = || Cusparse::load(self.options.cusparse.as_deref(), self.options.values.into());
+        let cusparse = self.cusparse.take().map_or_else(load, Ok)?;
+        Ok(self.cusparse.insert(cusparse))
+    }
+
     fn measure_cusparse(&mut self, work: &Work) -> Result<Measurement> {
-        let cusparse = match &self.cusparse {
-            Some(cusparse) => cusparse,
-            None => self.cusparse.insert(Cusparse::load(self.options.cusparse.as_deref(), self.options.values.into())?),
-        };
-        let device = Device::from(self.gpus[0].clone());
+        let (device, cusparse) = (self.device(), self.cusparse()?);
         let operands = work.operands.to(&device)?;
         let (a, b) = operands.raw();
         // SAFETY: the cache's matrices are canonical, and these copies live on the first GPU until the call is over.
@@ -85,13 +86,58 @@ impl Bench for Card<'_> {
         match library {
             Library::Rowfold(variant) => self.measure_rowfold(&self.gpus[variant], work),
             Library::Cusparse => self.measure_cusparse(work),
+            Library::OneRead => anyhow::bail!("only a dense matrix is read once"),
         }
+    }
+
+    fn device(&self) -> Device {
+        self.gpus[0].clone().into()
+    }
+
+    fn measure_dense(&mut self, library: Library, work: &dense::Work) -> Result<Measurement> {
+        let device = self.device();
+        let gpu = match library {
+            Library::Rowfold(variant) => &self.gpus[variant],
+            // SAFETY: the work was loaded for this device, the first GPU.
+            Library::Cusparse => return unsafe { self.cusparse()?.measure_dense(&device, work) },
+            Library::OneRead => return work.measure_one_read(),
+        };
+        let mut measurement = work.measure(&gpu.clone().into())?;
+        if self.options.profile {
+            let profiled = gpu.profiled();
+            work.measure(&profiled.clone().into())?;
+            let launches = profiled.take_profile();
+            let last_call = launches.iter().rposition(|launch| launch.name == launches[0].name).unwrap_or(0);
+            measurement.profile = Some(describe(&launches[last_call..]));
+        }
+        Ok(measurement)
+    }
+
+    fn measure_sampled(&mut self, library: Library, work: &sampled::Work) -> Result<Measurement> {
+        let Library::Rowfold(variant) = library else {
+            // SAFETY: the work was loaded for the first GPU, and cuSPARSE is asked only for index types that it has.
+            return unsafe { self.cusparse()?.measure_sampled(work) };
+        };
+        let mut measurement = work.measure(&self.gpus[variant].clone().into())?;
+        if self.options.profile {
+            let profiled = self.gpus[variant].profiled();
+            work.run(&profiled.clone().into())?;
+            measurement.profile = Some(describe(&profiled.take_profile()));
+        }
+        Ok(measurement)
     }
 
     /// A kernel's fault spoils the context for the rest of the process.
     fn is_usable(&self) -> bool {
         self.gpus[0].synchronize().is_ok()
     }
+}
+
+fn describe(launches: &[Timing]) -> String {
+    let described = |&Timing { name, blocks, threads, shared, microseconds }| {
+        format!("{name} {blocks}x{threads}+{shared} {microseconds:.0}us")
+    };
+    launches.iter().map(described).collect::<Vec<_>>().join(", ")
 }
 
 /// Twice the inputs' bytes, 200 bytes a row of A and B, and 64 MB.

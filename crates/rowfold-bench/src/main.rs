@@ -6,12 +6,14 @@
 mod check;
 #[cfg(feature = "gpu")]
 mod cusparse;
+mod dense;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod operands;
 mod options;
 mod python;
 mod recorded;
+mod sampled;
 mod session;
 mod suite;
 mod supervisor;

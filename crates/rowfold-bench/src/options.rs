@@ -30,6 +30,9 @@ pub struct Options {
     /// The cases on which `first` is timed, if they were chosen
     #[arg(long, value_delimiter = ',', default_value = "stencil27,rmat16")]
     pub first_cases: Vec<String>,
+    /// The cases on which `sampled-sweep` is timed, if they were chosen
+    #[arg(long, value_delimiter = ',', default_value = "fem3,rmat16")]
+    pub sweep_cases: Vec<String>,
     /// The type of the values
     #[arg(long, default_value = "f64")]
     pub values: Values,
@@ -108,6 +111,14 @@ pub enum Operation {
     Sum,
     /// Aᵀ
     Transpose,
+    /// The sampled product on A's pattern, in f32 with an inner size of 32
+    Sampled32,
+    /// The same with an inner size of 128
+    Sampled128,
+    /// The same with other inner sizes, layouts and types
+    SampledSweep,
+    /// Counts and conversions of dense f32 matrices
+    Dense,
     /// The first product of a process on a GPU, with an empty and a warm kernel cache
     First,
     /// A from a Matrix Market file, on the CPU
@@ -117,6 +128,10 @@ pub enum Operation {
 }
 
 impl Operation {
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::Sampled32 | Self::Sampled128 | Self::SampledSweep)
+    }
+
     pub fn uses_files(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }
@@ -126,6 +141,7 @@ impl Operation {
         match self {
             Self::First if !gpu => Some("--device cuda"),
             Self::Read | Self::Write if gpu || values != Values::F64 => Some("--device cpu and --values f64"),
+            Self::Dense if !matches!(values, Values::F32 | Values::F64) => Some("real --values"),
             _ => None,
         }
     }

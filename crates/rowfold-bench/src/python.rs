@@ -5,6 +5,7 @@ use crate::suite::Case;
 use crate::timing::{LEAST_MS, Measurement};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
@@ -18,15 +19,25 @@ macro_rules! scripts {
 pub struct Python<'a> {
     options: &'a Options,
     scripts: TempDir,
+    has_torch: OnceCell<bool>,
 }
 
 impl<'a> Python<'a> {
     pub fn new(options: &'a Options) -> Result<Self> {
         let scripts = tempfile::tempdir()?;
-        for (name, text) in scripts!("chart.py", "csr_file.py", "libraries.py", "peer.py", "recipes.py", "suite.py") {
+        for (name, text) in scripts!(
+            "chart.py",
+            "csr_file.py",
+            "dense.py",
+            "libraries.py",
+            "peer.py",
+            "recipes.py",
+            "sampled.py",
+            "suite.py"
+        ) {
             std::fs::write(scripts.path().join(name), text)?;
         }
-        Ok(Self { options, scripts })
+        Ok(Self { options, scripts, has_torch: OnceCell::new() })
     }
 
     /// Generates or converts the chosen cases, unless the cache has them.
@@ -50,7 +61,20 @@ impl<'a> Python<'a> {
             "runs": self.options.runs,
             "least_ms": LEAST_MS,
         });
-        Ok(serde_json::from_slice(&self.run("peer.py", [request.to_string()])?)?)
+        let script = match operation {
+            Operation::Dense => "dense.py",
+            _ if operation.is_sampled() => "sampled.py",
+            _ => "peer.py",
+        };
+        Ok(serde_json::from_slice(&self.run(script, [request.to_string()])?)?)
+    }
+
+    /// Whether PyTorch is installed. It is too large to be among the requirements.
+    pub fn has_torch(&self) -> bool {
+        let probe = "import importlib.util, sys; sys.exit(importlib.util.find_spec('torch') is None)";
+        let is_found =
+            || Command::new(&self.options.python).args(["-c", probe]).status().is_ok_and(|status| status.success());
+        *self.has_torch.get_or_init(is_found)
     }
 
     pub fn chart(&self, table: &Path, chart: &Path) -> Result<()> {

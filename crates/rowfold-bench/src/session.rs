@@ -1,8 +1,10 @@
 //! One run of the benchmark: each operation on each case by each library.
 
+use crate::dense::{self, ONE_READ};
 use crate::options::{Indices, Operation, Options, word};
 use crate::python::Python;
 use crate::recorded::Recorded;
+use crate::sampled;
 use crate::suite::Case;
 use crate::supervisor::{Process, Supervisor};
 use crate::table::{Row, TSV_HEADER, Table};
@@ -37,13 +39,16 @@ pub fn run(options: &Options) -> Result<()> {
     let size = options.size.as_deref().unwrap_or(if machine.gpu { "large" } else { "small" });
     let notes = notes(options, &machine, size);
     say(&notes.join("\n"))?;
-    let cases = python.cases(size, operations.iter().any(|operation| operation.uses_files()))?;
+    let mut cases = if operations.contains(&Operation::Dense) { dense::cases(options, size) } else { Vec::new() };
+    if operations != [Operation::Dense] {
+        cases.extend(python.cases(size, operations.iter().any(|operation| operation.uses_files()))?);
+    }
     ensure!(!cases.is_empty(), "no case was chosen");
     say(&format!("{} cases ready after {:.1} s", cases.len(), start.elapsed().as_secs_f64()))?;
 
     let mut session = Session { options, machine, supervisor, python, recorded, notes, tables: Vec::new() };
     for operation in operations {
-        session.tabulate(operation, &cases)?;
+        session.tabulate(operation, &sampled::cases(options, operation, &cases))?;
     }
     if options.chart && session.tables.iter().any(Table::has_ratios) {
         session.python.chart(&options.out.join("results.tsv"), &options.out.join("chart.svg"))?;
@@ -97,10 +102,15 @@ impl Session<'_> {
     fn peers(&self, operation: Operation) -> &'static [&'static str] {
         use Operation::*;
         match (self.machine.gpu, operation, self.options.indices) {
+            (_, Dense, _) if self.options.no_peers => &[ONE_READ],
             _ if self.options.no_peers => &[],
+            (true, Dense, _) => &["cuSPARSE", ONE_READ],
+            (false, Dense, _) => &["NumPy", ONE_READ],
             (true, Product | Refill | Sum | Transpose, Indices::Narrow) | (true, Product, Indices::Wide) => {
                 &["cuSPARSE"]
             }
+            (true, _, Indices::Narrow | Indices::Wide) if operation.is_sampled() => &["cuSPARSE"],
+            (false, _, _) if operation.is_sampled() && self.python.has_torch() => &["PyTorch"],
             (false, Product, _) => &["MKL", "GraphBLAS"],
             (false, Sum | Transpose, _) => &["MKL", "GraphBLAS", "SciPy"],
             (false, Read | Write, _) => &["SciPy"],
@@ -110,6 +120,7 @@ impl Session<'_> {
 
     fn applies(&self, operation: Operation, case: &Case) -> bool {
         match operation {
+            _ if case.dense.is_some() != (operation == Operation::Dense) => false,
             Operation::Sum => case.squared,
             Operation::First => self.options.first_cases.contains(&case.name),
             _ => true,
@@ -164,6 +175,7 @@ impl Session<'_> {
         };
         let mut own = own?;
         let peers = self.peers(operation).iter().map(|peer| match self.machine.gpu {
+            _ if *peer == ONE_READ => self.supervisor.measure(&job(Library::OneRead)),
             true => self.supervisor.measure(&job(Library::Cusparse)),
             false => Ok(self.python.peer(peer, operation, case).map_err(|error| format!("{error:#}"))),
         });

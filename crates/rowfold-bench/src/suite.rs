@@ -16,6 +16,10 @@ pub struct Case {
     pub squared: bool,
     /// The multiplications in A·B.
     pub products: u64,
+    /// Set for a case of the dense operation, which has no files.
+    pub dense: Option<crate::dense::Spec>,
+    /// Set for a line of a sampled product.
+    pub sampled: Option<crate::sampled::Spec>,
 }
 
 /// A canonical matrix from a file of the cache.

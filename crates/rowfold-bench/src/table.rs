@@ -49,7 +49,8 @@ fn megabyte_cell(outcomes: &[Outcome], bytes: impl Fn(&Measurement) -> Option<us
 
 impl Row {
     fn best_ms(&self) -> Option<f64> {
-        self.peers.iter().filter_map(valid_ms).chain(self.recorded_ms).reduce(f64::min)
+        let rivals = self.peers.iter().filter(|peer| !peer.as_ref().is_ok_and(|peer| peer.is_floor));
+        rivals.filter_map(valid_ms).chain(self.recorded_ms).reduce(f64::min)
     }
 
     fn ratio(&self, column: usize, peer_ms: Option<f64>) -> Option<f64> {

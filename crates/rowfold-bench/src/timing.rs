@@ -20,6 +20,9 @@ pub struct Measurement {
     pub bytes: Option<usize>,
     /// The target for `bytes`.
     pub limit: Option<usize>,
+    /// Whether this is a bound that nothing can beat, and so no rival.
+    #[serde(default)]
+    pub is_floor: bool,
     /// A peer's version.
     pub version: Option<String>,
     /// Rowfold's launches.

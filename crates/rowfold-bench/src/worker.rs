@@ -1,10 +1,12 @@
 //! The process that measures: it reads a job a line, and answers a line for each.
 
 use crate::check::{self, Agreement, Formula, Host};
+use crate::dense;
 #[cfg(feature = "gpu")]
 use crate::gpu::Card;
 use crate::operands::{self, Matrix, Operands};
 use crate::options::{DeviceChoice, Operation, Options};
+use crate::sampled;
 use crate::suite::Case;
 use crate::supervisor::MARK;
 use crate::timing::{self, Measurement, Outcome};
@@ -28,6 +30,8 @@ pub enum Library {
     /// With the default tuning for 0, or else with the variant of this number.
     Rowfold(usize),
     Cusparse,
+    /// A pass that only reads a dense matrix.
+    OneRead,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,6 +52,9 @@ pub struct Reply {
 pub trait Bench {
     fn machine(&self) -> Machine;
     fn measure(&mut self, library: Library, work: &Work) -> Result<Measurement>;
+    fn device(&self) -> Device;
+    fn measure_dense(&mut self, library: Library, work: &dense::Work) -> Result<Measurement>;
+    fn measure_sampled(&mut self, library: Library, work: &sampled::Work) -> Result<Measurement>;
     fn is_usable(&self) -> bool;
 }
 
@@ -56,11 +63,21 @@ pub fn serve(options: &Options) -> Result<()> {
     send(&opened.as_ref().map(|bench| bench.machine()))?;
     let Ok(mut bench) = opened else { return Ok(()) };
     let mut kept: Option<Work> = None;
+    let (mut kept_dense, mut kept_sampled) = (None, None);
     for line in std::io::stdin().lines() {
         let Job { operation, case, library } = serde_json::from_str(&line?)?;
-        let loaded = kept.take().filter(|work| (work.operation, &work.case) == (operation, &case));
-        let work = loaded.map_or_else(|| Work::load(options, operation, case, bench.machine().gpu), Ok);
-        let outcome = work.and_then(|work| bench.measure(library, kept.insert(work)));
+        let (earlier, earlier_dense, earlier_sampled) = (kept.take(), kept_dense.take(), kept_sampled.take());
+        let outcome = if operation == Operation::Dense {
+            let work = dense::Work::load(earlier_dense, &bench.device(), &case, options.runs.get());
+            work.and_then(|work| bench.measure_dense(library, kept_dense.insert(work)))
+        } else if operation.is_sampled() {
+            let work = sampled::Work::load(earlier_sampled, options, &bench.device(), &case);
+            work.and_then(|work| bench.measure_sampled(library, kept_sampled.insert(work)))
+        } else {
+            let loaded = earlier.filter(|work| (work.operation, &work.case) == (operation, &case));
+            let work = loaded.map_or_else(|| Work::load(options, operation, case, bench.machine().gpu), Ok);
+            work.and_then(|work| bench.measure(library, kept.insert(work)))
+        };
         send(&Reply { outcome: outcome.map_err(|error| format!("{error:#}")), usable: bench.is_usable() })?;
     }
     Ok(())
@@ -104,6 +121,18 @@ impl Bench for Cpu {
         work.measure(&Device::cpu(), &*work.operands)
     }
 
+    fn device(&self) -> Device {
+        Device::cpu()
+    }
+
+    fn measure_dense(&mut self, library: Library, work: &dense::Work) -> Result<Measurement> {
+        if matches!(library, Library::OneRead) { work.measure_one_read() } else { work.measure(&Device::cpu()) }
+    }
+
+    fn measure_sampled(&mut self, _: Library, work: &sampled::Work) -> Result<Measurement> {
+        work.measure(&Device::cpu())
+    }
+
     fn is_usable(&self) -> bool {
         true
     }
@@ -138,7 +167,7 @@ impl Work {
         match self.operation {
             Operation::Product | Operation::Refill | Operation::First => Some(Formula::Product),
             Operation::Sum => Some(Formula::Sum),
-            Operation::Transpose | Operation::Read | Operation::Write => None,
+            _ => None,
         }
     }
 
@@ -165,6 +194,9 @@ impl Work {
         device.synchronize()?;
         let (ms, c): (f64, Box<dyn Matrix>) = match self.operation {
             Operation::Product => timing::median(self.runs, || finished(operands.product()))?,
+            Operation::Dense | Operation::Sampled32 | Operation::Sampled128 | Operation::SampledSweep => {
+                return Err(anyhow!("this operation has dense operands"));
+            }
             Operation::First => timing::once(|| finished(operands.product()))?,
             Operation::Sum => timing::median(self.runs, || finished(operands.sum()))?,
             Operation::Transpose => timing::median(self.runs, || finished(operands.transpose()))?,

@@ -19,6 +19,8 @@ pub const NON_TRANSPOSE: Choice = 0;
 pub const BASE_ZERO: Choice = 0;
 pub const INDEX_32: Choice = 2;
 pub const INDEX_64: Choice = 3;
+pub const ORDER_COLUMN: Choice = 1;
+pub const ORDER_ROW: Choice = 2;
 pub const ACTION_NUMERIC: Choice = 1;
 pub const CSR2CSC_ALG1: Choice = 1;
 pub const SPGEMM_DEFAULT: Choice = 0;
@@ -141,6 +143,37 @@ functions! {
         alpha: Scalar, a_kind: Opaque, a_entries: c_int, a_values: Array, a_offsets: Array, a_columns: Array,
         beta: Scalar, b_kind: Opaque, b_entries: c_int, b_values: Array, b_offsets: Array, b_columns: Array,
         c_kind: Opaque, c_values: Array, c_offsets: Array, c_columns: Array, buffer: Array,
+    );
+
+    dense_count = "cusparseSnnz"(
+        handle: Opaque, direction: Choice, rows: c_int, cols: c_int, kind: Opaque, values: Array, leading: c_int,
+        counts: Array, total: *mut c_int,
+    );
+    create_dense_matrix = "cusparseCreateDnMat"(
+        matrix: *mut Opaque, rows: i64, cols: i64, leading: i64, values: Array, value_type: Choice, order: Choice,
+    );
+    destroy_dense_matrix = "cusparseDestroyDnMat"(matrix: Opaque);
+    compress_bytes = "cusparseDenseToSparse_bufferSize"(
+        handle: Opaque, dense: Opaque, sparse: Opaque, algorithm: Choice, bytes: *mut usize,
+    );
+    compress_count = "cusparseDenseToSparse_analysis"(
+        handle: Opaque, dense: Opaque, sparse: Opaque, algorithm: Choice, buffer: Array,
+    );
+    compress_fill = "cusparseDenseToSparse_convert"(
+        handle: Opaque, dense: Opaque, sparse: Opaque, algorithm: Choice, buffer: Array,
+    );
+
+    sampled_bytes = "cusparseSDDMM_bufferSize"(
+        handle: Opaque, op_x: Choice, op_y: Choice, alpha: Scalar, x: Opaque, y: Opaque, beta: Scalar, s: Opaque,
+        sum_type: Choice, algorithm: Choice, bytes: *mut usize,
+    );
+    sampled_prepare = "cusparseSDDMM_preprocess"(
+        handle: Opaque, op_x: Choice, op_y: Choice, alpha: Scalar, x: Opaque, y: Opaque, beta: Scalar, s: Opaque,
+        sum_type: Choice, algorithm: Choice, buffer: Array,
+    );
+    sampled = "cusparseSDDMM"(
+        handle: Opaque, op_x: Choice, op_y: Choice, alpha: Scalar, x: Opaque, y: Opaque, beta: Scalar, s: Opaque,
+        sum_type: Choice, algorithm: Choice, buffer: Array,
     );
 
     transpose_bytes = "cusparseCsr2cscEx2_bufferSize"(

@@ -1,8 +1,10 @@
 //! cuSPARSE as a peer, on the same resident operands as Rowfold.
 
 mod api;
+mod dense;
 mod memory;
 mod product;
+mod sampled;
 
 use crate::options::Operation;
 use crate::timing::{self, Measurement};
@@ -72,6 +74,9 @@ impl Cusparse {
             Operation::Refill => self.refill(a, b, runs),
             Operation::Sum => timing::median(runs, || self.sum(a, b)),
             Operation::Transpose => timing::median(runs, || self.transpose(a)),
+            Operation::Dense | Operation::Sampled32 | Operation::Sampled128 | Operation::SampledSweep => {
+                bail!("this operation has dense operands")
+            }
             Operation::First | Operation::Read | Operation::Write => bail!("cuSPARSE is no peer for this operation"),
         };
         let measurement = timed.and_then(|(ms, c)| {

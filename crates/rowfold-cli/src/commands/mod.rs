@@ -8,6 +8,7 @@ mod generate;
 mod info;
 mod multiply;
 mod nnz;
+mod sddmm;
 
 use crate::Result;
 use crate::placement::Placement;
@@ -19,6 +20,8 @@ pub enum Command {
     Multiply(multiply::Arguments),
     /// C = alpha op(A) + beta op(B)
     Add(add::Arguments),
+    /// C = alpha X Y + beta S, only where S has entries
+    Sddmm(sddmm::Arguments),
     /// Count the nonzeros of a dense matrix
     Nnz(nnz::Arguments),
     /// Rewrite a file in sorted general coordinate form
@@ -36,6 +39,7 @@ impl Command {
         match self {
             Self::Multiply(arguments) => arguments.run(placement, stopwatch),
             Self::Add(arguments) => arguments.run(placement, stopwatch),
+            Self::Sddmm(arguments) => arguments.run(placement, stopwatch),
             Self::Nnz(arguments) => arguments.run(placement, stopwatch),
             Self::Convert(arguments) => arguments.run(&placement.host, stopwatch),
             Self::Info(arguments) => arguments.run(&placement.host, stopwatch),

@@ -22,6 +22,16 @@ fn products_and_sums_follow_their_options() {
 }
 
 #[test]
+fn a_sampled_product_keeps_the_places_of_s() {
+    let shell = Shell::new();
+    assert_eq!(shell.output("rowfold sddmm wide a wide"), text("real", "2 3 3\n1 1 1\n1 3 2\n2 2 9\n"));
+    let scaled = text("complex", "2 2 2\n1 1 2 -1\n2 2 16 0\n");
+    assert_eq!(shell.output("rowfold sddmm z a - --alpha 2 --beta -1 < a"), scaled);
+    shell.assert_fails("rowfold sddmm a wide wide", 1, "S is 2×2, X is 2×3 and Y is 2×3");
+    shell.assert_fails("rowfold sddmm a - - < a", 1, "only one of S, X and Y");
+}
+
+#[test]
 fn the_summary_is_one_line_and_a_small_job_stays_on_the_cpu() {
     let (_, output, summary) = Shell::new().run("rowfold --threads 3 multiply a a -o c");
     assert!(output.is_empty() && summary.lines().count() == 1, "{summary}");
