@@ -1,6 +1,7 @@
 //! Host memory: aligned, not cleared, on huge pages when large, and refused with an error when there is none.
 
 use crate::Cpu;
+use crate::recycle;
 use crate::tuning::{HUGE_PAGE, HUGE_PAGES_FROM};
 use rowfold_core::backend::{Buffer, Memory, Release};
 use rowfold_core::raw::Address;
@@ -24,8 +25,8 @@ struct Heap;
 impl Release for Heap {
     unsafe fn release(&self, address: Address, bytes: usize) {
         let layout = layout(bytes).expect("the buffer was allocated with this layout");
-        // SAFETY: `allocate` got this address from the global allocator with the same layout.
-        unsafe { std::alloc::dealloc(address.pointer(), layout) }
+        // SAFETY: `allocate` got this address with the same layout, and it is not used again.
+        unsafe { recycle::release(address, layout) }
     }
 }
 
@@ -34,18 +35,9 @@ pub fn allocate(len: usize, size: usize) -> Result<Buffer> {
     let refusal = || out_of_memory(len as u128 * size as u128);
     let bytes = len.checked_mul(size).ok_or_else(refusal)?;
     let layout = layout(bytes).ok_or_else(refusal)?;
-    // SAFETY: the layout is not empty.
-    let pointer = unsafe { std::alloc::alloc(layout) };
-    if pointer.is_null() {
-        return Err(refusal());
-    }
-    #[cfg(target_os = "linux")]
-    if layout.align() == HUGE_PAGE {
-        // SAFETY: the pages are ours, and the advice changes no contents. A refusal only costs time.
-        unsafe { libc::madvise(pointer.cast(), layout.size(), libc::MADV_HUGEPAGE) };
-    }
+    let address = recycle::obtain(layout).ok_or_else(refusal)?;
     // SAFETY: the memory is new, and `Heap` frees it with the same layout.
-    Ok(unsafe { Buffer::new(Address::of(pointer), bytes, Arc::new(Heap)) })
+    Ok(unsafe { Buffer::new(address, bytes, Arc::new(Heap)) })
 }
 
 /// An empty vector with room for `capacity` elements.

@@ -1,5 +1,6 @@
 //! Every threshold, with the reason for its value. None of them changes a result.
 
+use std::ops::Range;
 use std::time::Duration;
 
 /// Far above any machine's cores; a mistyped count should not exhaust the system's threads.
@@ -13,6 +14,18 @@ pub const HUGE_PAGE: usize = 2 << 20;
 
 /// Clearing one huge page costs less than the faults on a quarter as many bytes of small ones.
 pub const HUGE_PAGES_FROM: usize = 1 << 20;
+
+/// How many freed blocks are kept for reuse: the arrays and scratch of a few calls.
+pub const KEPT_BLOCKS: usize = 64;
+
+/// The most memory that is kept for reuse.
+pub const KEPT_BYTES: usize = 2 << 30;
+
+/// The sizes of a thread's first and largest block of notes: a small job touches little, a large one gets huge pages.
+pub const NOTE_BLOCKS: Range<usize> = 16 << 10..16 << 20;
+
+/// How many entries ahead scattered memory is asked for: enough to cover a miss in every cache.
+pub const LOOKAHEAD: usize = 16;
 
 /// The rows of one pattern that are computed together: four `f64` fill an AVX2 register, and three or four
 /// unknowns a node are the usual blocks.
@@ -29,8 +42,16 @@ pub struct Tuning {
     pub chunks_per_thread: usize,
     /// The entries of A that are sampled to estimate the work and the shape of B's rows.
     pub samples: usize,
-    /// The most products in a row that is ranked. Ranking is quadratic, but has no branch and needs no window.
-    pub ranked_products: usize,
+    /// The most products in a slotted row, if the instruction set can take as many. A slot is a byte.
+    pub slotted_products: usize,
+    /// A row of A with this many entries, and one for each word of B's width, takes all that width as its window.
+    /// Finding a narrower one would cost more than it saves.
+    pub unmeasured_from: usize,
+    /// A B of up to this size stays in a core's own cache, so its rows need not be asked for ahead of time.
+    pub cached_bytes: usize,
+    /// The widest window that is marked with a byte a column. Bytes are set without being read, so neighbouring
+    /// columns do not wait for each other, but they take eight times the cache.
+    pub flagged_window: usize,
     /// A row that is one row of B is copied if it has more entries than this; below, one method for all
     /// short rows is better predicted.
     pub copied_from: usize,
@@ -61,7 +82,10 @@ impl Tuning {
         tasks_per_thread: 4,
         chunks_per_thread: 128,
         samples: 64,
-        ranked_products: 64,
+        slotted_products: 256,
+        unmeasured_from: 32,
+        cached_bytes: 1 << 20,
+        flagged_window: 1 << 15,
         copied_from: 16,
         max_window: 1 << 21,
         min_window: 1 << 10,

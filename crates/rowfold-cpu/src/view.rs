@@ -1,6 +1,7 @@
 //! Typed views of raw arrays.
 
 use crate::device::share;
+use crate::simd::prefetch;
 use rowfold_core::Index;
 use rowfold_core::raw::{Address, RawPattern};
 use std::ops::Range;
@@ -125,27 +126,57 @@ impl<'a, I: Index> Rows<'a, I> {
         self.entries(row).1
     }
 
-    /// Whether a row is the one above it, moved `shift` columns to the right.
+    /// Starts to load a row's offset.
     #[inline(always)]
-    pub fn repeats(&self, row: usize, shift: usize) -> bool {
-        let (above, here) = (self.row(row - 1), self.row(row));
-        let differ = |(x, y): (&I, &I)| I::from_usize(x.to_usize().wrapping_add(shift)) != *y;
-        let pairs = || above.iter().zip(here);
-        above.len() == here.len()
-            && !pairs().next().is_some_and(differ)
-            && !pairs().fold(false, |any, pair| any | differ(pair))
+    pub fn prefetch_offset(&self, row: usize) {
+        prefetch(self.offsets.address.plus(row << (2 + u8::from(self.offsets.wide))).pointer::<u8>());
+    }
+
+    /// How many rows after `row`, up to `most`, are each the one above moved `shift` columns to the right.
+    #[inline(always)]
+    pub fn repeats(&self, row: usize, shift: usize, most: usize) -> usize {
+        let len = self.range(row).len();
+        let (mut found, mut step) = (0, 1);
+        while found < most {
+            // Rows of one length lie end to end, so many can be compared as one array.
+            step = step.min(most - found);
+            let (first, start) = (row + found + 1, self.start(row + found + 1));
+            let differ = |(x, y): (&I, &I)| I::from_usize(x.to_usize().wrapping_add(shift)) != *y;
+            let pairs = || self.columns[start - len..].iter().zip(&self.columns[start..][..step * len]);
+            if (1..=step).all(|i| self.start(first + i) == start + i * len)
+                && !pairs().next().is_some_and(differ)
+                && !pairs().fold(false, |any, pair| any | differ(pair))
+            {
+                (found, step) = (found + step, if found < 2 { 1 } else { (4 * step).min(64) });
+            } else if step > 1 {
+                step = step.div_ceil(4);
+            } else {
+                break;
+            }
+        }
+        found
+    }
+
+    /// The first row for which `reached` holds, as it does for all later ones; or the number of rows.
+    fn first_row(&self, reached: impl Fn(usize) -> bool) -> usize {
+        let (mut low, mut high) = (0, self.rows);
+        while low < high {
+            let middle = low.midpoint(high);
+            if reached(middle) { high = middle } else { low = middle + 1 }
+        }
+        low
+    }
+
+    /// The row that holds the entry at a position.
+    pub fn row_of(&self, position: usize) -> usize {
+        self.first_row(|row| self.start(row + 1) > position)
     }
 
     /// The rows of part `part` of `parts` that have about as many entries and rows each.
     pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
         let boundary = |part| {
             let goal = share(self.columns.len() + self.rows, part, parts);
-            let (mut low, mut high) = (0, self.rows);
-            while low < high {
-                let middle = low.midpoint(high);
-                if self.start(middle) + middle < goal { low = middle + 1 } else { high = middle }
-            }
-            low
+            self.first_row(|row| self.start(row) + row >= goal)
         };
         if parts == 1 { 0..self.rows } else { boundary(part)..boundary(part + 1) }
     }

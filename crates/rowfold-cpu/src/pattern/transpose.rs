@@ -7,15 +7,13 @@ use crate::Cpu;
 use crate::memory::{allocate, tabulate};
 use crate::simd::prefetch;
 use crate::team::lock;
+use crate::tuning::LOOKAHEAD;
 use crate::view::{Rows, part_mut};
 use rowfold_core::backend::Buffer;
 use rowfold_core::raw::{Address, RawPattern};
 use rowfold_core::{Index, Result};
 use std::ops::Range;
 use std::sync::Mutex;
-
-/// How many entries ahead the scatter asks for its destinations: enough to cover a miss to memory.
-const LOOKAHEAD: usize = 16;
 
 /// The counters may outnumber the entries by this much before fewer threads do better.
 const COUNTERS_PER_ENTRY: usize = 4;

@@ -7,48 +7,62 @@
 use super::factors::{Factors, Piece, Values};
 use crate::Cpu;
 use crate::memory::allocate;
+use crate::simd::with_simd;
 use crate::tuning::LANES;
 use crate::view::{Rows, part_mut};
 use rowfold_core::backend::Buffer;
 use rowfold_core::{Index, Result, Value};
 
-/// For each row of B, whether it is the one above moved a column to the right.
+/// For each row of B, how many rows after it, up to 255, are each the one above moved a column to the right.
 pub struct Shifts(Buffer);
+
+const MOST: usize = u8::MAX as usize;
 
 impl Shifts {
     pub fn new<I: Index>(cpu: &Cpu, b: &Rows<I>) -> Result<Self> {
-        let flags = allocate(b.rows, 1)?;
+        let all = allocate(b.rows, 1)?;
         let workers = cpu.workers_for(b.columns.len() + b.rows);
         let tasks = cpu.tasks_for(workers);
         cpu.for_each(workers, tasks, &|_, task| {
             let (b, rows) = (*b, b.part(task, tasks));
-            // SAFETY: each row belongs to one task.
-            let flags = unsafe { part_mut::<u8>(flags.address(), rows.clone()) };
-            flags.iter_mut().zip(rows).for_each(|(flag, row)| *flag = u8::from(row > 0 && b.repeats(row, 1)));
+            let mut row = rows.start;
+            with_simd!(cpu.level, simd => while row < rows.end {
+                let repeats = b.repeats(row, 1, b.rows.min(rows.end + MOST) - row - 1);
+                let end = rows.end.min(row + repeats + 1);
+                // SAFETY: each row belongs to one task.
+                let counts = unsafe { part_mut::<u8>(all.address(), row..end) };
+                counts.iter_mut().enumerate().for_each(|(at, count)| *count = (repeats - at).min(MOST) as u8);
+                row = end;
+            });
         });
-        Ok(Self(flags))
+        Ok(Self(all))
     }
 
-    pub fn flags(&self) -> &[u8] {
-        // SAFETY: `new` wrote every flag.
+    pub fn counts(&self) -> &[u8] {
+        // SAFETY: `new` wrote every count.
         unsafe { self.0.address().slice(self.0.bytes()) }
     }
 }
 
-/// Whether a row of the product is the one above moved `shift` columns, 0 or 1, to the right.
+/// How many rows of the product after `row`, up to `most`, are each the one above moved `shift` columns to the
+/// right. A shift of 1 needs B's [`Shifts`].
 #[inline(always)]
-pub fn follows<I: Index>(factors: &Factors<I>, shifts: &[u8], row: usize, shift: usize) -> bool {
-    let a = &factors.a;
-    if shift == 0 {
-        return a.repeats(row, 0);
+pub fn followers<I: Index>(factors: &Factors<I>, shifts: &[u8], row: usize, shift: usize, most: usize) -> usize {
+    let (a, mut found) = (&factors.a, 0);
+    loop {
+        let in_b = a.row(row + found).iter().take(shift * usize::MAX).map(|k| shifts[k.to_usize() - a.base]);
+        let step = a.repeats(row + found, shift, in_b.min().map_or(MOST, usize::from).min(most - found));
+        found += step;
+        if step < MOST {
+            return found;
+        }
     }
-    !shifts.is_empty() && a.repeats(row, 1) && a.row(row).iter().all(|k| shifts[k.to_usize() - a.base] == 1)
 }
 
 /// Adds the products of `lanes` rows to `sums`. The first is `piece`, whose window is that of `sums`.
 ///
 /// # Safety
-/// Each further row [`follows`] with a shift of `SHIFT`.
+/// The further rows are its [`followers`] with a shift of `SHIFT`.
 #[inline(always)]
 pub unsafe fn fold<const SHIFT: usize, I: Index, T: Value>(
     factors: &Factors<I>,

@@ -2,7 +2,7 @@
 
 use super::factors::{Factors, Values};
 use super::output::Output;
-use crate::simd::{MAX_KEYS, Simd};
+use crate::simd::{MAX_SLOTS, Simd};
 use rowfold_core::{Index, Value};
 
 /// The columns of the row of B to copy, if this method suits a row of A.
@@ -22,10 +22,10 @@ pub fn fill<I: Index, T: Value>(
 ) {
     let (entry, row) = factors.a.entries(row);
     let (start, columns) = factors.selected(row[0]);
-    // Every workspace can stage as many entries as a ranked row has.
-    for (part, columns) in columns.chunks(MAX_KEYS).enumerate() {
+    // Every workspace can stage as many entries as a slotted row has.
+    for (part, columns) in columns.chunks(MAX_SLOTS).enumerate() {
         if let Some(values) = values {
-            let (a, b) = (values.a[entry], &values.b[start + part * MAX_KEYS..][..columns.len()]);
+            let (a, b) = (values.a[entry], &values.b[start + part * MAX_SLOTS..][..columns.len()]);
             for (to, &b) in output.place(b.len()).iter_mut().zip(b) {
                 *to = T::fma(a, b, T::ZERO);
             }

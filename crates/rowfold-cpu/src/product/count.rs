@@ -1,13 +1,14 @@
 //! The count: chooses each row's method, and finds its length and the scratch that its fill needs.
 
-use super::bundle;
-use super::factors::{Factors, Piece, Way};
-use super::ranked::Ranking;
+use super::factors::{Factors, Way};
+use super::notes::{Notes, Pen};
+use super::runs::Runs;
+use super::slotted::{MAX_PRODUCTS, Queue};
 use super::sorted::Sorted;
 use super::window::Marks;
-use super::workspace::{Needs, Workspace};
-use super::{Method, copied};
-use crate::simd::{MAX_KEYS, Simd, outlined};
+use super::workspace::{Bitmap, Needs, Terms};
+use super::{Method, bundle, copied};
+use crate::simd::{MAX_SLOTS, Simd, outlined};
 use crate::tuning::LANES;
 use crate::view::{Offsets, Rows};
 use rowfold_core::{Index, RUN_LENGTH};
@@ -34,9 +35,15 @@ pub struct Counter<'a, I> {
     pub factors: Factors<'a, I>,
     pub d: Option<Rows<'a, I>>,
     pub shifts: &'a [u8],
-    /// Takes each row's end, counted from the chunk's start.
-    pub ends: Option<Offsets>,
+    pub runs: Option<&'a Runs>,
+    pub notes: &'a Notes,
+    /// Takes each row's length, in the place of its end.
+    pub lengths: Option<Offsets>,
+    pub methods: &'a mut [Method],
     pub chunk: Chunk,
+    pub bitmap: &'a mut Bitmap,
+    pub terms: &'a mut Terms,
+    pub pen: &'a mut Pen,
 }
 
 /// The entries of a row of D that the product has not reached yet.
@@ -47,6 +54,16 @@ struct Addend<'a, I> {
 }
 
 impl<I: Index> Addend<'_, I> {
+    /// How many of a window's marked columns D lacks.
+    #[inline(always)]
+    fn lacks_marked(&mut self, simd: impl Simd, origin: usize, marks: Marks) -> usize {
+        if self.columns.is_empty() {
+            return marks.count(simd);
+        }
+        let (len, columns) = marks.list(simd);
+        self.lacks(origin, &columns[..len])
+    }
+
     /// How many of the product's next columns D lacks.
     #[inline(never)]
     fn lacks<K: Index>(&mut self, origin: usize, columns: &[K]) -> usize {
@@ -64,37 +81,69 @@ impl<I: Index> Addend<'_, I> {
 
 impl<'a, I: Index> Counter<'a, I> {
     /// # Safety
-    /// `ends` has an element after each of the chunk's rows, which nothing else uses meanwhile.
+    /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue is empty,
+    /// and has been used with no other notes.
     #[inline(always)]
-    pub unsafe fn run(&mut self, simd: impl Simd, workspace: &mut Workspace, methods: &mut [Method]) {
-        let (factors, rows) = (self.factors, self.chunk.rows.clone());
-        let mut ranking = Ranking::new();
-        self.chunk.needs.entries = MAX_KEYS;
-        let mut row = rows.start;
-        while row < rows.end {
-            let methods = &mut methods[row - rows.start..];
+    pub unsafe fn run<S: Simd>(&mut self, simd: S, queue: &mut Queue) {
+        self.chunk.needs.entries = MAX_SLOTS;
+        let mut row = self.chunk.rows.start;
+        while row < self.chunk.rows.end {
+            row = outlined!(simd, self.until_full(simd, queue, row));
+            outlined!(simd, self.drain(simd, queue));
+        }
+    }
+
+    /// Counts or queues rows from `row` until the queue is full, and returns the next.
+    #[inline(always)]
+    fn until_full<S: Simd>(&mut self, simd: S, queue: &mut Queue, mut row: usize) -> usize {
+        let (factors, end) = (self.factors, self.chunk.rows.end);
+        let keys_fit = factors.limits.cols < i32::MAX as usize;
+        let (slotted, mut above) = (S::MAX_KEYS.min(factors.limits.tuning.slotted_products), 0);
+        while row < end && !queue.is_full() {
             let a_row = factors.a.row(row);
-            if let Some(shift) = self.leads(row)
-                && let Some(len) = outlined!(simd, self.bundle(simd, workspace, row, shift, methods))
+            // Rows of one length may be of one shape.
+            let limit = if std::mem::replace(&mut above, a_row.len()) == a_row.len() && above >= 8 {
+                MAX_PRODUCTS
+            } else {
+                slotted
+            };
+            if let Some(shift) = self.may_lead(row, a_row)
+                && let Some(rows) = outlined!(simd, self.bundle(simd, row, shift))
             {
-                row += len;
+                row += rows;
                 continue;
             }
-            let mut addend = self.addend(row);
-            let in_d = addend.columns.len();
-            let (products, entries);
             if let Some(columns) = copied::source(&factors, a_row) {
-                (methods[0], products) = (Method::Copied, columns.len());
-                entries = if in_d == 0 { products } else { addend.lacks(0, columns) };
-            } else if let Some(len) = ranking.count(simd, &factors, a_row) {
-                (methods[0], products) = (Method::Ranked, ranking.products());
-                entries = if in_d == 0 { len } else { addend.lacks(0, &ranking.list()[..len]) };
-            } else {
-                methods[0] = Method::Pieces;
-                (products, entries) = outlined!(simd, self.pieces(simd, workspace, row, &mut addend));
+                let mut addend = self.addend(row);
+                let entries = addend.columns.len() + addend.lacks(0, columns);
+                self.record(row, Method::Copied, 0, entries);
+            } else if !(keys_fit && a_row.len() <= limit && queue.push(&factors, row, a_row, limit)) {
+                self.long_row(simd, row);
             }
-            self.record(row, products + 4 * a_row.len(), entries + in_d);
             row += 1;
+        }
+        row
+    }
+
+    /// Counts the queued rows.
+    #[inline(always)]
+    fn drain(&mut self, simd: impl Simd, queue: &mut Queue) {
+        for at in 0..queue.drain() {
+            let queued = queue.get(at);
+            let Some((slots, mut entries)) = queue.slots(simd, queued, self.notes, self.pen) else {
+                self.long_row(simd, queued.row);
+                continue;
+            };
+            let mut addend = self.addend(queued.row);
+            if !addend.columns.is_empty() {
+                let mut columns = [0; MAX_SLOTS];
+                // SAFETY: the slots are this row's.
+                unsafe { queue.list(queued, slots, &mut columns) };
+                entries = addend.columns.len() + addend.lacks(0, &columns[..entries]);
+            }
+            // SAFETY: `run` was promised the row and the notes.
+            unsafe { self.notes.assign(queued.row, slots.0) };
+            self.record(queued.row, Method::Slotted, 2 * queued.products, entries);
         }
     }
 
@@ -107,100 +156,87 @@ impl<'a, I: Index> Counter<'a, I> {
     }
 
     #[inline(always)]
-    fn record(&mut self, row: usize, steps: usize, entries: usize) {
+    fn record(&mut self, row: usize, method: Method, steps: usize, entries: usize) {
+        self.methods[row - self.chunk.rows.start] = method;
         self.chunk.entries += entries as u64;
         self.chunk.work += steps + 2 * entries + 8;
-        if let Some(ends) = self.ends {
+        if let Some(lengths) = self.lengths {
             // SAFETY: `run` was promised this element.
-            unsafe { ends.set(row + 1, self.chunk.entries as usize) };
+            unsafe { lengths.set(row + 1, entries) };
         }
     }
 
-    /// The shift with which the next row follows this one, if it does.
+    /// The shift with which the next row follows this one, if at a glance it might.
     #[inline(always)]
-    fn leads(&self, row: usize) -> Option<usize> {
-        let a = &self.factors.a;
+    fn may_lead(&self, row: usize, here: &[I]) -> Option<usize> {
         if row + 1 >= self.chunk.rows.end {
             return None;
         }
-        let (here, next) = (a.row(row), a.row(row + 1));
+        let next = self.factors.a.row(row + 1);
         let shift = next.last()?.to_usize().wrapping_sub(here.last()?.to_usize());
         let plausible = (here.len() == next.len())
             & (2..=RUN_LENGTH).contains(&here.len())
+            & (next[0].to_usize().wrapping_sub(here[0].to_usize()) == shift)
             & (shift <= usize::from(!self.shifts.is_empty()));
-        (plausible && bundle::follows(&self.factors, self.shifts, row + 1, shift)).then_some(shift)
+        plausible.then_some(shift)
     }
 
+    /// Counts a row and all that follow it, and returns how many those are, unless they make no bundle.
     #[inline(always)]
-    fn need_window(&mut self, piece: &Piece<I>, lanes: usize) {
-        let (window, entries) = (piece.width(), piece.products.min(piece.width()));
-        self.chunk.needs = self.chunk.needs.max(Needs { window, sums: lanes * window, entries, sorted: 0 });
-    }
-
-    /// Counts a row and all that follow it, and returns how many those are, unless they suit no window.
-    #[inline(always)]
-    fn bundle(
-        &mut self,
-        simd: impl Simd,
-        workspace: &mut Workspace,
-        first: usize,
-        shift: usize,
-        methods: &mut [Method],
-    ) -> Option<usize> {
-        let (factors, piece) = (self.factors, self.factors.whole(first));
-        if piece.products == 0
-            || factors.way(&piece) != Some(Way::Window)
-            || LANES * piece.width() > factors.limits.sums
-        {
+    fn bundle(&mut self, simd: impl Simd, first: usize, shift: usize) -> Option<usize> {
+        let factors = self.factors;
+        let leads = |most| bundle::followers(&factors, self.shifts, first, shift, most);
+        let piece = (leads(1) == 1).then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
+        if factors.way(&piece) != Some(Way::Window) || LANES * piece.width() > factors.limits.sums {
             return None;
         }
-        self.need_window(&piece, LANES);
-        let mut marks = Marks::new(&mut workspace.bitmap, &factors, &piece);
+        let rows = 2 + bundle::followers(&factors, self.shifts, first + 1, shift, self.chunk.rows.end - first - 2);
+        self.chunk.needs.add_window(&piece, LANES, &factors.limits);
+        let mut marks = Marks::new(self.bitmap, &factors, &piece);
         marks.mark(simd, &factors, &piece);
-        let (len, columns) = if self.d.is_some() { marks.list(simd) } else { (marks.count(simd), &[][..]) };
-        let mut rows = 0;
-        while rows < 2 || (rows < methods.len() && bundle::follows(&factors, self.shifts, first + rows, shift)) {
-            let mut addend = self.addend(first + rows);
+        let len = if self.d.is_some() { marks.list(simd).0 } else { marks.count(simd) };
+        for at in 0..rows {
+            let mut addend = self.addend(first + at);
             let entries = match addend.columns.len() {
                 0 => len,
-                in_d => in_d + addend.lacks(piece.origin() + rows * shift, &columns[..len]),
+                in_d => in_d + addend.lacks::<i32>(piece.origin() + at * shift, self.bitmap.columns.take(len)),
             };
-            self.record(first + rows, piece.products / 2, entries);
-            methods[rows] = Method::Follows;
-            rows += 1;
+            self.record(first + at, Method::Follows, piece.products / 2, entries);
         }
-        methods[0] = if shift == 0 { Method::LeadsEqual } else { Method::LeadsShifted };
+        self.methods[first - self.chunk.rows.start] =
+            if shift == 0 { Method::LeadsEqual } else { Method::LeadsShifted };
         Some(rows)
     }
 
-    /// A row's products, and those of its entries that D lacks.
-    #[inline(always)]
-    fn pieces(
-        &mut self,
-        simd: impl Simd,
-        workspace: &mut Workspace,
-        row: usize,
-        addend: &mut Addend<I>,
-    ) -> (usize, usize) {
-        let (factors, whole) = (self.factors, self.factors.whole(row));
-        let mut entries = 0;
-        for (piece, way) in factors.pieces(whole) {
-            entries += if way == Way::Window {
-                self.need_window(&piece, if piece.row.len() > RUN_LENGTH { 2 } else { 1 });
-                let mut marks = Marks::new(&mut workspace.bitmap, &factors, &piece);
-                marks.mark(simd, &factors, &piece);
-                if addend.columns.is_empty() {
-                    marks.count(simd)
-                } else {
-                    let (len, columns) = marks.list(simd);
-                    addend.lacks(piece.origin(), &columns[..len])
+    #[inline(never)]
+    fn long_row(&mut self, simd: impl Simd, row: usize) {
+        outlined!(simd, {
+            let (factors, mut addend) = (self.factors, self.addend(row));
+            let (mut method, mut entries) = (Method::Pieces, addend.columns.len());
+            let (start, a_row) = factors.a.entries(row);
+            let runs = self.runs.filter(|_| a_row.len() > RUN_LENGTH);
+            let whole = if runs.is_some() { factors.across(start, a_row) } else { factors.whole(row) };
+            for (piece, way) in factors.pieces(whole) {
+                if way == Way::Sort {
+                    self.chunk.needs.add_sort(&piece);
+                    entries += addend.lacks(piece.first, Sorted::new(self.terms, &factors, &piece).list());
+                    continue;
                 }
-            } else {
-                let needs = Needs { entries: piece.products, sorted: piece.products, ..Needs::default() };
-                self.chunk.needs = self.chunk.needs.max(needs);
-                addend.lacks(piece.first, Sorted::new(&mut workspace.terms, &factors, &piece).list())
-            };
-        }
-        (whole.products, entries)
+                self.chunk.needs.add_window(&piece, if a_row.len() > RUN_LENGTH { 2 } else { 1 }, &factors.limits);
+                let mut marks = Marks::new(self.bitmap, &factors, &piece);
+                if let Some(runs) = runs {
+                    runs.mark(&piece, &mut marks);
+                    method = Method::Runs;
+                } else {
+                    marks.mark(simd, &factors, &piece);
+                    // SAFETY: `run` was promised the row and the notes.
+                    if unsafe { marks.note(&piece, row, self.notes, self.pen) } {
+                        method = Method::Noted;
+                    }
+                }
+                entries += addend.lacks_marked(simd, piece.origin(), marks);
+            }
+            self.record(row, method, whole.products + 4 * a_row.len(), entries);
+        });
     }
 }

@@ -21,6 +21,19 @@ pub struct Values<'a, T> {
     pub b: &'a [T],
 }
 
+impl<T> Values<'_, T> {
+    /// With A's values starting at a position.
+    #[inline(always)]
+    pub fn from(self, position: usize) -> Self {
+        Self { a: &self.a[position..], b: self.b }
+    }
+}
+
+impl Values<'_, ()> {
+    /// For work on the pattern alone.
+    pub const NONE: Self = Self { a: &[(); usize::MAX], b: &[(); usize::MAX] };
+}
+
 /// The products of one row of A that fall in a range of B's stored columns.
 #[derive(Clone, Copy)]
 pub struct Piece<'a, I> {
@@ -34,6 +47,7 @@ pub struct Piece<'a, I> {
     pub last: usize,
     /// Whether the row may have other products too.
     pub clipped: bool,
+    /// Exact, except from [`Factors::across`].
     pub products: usize,
 }
 
@@ -78,11 +92,26 @@ impl<'a, I: Index> Factors<'a, I> {
         if piece.clipped { clip(start, columns, piece.first, piece.last) } else { (start, columns) }
     }
 
-    /// A row as one piece. It has at least one product.
+    /// B's packed pattern, if there is one and it serves for a piece.
+    #[inline(always)]
+    pub fn packed_for(&self, piece: &Piece<I>) -> Option<PackedRows<'a>> {
+        self.packed.filter(|_| !piece.clipped)
+    }
+
+    /// A row as one piece.
     #[inline(always)]
     pub fn whole(&self, row: usize) -> Piece<'a, I> {
         let (start, row) = self.a.entries(row);
-        self.tighten(Piece { start, row, first: 0, last: 0, clipped: false, products: 0 })
+        let across = self.across(start, row);
+        if row.len() >= self.limits.unmeasured_from { across } else { self.tighten(across) }
+    }
+
+    /// Some entries of A as a piece across all of B, with a guess at its products that is no less than its entries.
+    #[inline(always)]
+    pub fn across(&self, start: usize, row: &'a [I]) -> Piece<'a, I> {
+        let Limits { full_width, mean_selected, .. } = self.limits;
+        let products = row.len().saturating_mul(mean_selected).max(full_width);
+        Piece { start, row, first: 0, last: full_width - 1, clipped: false, products }
     }
 
     /// Counts a piece's products, and narrows its range to them.

@@ -1,13 +1,15 @@
 //! The fill: computes each row by the method that the count chose.
 
 use super::factors::{Factors, Piece, Values, Way};
-use super::output::Output;
-use super::ranked::{Operands, Ranking};
+use super::notes::Notes;
+use super::output::{Output, SLACK};
+use super::runs::Runs;
+use super::slotted::{self, Slots};
 use super::sorted::Sorted;
 use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
 use super::{Method, bundle, copied};
-use crate::simd::{Simd, outlined};
+use crate::simd::{MAX_SLOTS, Simd, keep_rolled, outlined};
 use crate::tuning::LANES;
 use rowfold_core::{Index, Value};
 use std::ops::Range;
@@ -18,6 +20,8 @@ pub struct Filler<'a, I, T> {
     /// `None` where only the pattern matters.
     pub values: Option<Values<'a, T>>,
     pub output: Output<'a, I, T>,
+    pub notes: &'a Notes,
+    pub runs: Option<&'a Runs>,
     pub bitmap: &'a mut Bitmap,
     pub sums: &'a mut Room,
     pub terms: &'a mut Terms,
@@ -26,34 +30,73 @@ pub struct Filler<'a, I, T> {
 impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// `methods` are those that a count of these patterns chose for `rows`, which are the output's.
+    /// The notes are that count's, and its runs are folded if there are values.
     #[inline(always)]
     pub unsafe fn run(&mut self, simd: impl Simd, rows: Range<usize>, methods: &[Method]) {
-        let (factors, values) = (self.factors, self.values);
-        let (mut ranking, mut operands) = (Ranking::new(), Operands::new());
-        for (at, (row, &method)) in rows.zip(methods).enumerate() {
-            if method == Method::Follows {
-                continue;
+        let mut row = rows.start;
+        while let [method, later @ ..] = &methods[row - rows.start..] {
+            let len = match method {
+                Method::Slotted => 1 + later.iter().take_while(|&&method| method == Method::Slotted).count(),
+                _ => 1 + later.iter().take_while(|&&method| method == Method::Follows).count(),
+            };
+            // SAFETY: the count chose the method, and left what it needs.
+            unsafe {
+                match method {
+                    Method::Slotted => outlined!(simd, self.slotted(simd, row..row + len)),
+                    Method::LeadsEqual | Method::LeadsShifted => {
+                        outlined!(
+                            simd,
+                            self.bundle(simd, row..row + len, usize::from(*method == Method::LeadsShifted))
+                        );
+                    }
+                    _ => {
+                        self.output.begin(row);
+                        match method {
+                            Method::Copied => copied::fill(simd, &self.factors, row, self.values, &mut self.output),
+                            Method::Pieces => self.pieces(simd, row),
+                            _ => self.marked_before(simd, row, *method),
+                        }
+                        self.output.end(simd);
+                    }
+                }
             }
-            self.output.begin(row);
-            if method == Method::Ranked {
-                let (len, columns) = if let Some(values) = values {
-                    let len = ranking.load(simd, &factors, row, values, &mut operands);
-                    (len, ranking.fold(&mut operands, self.output.place(len)))
+            row += len;
+        }
+    }
+
+    /// # Safety
+    /// The rows' notes are slots.
+    #[inline(always)]
+    unsafe fn slotted(&mut self, simd: impl Simd, rows: Range<usize>) {
+        let (factors, values, output) = (self.factors, self.values, &mut self.output);
+        let mut list = [std::mem::MaybeUninit::<I>::uninit(); MAX_SLOTS];
+        let list = list.as_mut_ptr().cast::<I>();
+        for row in rows {
+            output.begin(row);
+            // SAFETY: the caller vouches for the note. Each place has room for the entries, and each gets a column.
+            unsafe {
+                let slots = Slots(self.notes.of(row));
+                let len = slots.entries();
+                let direct = output.column_place(len).filter(|_| values.is_some());
+                if let Some(values) = values {
+                    if factors.limits.scattered {
+                        slotted::look_ahead(&factors, row, values.b);
+                    }
+                    let sums = output.place(len);
+                    for block in sums.as_chunks_mut().0 {
+                        *block = [T::ZERO; SLACK];
+                        keep_rolled();
+                    }
+                    slots.fold(&factors, row, values, direct.unwrap_or((list, 0)), sums.as_mut_ptr());
                 } else {
-                    outlined!(simd, (ranking.count(simd, &factors, factors.a.row(row)).unwrap_or(0), ranking.list()))
-                };
-                self.output.commit(simd, 0, columns, len);
-            } else if method == Method::Pieces {
-                outlined!(simd, self.pieces(simd, row));
-            } else if method == Method::Copied {
-                outlined!(simd, copied::fill(simd, &self.factors, row, self.values, &mut self.output));
-            } else {
-                let followers = methods[at + 1..].iter().take_while(|&&method| method == Method::Follows).count();
-                let shift = usize::from(method == Method::LeadsShifted);
-                // SAFETY: the count found that these rows follow.
-                outlined!(simd, unsafe { self.bundle(simd, row..row + 1 + followers, shift) });
+                    outlined!(simd, slots.list(&self.factors, row, list));
+                }
+                match direct {
+                    Some(_) => output.advance(simd, len),
+                    None => output.commit(simd, 0, std::slice::from_raw_parts(list, len), len),
+                }
             }
-            self.output.end(simd);
+            output.end(simd);
         }
     }
 
@@ -78,16 +121,38 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                     None
                 }
             };
-            let (len, columns) = marks.list(simd);
-            if let Some(sums) = sums {
-                window::gather(sums, &columns[..len], self.output.place(len));
+            read_out(simd, piece.origin(), marks, sums, &mut self.output);
+        }
+    }
+
+    /// A row whose bitmap the count left.
+    ///
+    /// # Safety
+    /// The count chose this method, [`Method::Noted`] or [`Method::Runs`].
+    #[inline(always)]
+    unsafe fn marked_before(&mut self, simd: impl Simd, row: usize, method: Method) {
+        let factors = &self.factors;
+        if let Some(runs) = self.runs.filter(|_| method == Method::Runs) {
+            let (start, row) = factors.a.entries(row);
+            let piece = factors.across(start, row);
+            let mut marks = Marks::new(self.bitmap, factors, &piece);
+            runs.mark(&piece, &mut marks);
+            let mut sums = self.values.map(|_| self.sums.take(piece.width()));
+            if let Some(sums) = &mut sums {
+                // SAFETY: `run` was promised that the runs are folded.
+                unsafe { runs.add_up(&piece, sums) };
             }
-            self.output.commit(simd, piece.origin(), columns, len);
+            read_out(simd, 0, marks, sums, &mut self.output);
+        } else {
+            // SAFETY: the caller vouches for the note.
+            let (piece, marks) = unsafe { Marks::recall(self.bitmap, factors, row, self.notes) };
+            let sums = self.values.map(|values| window::fold(simd, factors, &piece, values, self.sums));
+            read_out(simd, piece.origin(), marks, sums, &mut self.output);
         }
     }
 
     /// # Safety
-    /// Each row after the first [`bundle::follows`] with this shift.
+    /// The rows after the first are its [`bundle::followers`] with this shift.
     #[inline(always)]
     unsafe fn bundle(&mut self, simd: impl Simd, rows: Range<usize>, shift: usize) {
         let factors = &self.factors;
@@ -126,4 +191,22 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
             }
         }
     }
+}
+
+/// Hands a window over to the output, and leaves it clear.
+#[inline(never)]
+fn read_out<I: Index, T: Value>(
+    simd: impl Simd,
+    origin: usize,
+    marks: Marks,
+    sums: Option<&mut [T]>,
+    output: &mut Output<I, T>,
+) {
+    outlined!(simd, {
+        let (len, columns) = marks.list(simd);
+        if let Some(sums) = sums {
+            window::gather(sums, &columns[..len], output.place(len));
+        }
+        output.commit(simd, origin, columns, len);
+    });
 }

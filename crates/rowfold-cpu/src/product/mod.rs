@@ -1,20 +1,26 @@
 //! C = α·A·B + β·D, row by row. `docs/cpu.md` describes the methods.
 
+
 mod bundle;
 mod copied;
 mod count;
 mod factors;
 mod fill;
+mod notes;
 mod output;
 mod packed;
 mod phases;
 mod plan;
-mod ranked;
+
+mod runs;
+mod slotted;
 mod sorted;
+mod walk;
 mod window;
 mod workspace;
 
 use crate::Cpu;
+use crate::float_mode::with_default_mode;
 use crate::view::{Rows, with_index};
 pub use output::read_scalar;
 pub use phases::Analysed;
@@ -27,13 +33,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Method {
-    /// See [`ranked`].
-    Ranked,
+    /// See [`slotted`].
+Slotted,
     /// See [`copied`].
     Copied,
     /// In ranges of columns, most often one, each through a [`window`] or [`sorted`].
     Pieces,
-    /// The first row of a [`bundle`] of equal rows.
+/// Through one [`window`], whose bitmap the count noted.
+Noted,
+/// See [`runs`].
+Runs,
+/// The first row of a [`bundle`] of equal rows.
     LeadsEqual,
     /// The first row of a [`bundle`] of shifted rows.
     LeadsShifted,
@@ -63,9 +73,9 @@ impl Product for Cpu {
         };
         // SAFETY: the caller's promises are passed on, and the types are the operands'.
         unsafe {
-            with_index!(fill.patterns.a.index_type.column_bytes(), I => {
-                with_value_type!(fill.c.value_type, T => analysed.fill::<I, T>(self, fill))
-            });
+            with_index!(fill.patterns.a.index_type.column_bytes(), I => with_value_type!(fill.c.value_type, T => {
+                with_default_mode(&|| analysed.fill::<I, T>(self, fill))
+            }));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 //! the sums there, and [`Output::commit`]s the columns.
 
 use super::workspace::Room;
-use crate::simd::{Simd, outlined};
+use crate::simd::{Simd, keep_rolled, outlined};
 use crate::view::{Offsets, Rows};
 use rowfold_core::backend::ProductFill;
 use rowfold_core::raw::Scalar;
@@ -73,11 +73,6 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         }
     }
 
-    /// Whether the sums matter, and A's and B's values may be read.
-    pub fn wants_sums(&self) -> bool {
-        self.alpha != T::ZERO
-    }
-
     /// Starts one of the task's rows.
     #[inline(always)]
     pub fn begin(&mut self, row: usize) {
@@ -96,15 +91,23 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         self.d_row.is_empty() & (self.row.start + len <= self.row.end) & (self.row.start + len + SLACK <= self.task.end)
     }
 
-    /// Where the next `len` sums go, rounded up to a multiple of [`SLACK`]. Only if [`Self::wants_sums`].
+    /// Where the next `len` sums go, rounded up to a multiple of [`SLACK`]. Only if values are
+    /// written.
     #[inline(always)]
     pub fn place(&mut self, len: usize) -> &mut [T] {
         if self.direct(len) {
-            // SAFETY: sums are wanted only if values are written, and these positions are the task's.
+            // SAFETY: values are written, and these positions are the task's.
             unsafe { std::slice::from_raw_parts_mut(self.values.add(self.row.start), len.next_multiple_of(SLACK)) }
         } else {
             self.staged.take(len.next_multiple_of(SLACK))
         }
+    }
+
+    /// Where the next `len` columns go, and what to add to B's, if they can go straight into C.
+    /// Whoever writes them there calls [`Self::advance`] in place of [`Self::commit`].
+    #[inline(always)]
+    pub fn column_place(&self, len: usize) -> Option<(*mut I, usize)> {
+        (self.direct(len) && !self.columns.is_null()).then_some((self.columns.wrapping_add(self.row.start), self.shift))
     }
 
     /// Adds `len` entries to the row. Their stored columns in B are `origin` plus the first of `columns`.
@@ -115,7 +118,6 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
             return outlined!(simd, self.merge(origin, &columns[..len]));
         }
         let at = self.row.start;
-        self.row.start += len;
         if !self.columns.is_null() {
             let column = |column: K| I::from_usize(origin.wrapping_add(column.to_usize()));
             // SAFETY: the positions are the task's.
@@ -131,8 +133,20 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
                 to.iter_mut().zip(columns).for_each(|(to, &from)| *to = column(from));
             }
         }
+        // SAFETY: the entries are in C.
+        unsafe { self.advance(simd, len) };
+    }
+
+    /// Scales the next `len` entries, and moves past them.
+    ///
+    /// # Safety
+    /// They went straight into C.
+    #[inline(always)]
+    pub unsafe fn advance(&mut self, simd: impl Simd, len: usize) {
+        let at = self.row.start;
+        self.row.start += len;
         if self.alpha != T::ONE && !self.values.is_null() {
-            // SAFETY: likewise.
+            // SAFETY: the positions are the task's.
             let values = unsafe { std::slice::from_raw_parts_mut(self.values.add(at), len) };
             let alpha = self.alpha;
             outlined!(simd, scale(alpha, values));
@@ -202,12 +216,6 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
             self.push(column, value);
         }
     }
-}
-
-/// Keeps the compiler from unrolling a loop that mostly runs once or twice.
-#[inline(always)]
-fn keep_rolled() {
-    std::hint::black_box(());
 }
 
 #[inline(always)]

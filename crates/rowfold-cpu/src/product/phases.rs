@@ -5,9 +5,11 @@ use super::bundle::Shifts;
 use super::count::{Chunk, Counter};
 use super::factors::{Factors, Values};
 use super::fill::Filler;
-use super::output::Output;
+use super::notes::Notes;
+use super::output::{Output, read_scalar};
 use super::packed::Packed;
 use super::plan::{Limits, Plan};
+use super::runs::Runs;
 use super::workspace::{Needs, Workspace};
 use crate::Cpu;
 use crate::memory::{allocate, reserve, tabulate};
@@ -25,6 +27,9 @@ use std::sync::Mutex;
 pub struct Analysed {
     methods: Buffer,
     packed: Option<Packed>,
+    notes: Notes,
+    /// Locked for a whole fill, which writes their sums.
+    runs: Option<Mutex<Runs>>,
     limits: Limits,
     /// The work and the rows of each, the most work first.
     tasks: Vec<(usize, Range<usize>)>,
@@ -43,7 +48,7 @@ pub unsafe fn count<I: Index>(
     // SAFETY: the caller vouches for the patterns.
     let (a, b, d) = unsafe { (Rows::<I>::new(&patterns.a), Rows::new(&patterns.b), patterns.d.map(|d| Rows::new(&d))) };
     let index_type = patterns.a.index_type;
-    let plan = Plan::new(cpu, patterns, [&a, &b], value_type.bytes(), budget)?;
+    let plan = Plan::new(cpu, patterns, [&a, &b], value_type, budget)?;
     let packed = plan.pack.then(|| Packed::new(cpu, &b)).transpose()?;
     let shifts = plan.find_shifts.then(|| Shifts::new(cpu, &b)).transpose()?;
     let factors = Factors { a, b, packed: packed.as_ref().map(Packed::rows), limits: plan.limits };
@@ -52,18 +57,22 @@ pub unsafe fn count<I: Index>(
     let methods = allocate(a.rows, size_of::<Method>())?;
     let chunks = tabulate(plan.chunks, |_| Mutex::new(Chunk::default()))?;
     let workspaces = Workspace::several(plan.workers, &plan.limits.needs(), 0)?;
-    cpu.for_each(plan.workers, plan.chunks, &|worker, chunk| {
-        let rows = a.part(chunk, plan.chunks);
-        let shifts = shifts.as_ref().map_or(&[][..], Shifts::flags);
-        let mut counter = Counter { factors, d, shifts, ends, chunk: Chunk { rows: rows.clone(), ..Chunk::default() } };
-        let workspace = &mut *lock(&workspaces[worker]);
-        // SAFETY: each row belongs to one chunk, and zero is a `Method`.
+    let notes = Notes::new(a.rows, plan.workers, plan.note_bytes)?;
+    let run_value_bytes = offsets.map_or(0, |_| value_type.bytes());
+    let runs = plan.split_runs.then(|| Runs::new(cpu, &factors, &workspaces, run_value_bytes)).transpose()?;
+    cpu.for_each(plan.workers, plan.chunks, &|worker, at| {
+        let (rows, shifts) = (a.part(at, plan.chunks), shifts.as_ref().map_or(&[][..], Shifts::counts));
+        let Workspace { queue, pen, bitmap, terms, .. } = &mut *lock(&workspaces[worker]);
+        let (runs, notes, chunk) = (runs.as_ref(), &notes, Chunk { rows: rows.clone(), ..Chunk::default() });
+        // SAFETY: each row belongs to one chunk, zero is a `Method`, and a chunk leaves the queue empty.
         unsafe {
             part_mut::<u8>(methods.address(), rows.clone()).fill(0);
             let methods = part_mut(methods.address(), rows);
-            with_simd!(cpu.level, simd => counter.run(simd, workspace, methods));
+            let mut counter =
+                Counter { factors, d, shifts, runs, notes, lengths: ends, methods, chunk, bitmap, terms, pen };
+            with_simd!(cpu.level, simd => counter.run(simd, &mut queue.take(1)[0]));
+            *lock(&chunks[at]) = counter.chunk;
         }
-        *lock(&chunks[chunk]) = counter.chunk;
     });
     drop(workspaces);
 
@@ -74,9 +83,10 @@ pub unsafe fn count<I: Index>(
         // From here on a chunk holds the entries before it.
         entries += std::mem::replace(&mut chunk.entries, entries);
     }
+    let shared_bytes = plan.shared_bytes + notes.bytes();
     let count_bytes = plan.workers * plan.limits.needs().bytes(0);
     let (Some(offsets), Some(ends)) = (offsets, ends) else {
-        return Ok(Counted { entries, analysis: Box::new(()), scratch_bytes: plan.shared_bytes + count_bytes });
+        return Ok(Counted { entries, analysis: Box::new(()), scratch_bytes: shared_bytes + count_bytes });
     };
     let limit = index_type.max_entries(offsets.base);
     if entries > limit {
@@ -87,9 +97,10 @@ pub unsafe fn count<I: Index>(
         ends.set(0, offsets.base.get());
         cpu.for_each(cpu.workers_for(a.rows), plan.chunks, &|_, chunk| {
             let Chunk { rows, entries: before, .. } = lock(&chunks[chunk]).clone();
-            let (ends, shift) = (ends, before as usize + offsets.base.get());
-            if shift > 0 {
-                rows.for_each(|row| ends.set(row + 1, ends.get(row + 1) + shift));
+            let (ends, mut end) = (ends, before as usize + offsets.base.get());
+            for row in rows {
+                end += ends.get(row + 1);
+                ends.set(row + 1, end);
             }
         });
     }
@@ -102,8 +113,10 @@ pub unsafe fn count<I: Index>(
         tasks: join_into_tasks(&chunks, work, workers)?,
         workspaces: Workspace::several(workers, &needs, value_type.bytes())?,
         packed,
+        notes,
+        runs: runs.map(Mutex::new),
     };
-    let scratch_bytes = plan.shared_bytes + count_bytes.max(workers * needs.bytes(value_type.bytes()));
+    let scratch_bytes = shared_bytes + count_bytes.max(workers * needs.bytes(value_type.bytes()));
     Ok(Counted { entries, analysis: Box::new(analysed), scratch_bytes })
 }
 
@@ -141,6 +154,17 @@ impl Analysed {
         let packed = self.packed.as_ref().map(Packed::rows);
         // SAFETY: the caller vouches for the patterns.
         let factors = unsafe { Factors::<I> { a: Rows::new(a), b: Rows::new(b), packed, limits: self.limits } };
+        // SAFETY: where values are written α may be read, and where it is not zero so may A's and B's.
+        let values = unsafe {
+            let wanted = fill.parts.values() && read_scalar::<T>(fill.alpha) != T::ZERO;
+            wanted.then(|| Values { a: fill.a_values.slice(a.entries), b: fill.b_values.slice(b.entries) })
+        };
+        let runs = self.runs.as_ref().map(lock);
+        let (runs, notes) = (runs.as_deref(), &self.notes);
+        if let (Some(runs), Some(values)) = (runs, values) {
+            // SAFETY: the caller vouches for the analysis, and the lock is held.
+            unsafe { runs.fold(cpu, self.workspaces.len(), &factors, values) };
+        }
         cpu.for_each(self.workspaces.len(), self.tasks.len(), &|worker, task| {
             let rows = self.tasks[task].1.clone();
             let methods = &self.methods()[rows.clone()];
@@ -148,9 +172,7 @@ impl Analysed {
             // SAFETY: the caller vouches for the arrays and the analysis, and each row belongs to one task.
             unsafe {
                 let output = Output::<I, T>::new(fill, &rows, staged);
-                let values = || Values { a: fill.a_values.slice(a.entries), b: fill.b_values.slice(b.entries) };
-                let mut filler =
-                    Filler { factors, values: output.wants_sums().then(values), output, bitmap, sums, terms };
+                let mut filler = Filler { factors, values, output, notes, runs, bitmap, sums, terms };
                 with_simd!(cpu.level, simd => filler.run(simd, rows, methods));
             }
         });

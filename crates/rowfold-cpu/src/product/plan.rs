@@ -2,20 +2,29 @@
 
 use super::count::Chunk;
 use super::packed::Packed;
+use super::runs::Runs;
 use super::workspace::Needs;
 use crate::Cpu;
 use crate::device::share;
-use crate::simd::MAX_KEYS;
+use crate::simd::MAX_SLOTS;
 use crate::tuning::{LANES, Tuning};
 use crate::view::Rows;
 use rowfold_core::backend::ProductPatterns;
-use rowfold_core::{Error, Index, Result};
+use rowfold_core::{Error, Index, RUN_LENGTH, Result, ValueType};
 
 /// The bounds within which rows choose their methods.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// The most products in a ranked row.
-    pub ranked: usize,
+    /// B's columns.
+    pub cols: usize,
+    /// The width of a window that holds them all.
+    pub full_width: usize,
+    /// The mean length of the rows of B that A selects.
+    pub mean_selected: usize,
+    /// Whether those lie so far apart that they are best asked for ahead of time.
+    pub scattered: bool,
+    /// The entries from which a row of A takes the full width as its window.
+    pub unmeasured_from: usize,
     /// The most columns in a window: a multiple of 64.
     pub window: usize,
     /// The most dense sums: enough for two windows, as a long row needs.
@@ -30,8 +39,14 @@ pub struct Limits {
 impl Limits {
     /// The most that a row can ask for.
     pub fn needs(&self) -> Needs {
-        let entries = self.window.max(self.sorted).max(MAX_KEYS);
-        Needs { window: self.window, sums: self.sums, entries, sorted: self.sorted }
+        let entries = self.window.max(self.sorted).max(MAX_SLOTS);
+        Needs {
+            window: self.window,
+            flags: self.window.min(self.tuning.flagged_window),
+            sums: self.sums,
+            entries,
+            sorted: self.sorted,
+        }
     }
 }
 
@@ -41,7 +56,9 @@ pub struct Plan {
     pub chunks: usize,
     pub pack: bool,
     pub find_shifts: bool,
-    /// The scratch that is not in workspaces.
+    pub split_runs: bool,
+    pub note_bytes: usize,
+    /// The scratch that is not in workspaces or notes.
     pub shared_bytes: usize,
 }
 
@@ -53,6 +70,8 @@ struct Sample {
     /// The words that those products would take up.
     words: usize,
     shifted: usize,
+    /// The rows that are far from all those selected just before.
+    scattered: usize,
 }
 
 impl Sample {
@@ -62,13 +81,16 @@ impl Sample {
         for i in 0..rows {
             // An uneven step within each share keeps regular matrices from showing just one kind of entry.
             let [start, end] = [i, i + 1].map(|i| share(a.columns.len(), i, rows));
-            let k = a.columns[start + i * i % (end - start)].to_usize() - a.base;
+            let position = start + i * i % (end - start);
+            let k = a.columns[position].to_usize() - a.base;
             let row = b.row(k);
             let head = &row[..row.len().min(64)];
             let words = head.chunk_by(|x, y| x.to_usize() / 64 == y.to_usize() / 64).count();
             sample.products += row.len();
             sample.words += words * row.len() / head.len().max(1);
-            sample.shifted += usize::from(k > 0 && !row.is_empty() && b.repeats(k, 1));
+            sample.shifted += usize::from(k > 0 && !row.is_empty() && b.repeats(k - 1, 1, 1) == 1);
+            let near = |other: &I| other.to_usize().abs_diff(k + a.base) <= 2;
+            sample.scattered += usize::from(!a.columns[position.saturating_sub(128)..position].iter().rev().any(near));
         }
         sample
     }
@@ -79,16 +101,27 @@ impl Plan {
         cpu: &Cpu,
         patterns: &ProductPatterns,
         [a, b]: [&Rows<I>; 2],
-        value_bytes: usize,
+        value_type: ValueType,
         budget: usize,
     ) -> Result<Self> {
-        let tuning = cpu.tuning;
+        let (tuning, value_bytes) = (cpu.tuning, value_type.bytes());
+        let sample = Sample::take(a, b, tuning);
+        let mean_selected = sample.products.div_ceil(sample.rows.max(1));
+        let large = patterns.b.bytes() + b.columns.len() * value_bytes > tuning.cached_bytes;
         let full_width = (patterns.b.cols / 64 + 1).saturating_mul(64);
         let limits = |window: usize, sorted: usize, lanes: usize| {
             let window = window.max(tuning.min_window).min(full_width).next_multiple_of(64);
             let always_windowed = window == full_width && window / tuning.window_per_product <= 1;
             Limits {
-                ranked: if i32::try_from(patterns.b.cols).is_ok() { tuning.ranked_products } else { 0 },
+                cols: patterns.b.cols,
+                full_width,
+                mean_selected,
+                scattered: large && 2 * sample.scattered > sample.rows,
+                unmeasured_from: if window == full_width {
+                    tuning.unmeasured_from.max(window / 64)
+                } else {
+                    usize::MAX
+                },
                 window,
                 sums: lanes * window,
                 sorted: if always_windowed { 0 } else { sorted.max(tuning.min_sorted).min(b.columns.len()) },
@@ -96,21 +129,25 @@ impl Plan {
                 tuning,
             }
         };
-        let chunks_for = |workers: usize| if workers == 1 { 1 } else { a.rows.min(workers * tuning.chunks_per_thread) };
+        let chunks_for =
+            |workers: usize| if workers == 1 { 1 } else { a.rows.clamp(1, workers * tuning.chunks_per_thread) };
         let cost = |workers: usize, limits: &Limits| {
-            a.rows + chunks_for(workers) * Chunk::BYTES + workers * limits.needs().bytes(value_bytes)
+            let workspace = limits.needs().bytes(value_bytes).max(limits.needs().bytes(0));
+            a.rows + chunks_for(workers) * Chunk::BYTES + workers * workspace
         };
         let minimum = cost(1, &limits(0, 0, 2));
         if budget < minimum {
             return Err(Error::Budget { budget, minimum });
         }
 
-        let sample = Sample::take(a, b, tuning);
         let products = (sample.products as f64 / sample.rows.max(1) as f64 * a.columns.len() as f64) as usize;
         let other_work = a.columns.len() + a.rows + patterns.d.map_or(0, |d| d.entries);
-        let mut workers = cpu.workers_for(products.saturating_add(4 * other_work)).min(a.rows.max(1));
+        // A run's own window must not cost more than its products.
+        let narrow = full_width <= RUN_LENGTH * mean_selected.min(64);
+        let runs = if narrow { Runs::count(a) } else { 0 };
+        let mut workers = cpu.workers_for(products.saturating_add(4 * other_work)).min((a.rows + runs).max(1));
 
-        // Threads come first, then the aids from up to half of what is left, then room for wide rows.
+        // Threads come first, then the aids from up to half of what is left, then room for wide rows, then notes.
         while cost(workers, &limits(0, 0, 2)) > budget {
             workers -= 1;
         }
@@ -121,16 +158,18 @@ impl Plan {
             (spare, aid_bytes) = (spare - bytes.unwrap_or(0), aid_bytes + bytes.unwrap_or(0));
             bytes.is_some()
         };
+        let run_bytes = (runs > 0).then(|| runs * Runs::bytes_each(full_width, value_bytes));
+        let split_runs = afford(true, run_bytes);
         let find_shifts = afford(sample.shifted * 3 > sample.rows && products >= b.columns.len(), Some(b.rows));
-        let stencil = find_shifts && a.rows > 1 && (1..=8).any(|i| a.repeats(1 + share(a.rows - 1, i, 11), 1));
+        let stencil = find_shifts && a.rows > 1 && (1..=8).any(|i| a.repeats(share(a.rows - 1, i, 11), 1, 1) == 1);
         let repays = products / tuning.pack_reuse >= b.columns.len() + b.rows
-            && products / a.rows.max(1) > tuning.ranked_products / 2
+            && products / a.rows.max(1) > tuning.slotted_products
             && sample.products >= tuning.pack_density * sample.words;
         let pack = afford(repays && !stencil, Packed::bytes(&patterns.b));
 
         let mut window = tuning.max_window.min(b.columns.len().saturating_mul(tuning.window_per_entry));
         let (mut sorted, mut lanes) = (tuning.max_sorted, LANES);
-        while cost(workers, &limits(window, sorted, lanes)) + aid_bytes > budget {
+        while cost(workers, &limits(window, sorted, lanes)) + aid_bytes + spare / 2 > budget {
             if sorted > window / 8 {
                 sorted /= 2;
             } else if lanes > 2 {
@@ -140,6 +179,7 @@ impl Plan {
             }
         }
         let mut limits = limits(window, sorted, lanes);
+        let note_bytes = (budget - cost(workers, &limits) - aid_bytes).min(patterns.default_budget(value_type));
         if pack {
             limits.marks_per_word *= sample.products / sample.words.max(1);
         }
@@ -150,6 +190,8 @@ impl Plan {
             chunks,
             pack,
             find_shifts,
+            split_runs: split_runs && limits.window == full_width,
+            note_bytes,
             shared_bytes: a.rows + chunks * Chunk::BYTES + aid_bytes,
         })
     }

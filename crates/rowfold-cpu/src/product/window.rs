@@ -3,70 +3,97 @@
 //! Where the window is sparsely taken, a byte for each word of the bitmap says which words to read.
 
 use super::factors::{Factors, Piece, Values};
+use super::notes::{Notes, Pen};
+use super::packed::PackedRows;
+use super::walk::{Add, Flag, SetBit, Visit, walk};
 use super::workspace::{Bitmap, Room};
 use crate::simd::{LIST_SLACK, Simd, outlined};
 use rowfold_core::{Index, RUN_LENGTH, Value};
 
+/// What a pass over the products records about their columns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Record {
+    /// A byte for each column, to be packed into bits afterwards.
+    Flags,
+    /// A bit for each column.
+    Bits,
+    /// That, and a byte for each word.
+    BitsAndWords,
+}
+
 /// A bitmap in use for one piece, whose range must hold all its products. Reading it out clears it.
 pub struct Marks<'w> {
+    record: Record,
     bits: &'w mut [u64],
-    /// Empty where every word is to be read.
     touched: &'w mut [u8],
     words: &'w mut Room,
     columns: &'w mut Room,
     most_entries: usize,
 }
 
-/// What a pass over the products records about their columns.
-const NOTHING: u8 = 0;
-const BITS: u8 = 1;
-const BITS_AND_WORDS: u8 = 2;
-
 impl<'w> Marks<'w> {
     #[inline(always)]
     pub fn new<I: Index>(bitmap: &'w mut Bitmap, factors: &Factors<I>, piece: &Piece<I>) -> Self {
-        let words = piece.words();
-        let dense = piece.products >= words * factors.limits.marks_per_word;
+        let (words, limits) = (piece.words(), &factors.limits);
+        let (record, touched) =
+            if piece.products < words.saturating_mul(limits.marks_per_word) && piece.row.len() < words {
+                (Record::BitsAndWords, words.next_multiple_of(64))
+            } else if factors.packed_for(piece).is_some() || piece.width() > limits.tuning.flagged_window {
+                (Record::Bits, 0)
+            } else {
+                (Record::Flags, piece.width())
+            };
         Self {
+            record,
             bits: bitmap.bits.take(words),
-            touched: bitmap.touched.take(if dense { 0 } else { words.next_multiple_of(64) }),
+            touched: bitmap.touched.take(touched),
             words: &mut bitmap.words,
             columns: &mut bitmap.columns,
             most_entries: piece.products.min(piece.width()),
         }
     }
 
-    /// # Safety
-    /// The word lies in the window, and with `BITS_AND_WORDS` there are flags.
+    /// Marks the piece's columns while `visit` sees its products.
     #[inline(always)]
-    unsafe fn set<const RECORD: u8>(bits: &mut [u64], touched: &mut [u8], word: usize, set: u64) {
-        // SAFETY: the caller vouches for the word.
+    fn mark_products<I: Index, T: Copy>(
+        &mut self,
+        simd: impl Simd,
+        factors: &Factors<I>,
+        piece: &Piece<I>,
+        values: Values<T>,
+        visit: impl Visit<T>,
+    ) {
+        let (bits, touched) = (self.bits.as_mut_ptr(), self.touched.as_mut_ptr());
+        // SAFETY: the arrays were sized for the piece's window, as its record needs them.
         unsafe {
-            if RECORD >= BITS {
-                *bits.get_unchecked_mut(word) |= set;
-            }
-            if RECORD == BITS_AND_WORDS {
-                *touched.get_unchecked_mut(word) = 1;
+            match self.record {
+                Record::Bits => walk(simd, factors, piece, values, (visit, SetBit(bits))),
+                Record::BitsAndWords => {
+                    walk(simd, factors, piece, values, (visit, (SetBit(bits), Flag::<64>(touched))))
+                }
+                Record::Flags => {
+                    walk(simd, factors, piece, values, (visit, Flag::<1>(touched)));
+                    for (bits, flags) in self.bits.iter_mut().zip(self.touched.as_chunks_mut().0) {
+                        *bits |= simd.pack_flags(flags);
+                        *flags = [0; 64];
+                    }
+                }
             }
         }
     }
 
     #[inline(always)]
-    fn mark_as<const RECORD: u8, I: Index>(&mut self, factors: &Factors<I>, piece: &Piece<I>) {
-        let (factors, piece, bits, touched) = (*factors, *piece, &mut *self.bits, &mut *self.touched);
-        let first_word = piece.first / 64;
-        if let Some(packed) = factors.packed.filter(|_| !piece.clipped) {
-            for &k in piece.row {
-                for word in packed.row(k.to_usize() - factors.a.base) {
-                    // SAFETY: the window holds every column of the piece.
-                    unsafe { Self::set::<RECORD>(bits, touched, word.number as usize - first_word, word.bits) };
-                }
-            }
-        } else {
-            for &k in piece.row {
-                for column in factors.within(k, &piece).1.iter().map(|column| column.to_usize()) {
-                    // SAFETY: likewise.
-                    unsafe { Self::set::<RECORD>(bits, touched, column / 64 - first_word, 1 << (column % 64)) };
+    fn mark_packed<const WORDS: bool, I: Index>(&mut self, packed: PackedRows, base: usize, piece: &Piece<I>) {
+        let (bits, touched, first_word) = (&mut *self.bits, &mut *self.touched, piece.first / 64);
+        for &k in piece.row {
+            for word in packed.row(k.to_usize() - base) {
+                let number = word.number as usize - first_word;
+                // SAFETY: the window holds every column of the piece.
+                unsafe {
+                    *bits.get_unchecked_mut(number) |= word.bits;
+                    if WORDS {
+                        *touched.get_unchecked_mut(number) = 1;
+                    }
                 }
             }
         }
@@ -76,12 +103,82 @@ impl<'w> Marks<'w> {
     #[inline(always)]
     pub fn mark<I: Index>(&mut self, simd: impl Simd, factors: &Factors<I>, piece: &Piece<I>) {
         outlined!(simd, {
-            if self.touched.is_empty() {
-                self.mark_as::<BITS, I>(factors, piece);
-            } else {
-                self.mark_as::<BITS_AND_WORDS, I>(factors, piece);
+            // Many entries over a narrow B often take every column early on, so such a row goes in growing parts.
+            let mut len = if piece.row.len() >= 8 * piece.words() { 32 + 2 * piece.words() } else { usize::MAX };
+            let mut rest = piece.row;
+            loop {
+                let part = Piece { row: rest.split_off(..len.min(rest.len())).unwrap_or_default(), ..*piece };
+                match (factors.packed_for(piece), self.record) {
+                    (None, _) => self.mark_products(simd, factors, &part, Values::NONE, ()),
+                    (Some(packed), Record::BitsAndWords) => self.mark_packed::<true, I>(packed, factors.a.base, &part),
+                    (Some(packed), _) => self.mark_packed::<false, I>(packed, factors.a.base, &part),
+                }
+                if rest.is_empty()
+                    || self.bits.iter().map(|bits| bits.count_ones() as usize).sum::<usize>() == factors.limits.cols
+                {
+                    break;
+                }
+                len *= 2;
             }
         });
+    }
+
+    /// Notes the window and the bitmap of a whole row that has an entry for each word, if there is room. Says whether it did.
+    ///
+    /// # Safety
+    /// As for [`Notes::assign`].
+    #[inline(always)]
+    pub unsafe fn note<I>(&self, piece: &Piece<I>, row: usize, notes: &Notes, pen: &mut Pen) -> bool {
+        let (head, bits) = ([piece.first, piece.last, piece.products], self.bytes());
+        let bytes = size_of_val(&head) + bits.len();
+        let wanted = !piece.clipped && piece.row.len() >= piece.words();
+        let Some(note) = wanted.then(|| pen.room(notes, bytes)).flatten() else { return false };
+        pen.keep(bytes);
+        // SAFETY: the note has the room, and the caller vouches for the row.
+        unsafe {
+            note.pointer::<[usize; 3]>().write_unaligned(head);
+            note.plus(size_of_val(&head)).pointer::<u8>().copy_from_nonoverlapping(bits.as_ptr(), bits.len());
+            notes.assign(row, note);
+        }
+        true
+    }
+
+    /// The piece and the marks of a row.
+    ///
+    /// # Safety
+    /// [`Self::note`] noted them.
+    #[inline(always)]
+    pub unsafe fn recall<'a, I: Index>(
+        bitmap: &'w mut Bitmap,
+        factors: &Factors<'a, I>,
+        row: usize,
+        notes: &Notes,
+    ) -> (Piece<'a, I>, Self) {
+        // SAFETY: the caller vouches for the note.
+        unsafe {
+            let (note, (start, row)) = (notes.of(row), factors.a.entries(row));
+            let head @ [first, last, products] = note.pointer::<[usize; 3]>().read_unaligned();
+            let piece = Piece { start, row, first, last, clipped: false, products };
+            let mut marks = Self::new(bitmap, factors, &piece);
+            marks.add(note.plus(size_of_val(&head)).slice(8 * piece.words()));
+            (piece, marks)
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self.bits)
+    }
+
+    /// Adds the marks of a bitmap of the same window. The row has an entry for each word.
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.bits.iter_mut().zip(bytes.as_chunks().0).for_each(|(bits, more)| *bits |= u64::from_ne_bytes(*more));
+    }
+
+    /// Copies the bitmap, and clears it.
+    pub fn move_to(self, bytes: &mut [u8]) {
+        bytes.copy_from_slice(self.bytes());
+        self.bits.fill(0);
+        self.touched.fill(0);
     }
 
     /// Marks the piece's columns and leaves its sums in `sums`, which it returns.
@@ -94,26 +191,20 @@ impl<'w> Marks<'w> {
         values: Values<T>,
         sums: &'s mut Room,
     ) -> &'s mut [T] {
-        if piece.row.len() > RUN_LENGTH {
+        if piece.row.len() > RUN_LENGTH || factors.packed_for(piece).is_some() {
             self.mark(simd, factors, piece);
-            return fold_runs(simd, factors, piece, values, sums);
+            return fold(simd, factors, piece, values, sums);
         }
         let sums = sums.take(piece.width());
-        if factors.packed.is_some() && !piece.clipped {
-            self.mark(simd, factors, piece);
-            fold_run(simd, factors, piece, values, sums);
-        } else if self.touched.is_empty() {
-            outlined!(simd, scatter::<BITS, I, T>(factors, piece, values, sums, self.bits, &mut []));
-        } else {
-            outlined!(simd, scatter::<BITS_AND_WORDS, I, T>(factors, piece, values, sums, self.bits, self.touched));
-        }
+        self.mark_products(simd, factors, piece, values, Add(sums.as_mut_ptr()));
         sums
     }
 
     /// Calls `read(number, bits)` for the words that may have marks, ascending, and clears them.
     #[inline(always)]
-    fn drain(simd: impl Simd, bits: &mut [u64], touched: &mut [u8], list: &mut Room, mut read: impl FnMut(i32, u64)) {
-        if touched.is_empty() {
+    fn drain(&mut self, simd: impl Simd, mut read: impl FnMut(i32, u64)) {
+        let (bits, touched, list) = (&mut *self.bits, &mut *self.touched, &mut *self.words);
+        if self.record != Record::BitsAndWords {
             return bits.iter_mut().enumerate().for_each(|(word, bits)| read(word as i32, std::mem::take(bits)));
         }
         let (list, mut len) = (list.take::<i32>(bits.len() + LIST_SLACK), 0);
@@ -131,24 +222,21 @@ impl<'w> Marks<'w> {
 
     /// The number of marked columns.
     #[inline(always)]
-    pub fn count(self, simd: impl Simd) -> usize {
+    pub fn count(mut self, simd: impl Simd) -> usize {
         let mut entries = 0;
-        Self::drain(simd, self.bits, self.touched, self.words, |_, bits| entries += bits.count_ones() as usize);
+        self.drain(simd, |_, bits| entries += bits.count_ones() as usize);
         entries
     }
 
     /// The number of marked columns, and a list that starts with them, counted from the window's origin.
     #[inline(always)]
-    pub fn list(self, simd: impl Simd) -> (usize, &'w [i32]) {
-        let list = self.columns.take::<i32>(self.most_entries + LIST_SLACK);
-        let to = list.as_mut_ptr();
+    pub fn list(mut self, simd: impl Simd) -> (usize, &'w [i32]) {
+        let room = self.most_entries + LIST_SLACK;
+        let to = self.columns.take::<i32>(room).as_mut_ptr();
         let len = outlined!(simd, {
             let (mut len, to) = (0, to);
-            Self::drain(
+            self.drain(
                 simd,
-                self.bits,
-                self.touched,
-                self.words,
                 #[inline(always)]
                 |word, bits| {
                     // SAFETY: there are no more marks than products, or than columns in the window.
@@ -158,37 +246,28 @@ impl<'w> Marks<'w> {
             );
             len
         });
-        (len, list)
+        (len, self.columns.take(room))
     }
 }
 
-/// sums[j] += a(k)·b(k, j), for k ascending.
+/// Leaves a piece's sums in `sums`, which it returns, without marking anything.
 #[inline(always)]
-fn scatter<const RECORD: u8, I: Index, T: Value>(
+pub fn fold<'s, I: Index, T: Value>(
+    simd: impl Simd,
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
-    sums: &mut [T],
-    bits: &mut [u64],
-    touched: &mut [u8],
-) {
-    let (factors, piece, origin) = (*factors, *piece, piece.origin());
-    assert!(sums.len() >= piece.width());
-    for (&k, &a) in piece.row.iter().zip(&values.a[piece.start..]) {
-        let (start, columns) = factors.within(k, &piece);
-        for (column, &b) in columns.iter().zip(&values.b[start..start + columns.len()]) {
-            let place = column.to_usize() - origin;
-            // SAFETY: the window holds every column of the piece.
-            unsafe {
-                let sum = sums.get_unchecked_mut(place);
-                *sum = T::fma(a, b, *sum);
-                Marks::set::<RECORD>(bits, touched, place / 64, 1 << (place % 64));
-            }
-        }
+    sums: &'s mut Room,
+) -> &'s mut [T] {
+    if piece.row.len() > RUN_LENGTH {
+        return fold_runs(simd, factors, piece, values, sums);
     }
+    let sums = sums.take(piece.width());
+    fold_run(simd, factors, piece, values, sums);
+    sums
 }
 
-/// Adds a piece's products to `sums`, without marking anything.
+/// Adds the products of a piece that is at most one run to `sums`.
 #[inline(always)]
 pub fn fold_run<I: Index, T: Value>(
     simd: impl Simd,
@@ -197,7 +276,9 @@ pub fn fold_run<I: Index, T: Value>(
     values: Values<T>,
     sums: &mut [T],
 ) {
-    outlined!(simd, scatter::<NOTHING, I, T>(factors, piece, values, sums, &mut [], &mut []));
+    let sums = sums[..piece.width()].as_mut_ptr();
+    // SAFETY: there is a sum for each column of the window.
+    unsafe { walk(simd, factors, piece, values, Add(sums)) }
 }
 
 /// Folds each run of a long row apart, and adds the runs' sums in order.

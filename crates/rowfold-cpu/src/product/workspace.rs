@@ -1,6 +1,10 @@
 //! One thread's scratch.
 
+use super::factors::Piece;
+use super::notes::Pen;
 use super::output::SLACK;
+use super::plan::Limits;
+use super::slotted::Queue;
 use crate::memory::{CACHE_LINE, allocate, reserve};
 use crate::simd::LIST_SLACK;
 use bytemuck::Pod;
@@ -14,6 +18,8 @@ use std::sync::Mutex;
 pub struct Needs {
     /// Columns in a window.
     pub window: usize,
+    /// Columns in a window that has a byte for each.
+    pub flags: usize,
     /// Dense sums, over all lanes.
     pub sums: usize,
     /// Entries of the result.
@@ -26,20 +32,35 @@ impl Needs {
     pub fn max(self, other: Self) -> Self {
         Self {
             window: self.window.max(other.window),
+            flags: self.flags.max(other.flags),
             sums: self.sums.max(other.sums),
             entries: self.entries.max(other.entries),
             sorted: self.sorted.max(other.sorted),
         }
     }
 
+    /// Makes room for a piece in a window with `lanes` sums for each column.
+    #[inline(always)]
+    pub fn add_window<I>(&mut self, piece: &Piece<I>, lanes: usize, limits: &Limits) {
+        let (window, entries) = (piece.width(), piece.products.min(piece.width()));
+        let flags = window.min(limits.tuning.flagged_window);
+        *self = self.max(Self { window, flags, sums: lanes * window, entries, sorted: 0 });
+    }
+
+    /// Makes room for a piece that is sorted.
+    pub fn add_sort<I>(&mut self, piece: &Piece<I>) {
+        *self = self.max(Self { entries: piece.products, sorted: piece.products, ..Self::default() });
+    }
+
     /// The bytes of each [`Room`], in the order in which [`Workspace::new`] takes them.
-    fn rooms(&self, value_bytes: usize) -> [usize; 8] {
+    fn rooms(&self, value_bytes: usize) -> [usize; 9] {
         let words = self.window.div_ceil(64);
         let list = |len: usize| 4 * (len + LIST_SLACK);
         let (sums, staged) = (self.sums * value_bytes, (self.entries + SLACK) * value_bytes);
         [
+            if value_bytes == 0 { size_of::<Queue>() } else { 0 },
             8 * words,
-            words,
+            words.max(self.flags),
             list(words),
             list(self.entries.min(self.window)),
             sums,
@@ -50,7 +71,7 @@ impl Needs {
         .map(|bytes| bytes.next_multiple_of(CACHE_LINE))
     }
 
-    /// The size of a workspace.
+    /// The size of a workspace: for a fill, or with no `value_bytes` for a count.
     pub fn bytes(&self, value_bytes: usize) -> usize {
         size_of::<Mutex<Workspace>>() + self.rooms(value_bytes).iter().sum::<usize>()
     }
@@ -87,7 +108,7 @@ impl Room {
 pub struct Bitmap {
     /// A bit for each column.
     pub bits: Room,
-    /// A byte for each word of `bits`.
+    /// A byte for each word of `bits`, or for each column.
     pub touched: Room,
     /// The numbers of the touched words.
     pub words: Room,
@@ -104,6 +125,9 @@ pub struct Terms {
 /// Aligned so that no two threads' bookkeeping shares a cache line.
 #[repr(align(128))]
 pub struct Workspace {
+    /// One [`Queue`], in a count.
+    pub queue: Room,
+    pub pen: Pen,
     pub bitmap: Bitmap,
     /// A sum for each column of a window. All zeros between rows.
     pub sums: Room,
@@ -118,13 +142,13 @@ impl Workspace {
         let sizes = needs.rooms(value_bytes);
         let memory = allocate(sizes.iter().sum(), 1)?;
         let mut next = memory.address();
-        let [bits, touched, words, columns, sums, keys, positions, staged] = sizes.map(|bytes| {
+        let [queue, bits, touched, words, columns, sums, keys, positions, staged] = sizes.map(|bytes| {
             let address = next;
             next = next.plus(bytes);
             Room { address, bytes, cleared: 0 }
         });
         let (bitmap, terms) = (Bitmap { bits, touched, words, columns }, Terms { keys, positions });
-        Ok(Self { bitmap, sums, terms, staged, _memory: memory })
+        Ok(Self { queue, pen: Pen::default(), bitmap, sums, terms, staged, _memory: memory })
     }
 
     /// A workspace for each of `workers`.

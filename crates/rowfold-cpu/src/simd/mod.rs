@@ -5,15 +5,23 @@
 
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_slots;
 
-/// The most keys that [`Simd::rank`] takes: one for each bit of its result.
-pub const MAX_KEYS: usize = 64;
+/// The keys of [`Simd::find_slots`] come in blocks of this many.
+pub const KEY_BLOCK: usize = 16;
+
+/// The most distinct keys that have slots: a slot is a byte.
+pub const MAX_SLOTS: usize = 256;
 
 /// How far past its last number [`Simd::list_bits`] may write.
 pub const LIST_SLACK: usize = 16;
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Send + Sync {
+    /// The most keys for which [`Self::find_slots`] is faster than a window.
+    const MAX_KEYS: usize = 16;
+
     /// Calls `work`, which must be `#[inline(always)]`, in a function of its own compiled for this set.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
 
@@ -46,16 +54,37 @@ pub trait Simd: Copy + Send + Sync {
         flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | byte(eight))
     }
 
-    /// Ranks each of the first `len` keys by how many of them are less, and returns the set of ranks that occur.
+    /// Writes for each of the first `len` keys how many distinct ones are less, and counts the distinct ones.
+    /// Gives up on more than [`Self::MAX_KEYS`], and may on keys that lie very far apart.
+    ///
+    /// # Safety
+    /// The keys are not negative. A block of `i32::MAX` follows them, and the slice goes on for [`MAX_SLOTS`] in all.
+    /// `slots` has room for as many.
     #[inline(always)]
-    fn rank(self, keys: &[i32; MAX_KEYS], len: usize, ranks: &mut [u32; MAX_KEYS]) -> u64 {
-        let mut taken = 0;
-        for (key, rank) in keys[..len].iter().zip(ranks) {
-            *rank = keys[..len].iter().map(|other| u32::from(other < key)).sum();
-            taken |= 1 << *rank;
-        }
-        taken
+    unsafe fn find_slots(self, keys: &[i32], len: usize, slots: *mut u8) -> Option<usize> {
+        let keys = Some(&keys[..len]).filter(|_| len <= Self::MAX_KEYS)?;
+        let mut ranks = [0; 64];
+        keys.iter()
+            .zip(&mut ranks)
+            .for_each(|(key, rank)| *rank = keys.iter().map(|other| u32::from(other < key)).sum());
+        // SAFETY: the caller vouches for the room.
+        Some(unsafe { close_gaps(&ranks[..len], slots) })
     }
+}
+
+/// Turns ranks below 64, which count each lesser key, into slots, which count each distinct one.
+///
+/// # Safety
+/// There is room for a slot for each rank.
+#[inline(always)]
+unsafe fn close_gaps(ranks: &[u32], slots: *mut u8) -> usize {
+    let taken = ranks.iter().fold(0u64, |taken, rank| taken | 1 << rank);
+    for (at, rank) in ranks.iter().enumerate() {
+        // SAFETY: the caller vouches for the room.
+        unsafe { slots.add(at).write((taken & !(u64::MAX << rank)).count_ones() as u8) };
+        keep_rolled();
+    }
+    taken.count_ones() as usize
 }
 
 /// What the compiler's target always has. Where that lacks a fused multiply-add, the C library supplies it.
@@ -135,4 +164,14 @@ pub fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Keeps the compiler from unrolling or vectorising a loop that mostly runs once or twice.
+#[inline(always)]
+pub fn keep_rolled() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags));
+    }
 }

@@ -1,6 +1,6 @@
 //! AVX2 with FMA (from Haswell and Zen), and AVX-512 with byte compression (from Ice Lake and Zen 4).
 
-use super::{MAX_KEYS, Simd};
+use super::{MAX_SLOTS, Simd};
 use std::arch::x86_64::*;
 
 /// Defines the proof of a set of features, and the function in which code is compiled for them.
@@ -28,30 +28,13 @@ macro_rules! instruction_set {
         }
     };
 }
-instruction_set!(Avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+instruction_set!(Avx2: "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
 instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2", "avx512vpopcntdq", "fma",
     "bmi1", "bmi2", "lzcnt", "popcnt");
 
-impl Avx2 {
-    /// [`Simd::rank`] for keys that fit `N` vectors.
-    #[inline(always)]
-    fn rank_in<const N: usize>(self, keys: &[i32; MAX_KEYS], len: usize, ranks: &mut [u32; MAX_KEYS]) -> u64 {
-        // SAFETY: `self` proves the features, and `N` vectors are no more than `MAX_KEYS` elements.
-        unsafe {
-            let mut less = [_mm256_setzero_si256(); N];
-            for &key in &keys[..len] {
-                for (i, less) in less.iter_mut().enumerate() {
-                    let own = _mm256_loadu_si256(keys.as_ptr().add(8 * i).cast());
-                    *less = _mm256_sub_epi32(*less, _mm256_cmpgt_epi32(own, _mm256_set1_epi32(key)));
-                }
-            }
-            ranks.as_mut_ptr().cast::<[__m256i; N]>().write_unaligned(less);
-        }
-        ranks[..len].iter().fold(0, |taken, rank| taken | 1 << rank)
-    }
-}
-
 impl Simd for Avx2 {
+    const MAX_KEYS: usize = 64;
+
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves the features.
@@ -70,47 +53,22 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn rank(self, keys: &[i32; MAX_KEYS], len: usize, ranks: &mut [u32; MAX_KEYS]) -> u64 {
-        match len {
-            ..=16 => self.rank_in::<2>(keys, len, ranks),
-            17..=32 => self.rank_in::<4>(keys, len, ranks),
-            _ => self.rank_in::<8>(keys, len, ranks),
-        }
-    }
-}
-
-impl Avx512 {
-    /// [`Simd::rank`] for keys that fit `N` vectors.
-    #[inline(always)]
-    fn rank_in<const N: usize>(self, keys: &[i32; MAX_KEYS], len: usize, ranks: &mut [u32; MAX_KEYS]) -> u64 {
-        // SAFETY: `self` proves the features, and `N` vectors are no more than `MAX_KEYS` elements.
+    unsafe fn find_slots(self, keys: &[i32], len: usize, slots: *mut u8) -> Option<usize> {
+        // SAFETY: the caller's promises are passed on, and the keys fit the vectors.
         unsafe {
-            let (zero, one) = (_mm512_setzero_si512(), _mm512_set1_epi32(1));
-            let own = keys.as_ptr().cast::<[__m512i; N]>().read_unaligned();
-            let mut less = [zero; N];
-            for &key in &keys[..len] {
-                for i in 0..N {
-                    let greater = _mm512_cmpgt_epi32_mask(own[i], _mm512_set1_epi32(key));
-                    less[i] = _mm512_mask_add_epi32(less[i], greater, less[i], one);
-                }
+            match len {
+                ..=16 => Some(self.rank::<2>(keys.as_ptr(), len, slots)),
+                17..=32 => Some(self.rank::<4>(keys.as_ptr(), len, slots)),
+                33..=64 => Some(self.rank::<8>(keys.as_ptr(), len, slots)),
+                _ => None,
             }
-            ranks.as_mut_ptr().cast::<[__m512i; N]>().write_unaligned(less);
-
-            // A shift by 32 or more gives zero, so each rank lands in just one half.
-            let (live, mut low, mut high) = (_bzhi_u64(u64::MAX, len as u32), zero, zero);
-            for (i, &rank) in less.iter().enumerate() {
-                let live = (live >> (16 * i)) as u16;
-                let past_half = _mm512_sub_epi32(rank, _mm512_set1_epi32(32));
-                low = _mm512_or_si512(low, _mm512_maskz_sllv_epi32(live, one, rank));
-                high = _mm512_or_si512(high, _mm512_maskz_sllv_epi32(live, one, past_half));
-            }
-            let high = if N > 2 { _mm512_reduce_or_epi32(high) as u32 } else { 0 };
-            u64::from(high) << 32 | u64::from(_mm512_reduce_or_epi32(low) as u32)
         }
     }
 }
 
 impl Simd for Avx512 {
+    const MAX_KEYS: usize = MAX_SLOTS;
+
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves the features.
@@ -154,11 +112,17 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn rank(self, keys: &[i32; MAX_KEYS], len: usize, ranks: &mut [u32; MAX_KEYS]) -> u64 {
-        match len {
-            ..=16 => self.rank_in::<1>(keys, len, ranks),
-            17..=32 => self.rank_in::<2>(keys, len, ranks),
-            _ => self.rank_in::<4>(keys, len, ranks),
+    unsafe fn find_slots(self, keys: &[i32], len: usize, slots: *mut u8) -> Option<usize> {
+        // SAFETY: the caller's promises are passed on, and the keys fit the vectors.
+        unsafe {
+            match len {
+                ..=16 => Some(self.rank::<1>(keys.as_ptr(), len, slots)),
+                17..=32 => Some(self.rank::<2>(keys.as_ptr(), len, slots)),
+                33..=64 => Some(self.rank::<4>(keys.as_ptr(), len, slots)),
+                65..=128 => super::outlined!(self, self.sort::<8>(keys.as_ptr(), len, slots)),
+                129..=256 => super::outlined!(self, self.sort::<16>(keys.as_ptr(), len, slots)),
+                _ => None,
+            }
         }
     }
 }

@@ -70,7 +70,7 @@ fn each_failed_allocation_of_scratch_is_an_error() {
     assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
     let fails = |&granted: &usize| {
         // Anything smaller is a handle of fixed size.
-        ALLOWANCE.set((granted, 400));
+        ALLOWANCE.set((granted, 1000));
         let outcome = case.count(&cpu, usize::MAX);
         ALLOWANCE.set((usize::MAX, 0));
         outcome.is_err_and(|error| matches!(error, Error::OutOfMemory { .. }))

@@ -121,12 +121,13 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
         methods.extend(check(rng, &a, &b, cols));
     });
     use Method::*;
-    assert!([Ranked, Copied, Pieces, LeadsEqual, LeadsShifted, Follows].iter().all(|method| methods.contains(method)));
+    assert!([Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows].iter().all(|method| methods.contains(method)));
 }
 
 #[test]
 fn rows_longer_than_a_run_are_folded_in_runs() {
-    for_seeds(60, |rng| {
+    let mut methods = HashSet::new();
+for_seeds(60, |rng| {
         let inner = rng.choice([RUN_LENGTH, RUN_LENGTH + 1, 3 * RUN_LENGTH + 5]).unwrap();
         let mut a: Shape = vec![(0..inner).collect(); rng.usize(1..3)];
         a.insert(rng.usize(..=1), (0..inner).filter(|_| rng.u8(..100) == 0).collect());
@@ -139,6 +140,40 @@ fn rows_longer_than_a_run_are_folded_in_runs() {
             (0..len).map(|_| used[rng.usize(..used.len())]).collect()
         };
         let b = (0..inner).map(|_| b_row()).collect();
+methods.extend(check(rng, &a, &b, cols));
+});
+assert!(methods.contains(&Method::Runs) && methods.contains(&Method::Pieces));
+}
+
+#[test]
+fn rows_that_repeat_a_shape_further_right_are_right() {
+    for_seeds(150, |rng| {
+        let (period, stride, len) = (rng.usize(1..4), rng.usize(1..4), rng.usize(2..50));
+        let tile = |rng: &mut Rng, rows: usize, period: usize, step: usize, len: usize, reach: usize| -> Shape {
+            let shapes: Shape = (0..period).map(|_| (0..len).map(|_| rng.usize(..reach)).collect()).collect();
+            let mut row = |i: usize| {
+                let flaw = usize::from(rng.u8(..60) == 0) * rng.usize(1..=len);
+                let column = |(at, j): (usize, &usize)| j + i / period * step + usize::from(at + 1 == flaw);
+                shapes[i % period].iter().enumerate().map(column).collect()
+            };
+            (0..rows).map(&mut row).collect()
+        };
+        let (b_len, reach) = (rng.usize(1..24), rng.choice([30, 300, 40_000_000]).unwrap());
+        let (a, b) = (tile(rng, 40, period, stride, len, 80), tile(rng, 210, stride, 1, b_len, reach));
+        check(rng, &a, &b, reach + 220);
+    });
+}
+
+#[test]
+fn dense_blocks_are_right() {
+    for_seeds(60, |rng| {
+        let (inner, cols) = (rng.usize(1..400), rng.usize(1..150));
+        let a = (0..6).map(|_| (0..inner).filter(|_| rng.u8(..8) > 0).collect()).collect();
+        let mut stretch = || {
+            let ends = [rng.usize(..=cols), rng.usize(..=cols)];
+            (ends[0].min(ends[1])..ends[0].max(ends[1])).collect()
+        };
+        let b = (0..inner).map(|_| stretch()).collect();
         check(rng, &a, &b, cols);
     });
 }
