@@ -58,14 +58,16 @@ tuning! {
     /// The threads of a block of the sampled product: a power of two, and two planes or more. A larger block finds
     /// more lines in its processor's cache, but idles more threads while it searches the offsets.
     sampled_threads: 256, shrunk 128;
-    /// Threads that fill one processor, given the registers that the sampled product takes.
-    sampled_processor_threads: 1024, shrunk 128;
+    /// Threads on one processor where a group reads a line at once. 64 registers then hold a bundle's loads.
+    sampled_short_threads: 1024, shrunk 128;
+    /// Threads on one processor where a group loops along a line. With fewer than 80 registers, that spills.
+    sampled_long_threads: 768, shrunk 128;
     /// The most bundles that a group takes in one chunk, over which the block's search is spread.
     sampled_depth: 8, shrunk 2;
     /// Rows to which a search narrows down, at least 1. Reading this many beats another round of probes.
     sampled_slack: 128, shrunk 2;
     /// The bytes of a line that a group reads at once: a power of two. Less than a cache line wastes the load, and
-    /// more costs shuffles. This and the next two, with the threads of a processor, fix the order of a sampled sum.
+    /// more costs shuffles. This, the next two and `sampled_short_threads` fix the order of a sampled sum.
     sampled_group_bytes: 128, shrunk 128;
     /// Loads along one line beyond which a group is widened, so that fewer lines compete for the cache.
     sampled_group_steps: 4, shrunk 4;

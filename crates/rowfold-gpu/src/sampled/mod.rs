@@ -4,7 +4,7 @@ mod kernels;
 mod side;
 
 use crate::Gpu;
-use crate::jit::{Grid, Launch, Ptr, Types, launch};
+use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
 use crate::kernels::value::ScalarSource;
 use crate::scratch::Spare;
 use kernels::dots::{self, Method, Operands, Tasks};
@@ -38,16 +38,10 @@ impl Sampled for Gpu {
                 copies.push(copy);
             }
         }
-        let sample = sample_launch(self, sampling, &sides, piece);
+        launches.extend(sample_launches(self, sampling, &sides, piece));
         // SAFETY: the caller vouches for the extents, the kernel bounds every index by them, and a copy is freed
         // only after the work that is queued here.
-        unsafe {
-            if launches.is_empty() {
-                return self.run(sample);
-            }
-            launches.push(sample);
-            self.run_in_turn(launches)
-        }
+        unsafe { self.run_in_turn(launches) }
     }
 }
 
@@ -119,7 +113,7 @@ fn places_of(gpu: &Gpu, sampling: &Sampling) -> (Places, Listing) {
 fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize) -> usize {
     let (tuning, widest) = (gpu.tuning(), pieces.next_power_of_two().min(WIDEST_GROUP));
     let mut group = (tuning.sampled_group_bytes / piece).clamp(1, widest);
-    let threads = gpu.hardware().processors * tuning.sampled_processor_threads;
+    let threads = gpu.hardware().processors * tuning.sampled_short_threads;
     let is_starved = |group: usize| entries * (2 * group / tuning.sampled_bundle).max(1) <= threads;
     while group < widest && (pieces > group * tuning.sampled_group_steps || is_starved(group)) {
         group *= 2;
@@ -128,18 +122,19 @@ fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize) -> usize {
 }
 
 /// Equal chunks that fill the card a whole number of times. A block works on `step` entries at once.
-fn tasks_for(gpu: &Gpu, entries: usize, batches: usize, step: usize) -> Tasks {
+fn tasks_for(gpu: &Gpu, entries: usize, batches: usize, step: usize, processor_threads: usize) -> Tasks {
     let (tuning, hardware) = (gpu.tuning(), gpu.hardware());
-    let resident = hardware.processors * (tuning.sampled_processor_threads / tuning.sampled_threads).max(1);
+    let resident = hardware.processors * (processor_threads / tuning.sampled_threads).max(1);
     let most = step * tuning.sampled_depth.min(DEPTH * tuning.sampled_threads / step);
     let waves = (entries * batches).div_ceil(resident * most);
     let len = (entries * batches).div_ceil(resident * waves).min(entries);
     let len = len.next_multiple_of(step.max(hardware.target.lanes));
     let per_batch = entries.div_ceil(len);
-    Tasks { len, per_batch, count: per_batch * batches }
+    Tasks { len, per_batch, count: per_batch * batches, first: 0 }
 }
 
-fn sample_launch(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usize) -> Launch {
+/// One launch, unless that would have too many blocks.
+fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usize) -> Vec<Launch> {
     let (tuning, batches, element) = (gpu.tuning(), sampling.batches, sampling.x.matrix.element_type);
     let (places, listing) = places_of(gpu, sampling);
     let [(left, left_access, left_span), (right, right_access, right_span)] = sides.map(|side| side.lines(piece));
@@ -167,15 +162,27 @@ fn sample_launch(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usize
         group,
         bundle,
         shares_rows: bundle >= tuning.sampled_sharing_bundle,
+        is_short: operands.pieces <= group,
     };
 
-    let threads = tuning.sampled_threads;
-    let tasks = tasks_for(gpu, places.entries, batches.count, threads * bundle / group);
     let stride = batches.values_stride.max(places.outer_stride).max(places.indices_stride);
     let arrays = (batches.count - 1) * stride + places.rows.max(places.entries * places.spacing);
     let sizes = [left_span, right_span, arrays, places.cols, places.unchecked, operands.pieces];
     let types = types_for(gpu, &sizes, element.sum_type());
-    let blocks = tasks.count.max(places.unchecked.div_ceil(threads * DEPTH)).min(tuning.most_blocks);
-    let grid = Grid::new(blocks, threads).shared(dots::shared_elements(tasks) * types.index.offset_bytes());
-    launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))
+    // Wider sums and places take more registers than the table allows for.
+    let is_lean = types == Types::new(IndexType::Narrow, ValueType::F32);
+    let lean_threads = if method.is_short { tuning.sampled_short_threads } else { tuning.sampled_long_threads };
+    let (threads, processor_threads) =
+        (tuning.sampled_threads, if is_lean { lean_threads } else { lean_threads * 2 / 3 });
+    let tasks = tasks_for(gpu, places.entries, batches.count, threads * bundle / group, processor_threads);
+    let blocks = tasks.count.max(places.unchecked.div_ceil(threads * DEPTH));
+    let shared = dots::shared_elements(tasks) * types.index.offset_bytes();
+    let launch = |first: usize| {
+        let grid = Grid::new((blocks - first).min(tuning.most_blocks), threads).shared(shared);
+        let grid = Grid { hints: Hints { processor_threads, short_loops: true }, ..grid };
+        let places = Places { unchecked: if first == 0 { places.unchecked } else { 0 }, ..places };
+        let tasks = Tasks { first, ..tasks };
+        launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))
+    };
+    (0..blocks).step_by(tuning.most_blocks).map(launch).collect()
 }

@@ -29,6 +29,10 @@ impl<'a, E> Output<'a, E> {
         Self { array: Array { device, address: Address::of(pointer), len }, elements: PhantomData }
     }
 
+    pub(crate) fn device(&self) -> &'a Device {
+        self.array.device
+    }
+
     /// The address, if the array is on `device` and has room for `needed` elements. Errors call it `name`.
     pub(crate) fn checked(&self, name: &str, device: &Device, needed: usize) -> Result<Address> {
         self.array.checked(name, device, needed)

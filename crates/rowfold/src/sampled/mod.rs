@@ -61,7 +61,9 @@ impl<E: Element, S: AsPlaces> Sampled<'_, E, S> {
     pub fn run_into<'v, V: Element>(&self, values: impl Into<Output<'v, V>>) -> Result<()> {
         let (device, mut sampling) = self.describe()?;
         let needed = sampling.places.entries.saturating_mul(sampling.batches.count);
-        sampling.values = values.into().checked("the array of values", device, needed)?;
+        let (name, values) = ("the array of values", values.into());
+        device.check_holds("S", name, values.device())?;
+        sampling.values = values.checked(name, device, needed)?;
         sampling.value_type = V::ELEMENT_TYPE;
         // SAFETY: every array is borrowed, on this device, and the values exclusively.
         unsafe { raw::sample(device, &sampling) }

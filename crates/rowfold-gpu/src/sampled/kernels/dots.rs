@@ -14,6 +14,9 @@ use crate::kernels::value::{self, ScalarSource};
 use cubecl::prelude::*;
 use rowfold_core::ElementType;
 
+/// Entries whose two pieces are loaded together, where they share nothing.
+const PAIRS_IN_FLIGHT: usize = 4;
+
 /// What a kernel is compiled to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Method {
@@ -35,6 +38,8 @@ pub struct Method {
     pub bundle: usize,
     /// Whether a bundle within two rows loads each of them once.
     pub shares_rows: bool,
+    /// Whether a line has no more pieces than a group has lanes, which spares a loop and its registers.
+    pub is_short: bool,
 }
 
 kernel_struct! {
@@ -60,6 +65,8 @@ kernel_struct! {
         pub per_batch: usize,
         /// The chunks of all batches.
         pub count: usize,
+        /// The chunk of a launch's first block.
+        pub first: usize,
     }
 }
 
@@ -68,7 +75,7 @@ pub fn shared_elements(tasks: Tasks) -> usize {
     2 * tasks.len + 2
 }
 
-/// Needs two planes or more. The barrier between chunks protects the lists of lines.
+/// Needs two planes or more. A block takes one chunk: a loop over several would hold many registers throughout.
 #[cube]
 pub fn sample(
     places: Places,
@@ -81,10 +88,8 @@ pub fn sample(
     let lefts = shared_memory::<usize>();
     // This changes nothing, but shows the compiler that the lists are aligned for wide loads.
     let room = tasks.len / lanes as usize * lanes as usize;
-    for task in range_stepped(CUBE_POS_X as usize, tasks.count, CUBE_COUNT_X as usize) {
-        if task != CUBE_POS_X as usize {
-            sync_cube();
-        }
+    let task = tasks.first + CUBE_POS_X as usize;
+    if task < tasks.count {
         let mut batch = 0usize;
         if task >= tasks.per_batch {
             batch = task / tasks.per_batch;
@@ -157,26 +162,22 @@ fn dots(operands: Operands, chunk: Chunk, first: usize, pieces: usize, #[comptim
     }
     let own_piece = lane() as usize % group;
     if within_two_rows {
-        for piece in range_stepped(own_piece, pieces, group) {
-            let upper = operands.left.load(lefts[0], piece, comptime![method.left]);
-            let mut lower = Words::new(0u32);
-            if lefts[last] != lefts[0] {
-                lower = operands.left.load(lefts[last], piece, comptime![method.left]);
+        if comptime![method.is_short] {
+            if own_piece < pieces {
+                add_sharing(operands, &lefts, &rights, own_piece, &mut sums, method);
             }
-            #[unroll]
-            for u in 0..bundle {
-                let right = operands.right.load(rights[u], piece, comptime![method.right]);
-                sums[u] = add_products(either(lefts[u] == lefts[0], upper, lower), right, sums[u], method);
+        } else {
+            for piece in range_stepped(own_piece, pieces, group) {
+                add_sharing(operands, &lefts, &rights, piece, &mut sums, method);
             }
+        }
+    } else if comptime![method.is_short] {
+        if own_piece < pieces {
+            add_apart(operands, &lefts, &rights, own_piece, &mut sums, method);
         }
     } else {
         for piece in range_stepped(own_piece, pieces, group) {
-            #[unroll]
-            for u in 0..bundle {
-                let left = operands.left.load(lefts[u], piece, comptime![method.left]);
-                let right = operands.right.load(rights[u], piece, comptime![method.right]);
-                sums[u] = add_products(left, right, sums[u], method);
-            }
+            add_apart(operands, &lefts, &rights, piece, &mut sums, method);
         }
     }
 
@@ -196,6 +197,60 @@ fn dots(operands: Operands, chunk: Chunk, first: usize, pieces: usize, #[comptim
         }
     }
     sums[0]
+}
+
+/// Adds one piece to each sum of a bundle that lies within two rows. All loads come first, to be in flight together.
+#[cube]
+fn add_sharing(
+    operands: Operands,
+    lefts: &Array<usize>,
+    rights: &Array<usize>,
+    piece: usize,
+    sums: &mut Array<Value>,
+    #[comptime] method: Method,
+) {
+    let (bundle, last) = (comptime![method.bundle], comptime![method.bundle - 1]);
+    let mut lower = Words::new(0u32);
+    if lefts[last] != lefts[0] {
+        lower = operands.left.load(lefts[last], piece, comptime![method.left]);
+    }
+    let upper = operands.left.load(lefts[0], piece, comptime![method.left]);
+    let mut held = Array::<Words>::new(bundle);
+    #[unroll]
+    for u in 0..bundle {
+        held[u] = operands.right.load(rights[u], piece, comptime![method.right]);
+    }
+    #[unroll]
+    for u in 0..bundle {
+        sums[u] = add_products(either(lefts[u] == lefts[0], upper, lower), held[u], sums[u], method);
+    }
+}
+
+/// The same for any bundle, with about as many loads in flight.
+#[cube]
+fn add_apart(
+    operands: Operands,
+    lefts: &Array<usize>,
+    rights: &Array<usize>,
+    piece: usize,
+    sums: &mut Array<Value>,
+    #[comptime] method: Method,
+) {
+    let pairs = comptime![method.bundle.min(PAIRS_IN_FLIGHT)];
+    #[unroll]
+    for round in 0..comptime![method.bundle / pairs] {
+        let mut left = Array::<Words>::new(pairs);
+        let mut right = Array::<Words>::new(pairs);
+        #[unroll]
+        for u in 0..pairs {
+            left[u] = operands.left.load(lefts[round * pairs + u], piece, comptime![method.left]);
+            right[u] = operands.right.load(rights[round * pairs + u], piece, comptime![method.right]);
+        }
+        #[unroll]
+        for u in 0..pairs {
+            sums[round * pairs + u] = add_products(left[u], right[u], sums[round * pairs + u], method);
+        }
+    }
 }
 
 #[cube]

@@ -78,18 +78,25 @@ fn unmarked() -> usize {
 }
 
 #[cube]
+fn read(array: Ptr<u32>, at: usize, #[comptime] wide: bool) -> u64 {
+    if comptime![wide] { array.cast::<u64>().get(at) } else { u64::cast_from(array.get(at)) }
+}
+
+#[cube]
 impl Places {
-    /// An element less the base. One that is negative or too wide becomes larger than any size.
-    fn read(self, array: Ptr<u32>, at: usize, #[comptime] wide: bool) -> usize {
+    /// A stored number less the base. One that is negative or too wide becomes larger than any size.
+    fn rebased(self, stored: u64, #[comptime] wide: bool) -> usize {
         if comptime![wide] {
-            usize::cast_from((array.cast::<u64>().get(at) - self.base as u64).min(u64::cast_from(unmarked())))
+            let number = stored - self.base as u64;
+            select(u64::cast_from(usize::cast_from(number)) == number, usize::cast_from(number), unmarked())
         } else {
-            usize::cast_from(array.get(at) - self.base)
+            usize::cast_from(u32::cast_from(stored) - self.base)
         }
     }
 
     fn outer_at(self, batch: usize, at: usize, #[comptime] listing: Listing) -> usize {
-        self.read(self.outer, batch * self.outer_stride + at, comptime![listing.wide_outer])
+        let wide = comptime![listing.wide_outer];
+        self.rebased(read(self.outer, batch * self.outer_stride + at, wide), wide)
     }
 
     /// Where an entry is stored. Slots are taken row by row, so that neighbours share their left line.
@@ -101,16 +108,22 @@ impl Places {
         position
     }
 
+    fn is_padding(self, stored: u64, #[comptime] listing: Listing) -> bool {
+        let mut is_padding = false;
+        if comptime![listing.rows == Rows::Slotted && listing.wide_indices] {
+            is_padding = i64::cast_from(stored) < self.base as i64;
+        } else if comptime![listing.rows == Rows::Slotted] {
+            is_padding = i32::cast_from(stored) < self.base as i32;
+        }
+        is_padding
+    }
+
     /// Whether a position holds an entry, rather than padding.
     pub fn is_entry(self, batch: usize, position: usize, #[comptime] listing: Listing) -> bool {
         let mut is_entry = true;
         if comptime![listing.rows == Rows::Slotted] {
-            let at = batch * self.indices_stride + position;
-            if comptime![listing.wide_indices] {
-                is_entry = self.indices.cast::<i64>().get(at) >= self.base as i64;
-            } else {
-                is_entry = self.indices.cast::<i32>().get(at) >= self.base as i32;
-            }
+            let stored = read(self.indices, batch * self.indices_stride + position, comptime![listing.wide_indices]);
+            is_entry = !self.is_padding(stored, listing);
         }
         is_entry
     }
@@ -137,55 +150,55 @@ impl Places {
         let threads = block_threads().comptime();
         let lanes = lanes().comptime();
         let padded = (chunk.len + comptime![lanes as usize - 1]) / lanes as usize * lanes as usize;
-        let mut rows = Array::<usize>::new(DEPTH);
-        let mut columns = Array::<usize>::new(DEPTH);
+        let (wide, is_compressed) = (comptime![listing.wide_indices], comptime![listing.rows == Rows::Compressed]);
+        let mut rows = Array::<u64>::new(DEPTH);
+        let mut columns = Array::<u64>::new(DEPTH);
         #[unroll]
         for u in 0..DEPTH {
-            let at = UNIT_POS_X as usize + u * threads as usize;
-            rows[u] = 0usize;
-            columns[u] = 0usize;
-            if at < chunk.len {
-                let mut position = self.position(chunk.first + at, listing);
-                if comptime![listing.rows == Rows::Listed] {
-                    position *= self.spacing;
-                    rows[u] = self.outer_at(chunk.batch, position, listing);
-                } else if comptime![listing.rows == Rows::Slotted] {
-                    rows[u] = (chunk.first + at) / self.slots;
-                }
-                position += chunk.batch * self.indices_stride;
-                columns[u] = self.read(self.indices, position, comptime![listing.wide_indices]);
+            // Spare places repeat the last entry.
+            let entry = chunk.first + (UNIT_POS_X as usize + u * threads as usize).min(chunk.len - 1);
+            let mut position = self.position(entry, listing);
+            if comptime![listing.rows == Rows::Listed] {
+                position *= self.spacing;
+                rows[u] = read(self.outer, chunk.batch * self.outer_stride + position, wide);
             }
+            columns[u] = read(self.indices, chunk.batch * self.indices_stride + position, wide);
         }
-        // The searches run while the columns are on their way.
-        if comptime![listing.rows == Rows::Compressed] {
+        // Nothing has used the columns yet, so the searches run while they are on their way.
+        if is_compressed {
             if plane_index() < 2 {
                 self.search(chunk, plane_index() as usize, listing);
             }
         }
+        let mut is_stray = false;
+        let mut stray = 0usize;
         #[unroll]
         for u in 0..DEPTH {
             let at = UNIT_POS_X as usize + u * threads as usize;
-            if at < padded {
-                if columns[u] >= self.cols || rows[u] >= self.rows {
-                    let position = self.position(chunk.first + at, listing);
-                    if at < chunk.len {
-                        if self.is_entry(chunk.batch, position, listing) {
-                            self.record(FAULT_SAMPLED_INDEX.runtime(), position);
-                        }
-                    }
-                    rows[u] = select(rows[u] < self.rows, rows[u], 0usize);
-                    columns[u] = 0usize;
-                }
-                chunk.rights.set(at, right.line(chunk.batch, columns[u]));
-                if comptime![listing.rows == Rows::Compressed] {
-                    chunk.lefts.set(at, unmarked());
-                } else {
-                    chunk.lefts.set(at, left.line(chunk.batch, rows[u]));
-                }
+            let entry = chunk.first + at.min(chunk.len - 1);
+            let column = self.rebased(columns[u], wide);
+            let mut is_bad = column >= self.cols;
+            let mut line = unmarked();
+            if comptime![listing.rows == Rows::Listed] {
+                let row = self.rebased(rows[u], wide);
+                is_bad |= row >= self.rows;
+                line = left.line(chunk.batch, select(is_bad, 0usize, row));
+            } else if comptime![listing.rows == Rows::Slotted] {
+                line = left.line(chunk.batch, entry / self.slots);
             }
+            if at < padded {
+                chunk.lefts.set(at, line);
+                chunk.rights.set(at, right.line(chunk.batch, select(is_bad, 0usize, column)));
+            }
+            is_bad &= !self.is_padding(columns[u], listing);
+            is_stray |= is_bad;
+            stray = select(is_bad, entry, stray);
+        }
+        if is_stray {
+            self.record(FAULT_SAMPLED_INDEX.runtime(), self.position(stray, listing));
         }
         sync_cube();
-        if comptime![listing.rows == Rows::Compressed] {
+        if is_compressed {
             self.mark_rows(chunk, left, listing);
             sync_cube();
             for at in range_stepped(UNIT_POS_X as usize, padded, comptime![threads as usize]) {

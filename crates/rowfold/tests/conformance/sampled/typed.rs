@@ -155,7 +155,7 @@ fn a_gpu_never_waits_and_does_without_any_copy_that_fails() {
         gpu.reset_usage();
         product.clone().budget(0).run_into(&mut s).unwrap();
         let usage = gpu.usage();
-        assert_eq!((usage.launches, usage.allocations, usage.waits), (1, 0, 0));
+        assert_eq!((usage.allocations, usage.waits), (0, 0));
         for failing in 0..4 {
             gpu.reset_usage();
             gpu.fail_allocation(Some(failing));
