@@ -5,7 +5,6 @@ use crate::options::Options;
 use crate::suite::{Case, Stored};
 use crate::timing::{self, Measurement};
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use rowfold::raw::{Address, DenseCall, IndexArray, RawCsr, Total};
 use rowfold::{Csr, Dense, DenseView, Device, Order, nonzeros};
 use serde::{Deserialize, Serialize};
@@ -154,22 +153,14 @@ impl Work {
         Ok(Measurement { ms, entries: total, wrong, ..Measurement::default() })
     }
 
-    /// Times a pass that only reads the matrix.
+    /// Times a pass that only reads the matrix, on the card that holds it.
+    #[cfg(feature = "gpu")]
     pub fn measure_one_read(&self) -> Result<Measurement> {
-        let (device, len) = (self.elements.device(), self.spec.shape.0 * self.spec.shape.1);
-        #[cfg(feature = "gpu")]
-        let found = device.backend().allocate(4)?;
-        let read = || {
-            #[cfg(feature = "gpu")]
-            if let Some(gpu) = device.as_gpu() {
-                // SAFETY: both arrays are owned here, on this card, and aligned as every allocation is.
-                unsafe { gpu.read_once(self.address(), 4 * len, found.address()) }?;
-                return Ok(device.synchronize().map(|()| 0)?);
-            }
-            let bits = |piece: &[f32]| piece.iter().fold(0, |bits, value| bits | value.to_bits());
-            Ok(self.elements.values()?[..len].par_chunks(1 << 18).map(bits).reduce(|| 0, |x, y| x | y))
-        };
-        let (ms, _) = timing::median(self.runs, || read().map(std::hint::black_box))?;
+        let (device, bytes) = (self.elements.device(), 4 * self.spec.shape.0 * self.spec.shape.1);
+        let (gpu, found) = (device.as_gpu().context("the matrix is not on a card")?, device.backend().allocate(4)?);
+        // SAFETY: both arrays are owned here, on this card, and aligned as every allocation is.
+        let read = || unsafe { gpu.read_once(self.address(), bytes, found.address()) };
+        let (ms, ()) = timing::median(self.runs, || Ok(read().and_then(|()| device.synchronize())?))?;
         Ok(Measurement { ms, is_floor: true, ..Measurement::default() })
     }
 }

@@ -141,7 +141,6 @@ impl Operation {
         match self {
             Self::First if !gpu => Some("--device cuda"),
             Self::Read | Self::Write if gpu || values != Values::F64 => Some("--device cpu and --values f64"),
-            Self::Dense if !matches!(values, Values::F32 | Values::F64) => Some("real --values"),
             _ => None,
         }
     }

@@ -102,10 +102,10 @@ impl Session<'_> {
     fn peers(&self, operation: Operation) -> &'static [&'static str] {
         use Operation::*;
         match (self.machine.gpu, operation, self.options.indices) {
-            (_, Dense, _) if self.options.no_peers => &[ONE_READ],
+            (true, Dense, _) if self.options.no_peers => &[ONE_READ],
             _ if self.options.no_peers => &[],
             (true, Dense, _) => &["cuSPARSE", ONE_READ],
-            (false, Dense, _) => &["NumPy", ONE_READ],
+            (false, Dense, _) => &["NumPy"],
             (true, Product | Refill | Sum | Transpose, Indices::Narrow) | (true, Product, Indices::Wide) => {
                 &["cuSPARSE"]
             }

@@ -125,8 +125,8 @@ impl Bench for Cpu {
         Device::cpu()
     }
 
-    fn measure_dense(&mut self, library: Library, work: &dense::Work) -> Result<Measurement> {
-        if matches!(library, Library::OneRead) { work.measure_one_read() } else { work.measure(&Device::cpu()) }
+    fn measure_dense(&mut self, _: Library, work: &dense::Work) -> Result<Measurement> {
+        work.measure(&Device::cpu())
     }
 
     fn measure_sampled(&mut self, _: Library, work: &sampled::Work) -> Result<Measurement> {

@@ -17,9 +17,6 @@ pub struct Arguments {
     /// Print one count a line, instead of the total
     #[arg(long)]
     by: Option<Line>,
-    /// Where the counts go [default: standard output]
-    #[arg(short, long, value_name = "OUT")]
-    output: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,7 +27,6 @@ enum Line {
 
 impl Arguments {
     pub fn run(self, placement: &Placement, mut stopwatch: Stopwatch) -> Result<()> {
-        let destination = Destination::new(self.output.as_deref())?;
         let input = Input::open(&self.dense)?;
         let header = input.header();
         // A file of a few bytes can declare any number of columns, or of rows without columns.
@@ -43,7 +39,7 @@ impl Arguments {
         stopwatch.lap("count");
         let mut text = String::new();
         counts.iter().try_for_each(|count| writeln!(text, "{count}"))?;
-        destination.write_bytes(text.as_bytes())?;
+        Destination::standard().write_bytes(text.as_bytes())?;
         stopwatch.summarise(&describe((header.rows, header.cols), counts.iter().sum::<i64>() as u64), &device);
         Ok(())
     }
