@@ -16,13 +16,24 @@ pub const HUGE_PAGE: usize = 2 << 20;
 pub const HUGE_PAGES_FROM: usize = 1 << 20;
 
 /// How many freed blocks are kept for reuse: the arrays and scratch of a few calls.
-pub const KEPT_BLOCKS: usize = 64;
+pub const KEPT_BLOCKS: usize = 256;
+
+/// By how much, beyond an eighth, kept and used memory together may exceed the most that was ever in use. The
+/// scratch of a count and of a fill are never used together, yet both should be kept.
+pub const KEPT_MARGIN: usize = 64 << 20;
+
+/// Kept memory beyond this is offered back to the system. That interrupts every core, which small jobs would feel.
+pub const KEPT_OUTRIGHT: usize = 256 << 20;
 
 /// The most memory that is kept for reuse.
 pub const KEPT_BYTES: usize = 2 << 30;
 
 /// The sizes of a thread's first and largest block of notes: a small job touches little, a large one gets huge pages.
 pub const NOTE_BLOCKS: Range<usize> = 16 << 10..16 << 20;
+
+/// How far past a row of B, in entries, memory is asked for where rows are used in order: the rows that later rows of
+/// A will select. They make more streams than the hardware follows.
+pub const STREAM_AHEAD: usize = 32;
 
 /// How many entries ahead scattered memory is asked for: enough to cover a miss in every cache.
 pub const LOOKAHEAD: usize = 16;
@@ -38,12 +49,17 @@ pub struct Tuning {
     pub work_per_thread: usize,
     /// Tasks for each thread when the work is even: a late thread then delays the end by a fraction of its share.
     pub tasks_per_thread: usize,
-    /// Chunks of rows for each thread in a product, whose work is uneven and not known before the count.
-    pub chunks_per_thread: usize,
+    /// The fewest and the most chunks of rows for each thread in a product, whose work is uneven and not known
+    /// before the count.
+    pub chunks_per_thread: (usize, usize),
+    /// Between those, the steps of work for each chunk. Every cut may part rows that could share their work.
+    pub work_per_chunk: usize,
     /// The entries of A that are sampled to estimate the work and the shape of B's rows.
     pub samples: usize,
     /// The most products in a slotted row, if the instruction set can take as many. A slot is a byte.
     pub slotted_products: usize,
+    /// Rows of B of up to this mean length are queued in half blocks, which cross fewer cache lines.
+    pub half_blocks_up_to: usize,
     /// A row of A with this many entries, and one for each word of B's width, takes all that width as its window.
     /// Finding a narrower one would cost more than it saves.
     pub unmeasured_from: usize,
@@ -55,6 +71,8 @@ pub struct Tuning {
     /// A row that is one row of B is copied if it has more entries than this; below, one method for all
     /// short rows is better predicted.
     pub copied_from: usize,
+    /// Shorter ones are copied too once this many come in a row, as in a permutation or a scaling.
+    pub copied_after: usize,
     /// The widest window, in columns. Sums beyond this fall out of the last-level cache.
     pub max_window: usize,
     /// The window that the least budget allows.
@@ -72,29 +90,35 @@ pub struct Tuning {
     pub min_sorted: usize,
     /// B is packed only if each of its entries is used this often, to repay the pass over it.
     pub pack_reuse: usize,
-    /// B is packed only if a word holds this many entries on average, to repay a second loop over each row.
+    /// B is packed only if a word holds this many entries on average, since a word takes longer to mark.
     pub pack_density: usize,
+    /// A fill uses the packed B only from this density: below, it does better to mark while it adds.
+    pub fill_pack_density: usize,
 }
 
 impl Tuning {
     pub const MEASURED: Self = Self {
         work_per_thread: 50_000,
         tasks_per_thread: 4,
-        chunks_per_thread: 128,
+        chunks_per_thread: (8, 128),
+        work_per_chunk: 400_000,
         samples: 64,
         slotted_products: 256,
+        half_blocks_up_to: 6,
         unmeasured_from: 32,
         cached_bytes: 1 << 20,
         flagged_window: 1 << 15,
         copied_from: 16,
+        copied_after: 8,
         max_window: 1 << 21,
         min_window: 1 << 10,
         window_per_entry: 16,
         window_per_product: 8192,
         dense_marks_per_word: 1,
-        max_sorted: 1 << 20,
+        max_sorted: 1 << 18,
         min_sorted: 1 << 8,
         pack_reuse: 6,
         pack_density: 2,
+        fill_pack_density: 4,
     };
 }

@@ -4,6 +4,7 @@
 //! matrices need about one counter a column however many threads there are.
 
 use crate::Cpu;
+use crate::device::share;
 use crate::memory::{allocate, tabulate};
 use crate::simd::prefetch;
 use crate::team::lock;
@@ -34,6 +35,20 @@ impl Band {
         let [start, end] = [columns.start, columns.end].map(|j| j.clamp(self.columns.start, self.columns.end));
         // SAFETY: there is a counter for each of the band's columns.
         (start, unsafe { part_mut(self.counters.address(), start - self.columns.start..end - self.columns.start) })
+    }
+
+    /// Pairs the counters of those columns with their elements of `array`, which has one for each of `columns`.
+    ///
+    /// # Safety
+    /// As for [`Self::counters`].
+    unsafe fn beside<'a, O>(
+        &self,
+        columns: &Range<usize>,
+        array: &'a mut [O],
+    ) -> impl Iterator<Item = (&'a mut O, &'a mut O)> {
+        // SAFETY: the caller's promise is passed on.
+        let (first, counters) = unsafe { self.counters(columns) };
+        counters.iter_mut().zip(array.get_mut(first.wrapping_sub(columns.start)..).unwrap_or_default())
     }
 }
 
@@ -93,37 +108,42 @@ impl<'a, I: Index> Transposition<'a, I> {
             }
         });
 
-        // Each counter becomes the place of its band's first entry within the column.
-        cpu.for_ranges(pattern.cols, &|range| {
-            // SAFETY: each column belongs to one range.
-            let lengths = unsafe { part_mut::<O>(offsets, range.clone()) };
+        // Each counter becomes the place of its band's first entry: within the column, then within the transpose.
+        let workers = cpu.workers_for(bands.iter().map(|band| band.columns.len()).sum::<usize>() + pattern.cols);
+        let tasks = cpu.tasks_for(workers);
+        let totals = Mutex::new(tabulate(tasks, |_| 0)?);
+        let part = |task| {
+            let range = share(pattern.cols, task, tasks)..share(pattern.cols, task + 1, tasks);
+            // SAFETY: each column belongs to one task, and the caller vouches for the room.
+            (range.start + base..range.end + base, unsafe { part_mut::<O>(offsets, range) })
+        };
+        cpu.for_each(workers, tasks, &|_, task| {
+            let (columns, lengths) = part(task);
             lengths.fill(O::default());
             for band in &bands {
-                // SAFETY: likewise.
-                let (first, counters) = unsafe { band.counters::<O>(&(range.start + base..range.end + base)) };
-                for (counter, length) in
-                    counters.iter_mut().zip(lengths.iter_mut().skip(first.wrapping_sub(range.start + base)))
-                {
+                // SAFETY: each column belongs to one task.
+                for (counter, length) in unsafe { band.beside(&columns, lengths) } {
                     (*counter, *length) = (*length, O::from_usize(length.to_usize() + counter.to_usize()));
                 }
             }
+            let total = lengths.iter().map(|length| length.to_usize()).sum();
+            lock(&totals)[task] = total;
         });
-        // SAFETY: the caller vouches for the room, and no task is running.
-        let offsets = unsafe { part_mut::<O>(offsets, 0..pattern.cols + 1) };
-        let mut next = base;
-        for offset in &mut offsets[..pattern.cols] {
-            next += std::mem::replace(offset, O::from_usize(next)).to_usize();
-        }
-        offsets[pattern.cols] = O::from_usize(next);
-
-        let offsets = &*offsets;
-        cpu.for_each(bands.len(), bands.len(), &|_, band| {
-            // SAFETY: each band is one task.
-            let (first, counters) = unsafe { bands[band].counters::<O>(&bands[band].columns) };
-            for (counter, offset) in counters.iter_mut().zip(&offsets[first.saturating_sub(base)..]) {
-                *counter = O::from_usize(counter.to_usize() + offset.to_usize() - base);
+        let totals: &[usize] = &lock(&totals);
+        cpu.for_each(workers, tasks, &|_, task| {
+            let ((columns, offsets), mut next) = (part(task), base + totals[..task].iter().sum::<usize>());
+            for offset in &mut *offsets {
+                next += std::mem::replace(offset, O::from_usize(next)).to_usize();
+            }
+            for band in &bands {
+                // SAFETY: each column belongs to one task.
+                for (counter, offset) in unsafe { band.beside(&columns, offsets) } {
+                    *counter = O::from_usize(counter.to_usize() + offset.to_usize() - base);
+                }
             }
         });
+        // SAFETY: the caller vouches for the room.
+        unsafe { offsets.pointer::<O>().add(pattern.cols).write(O::from_usize(pattern.entries + base)) };
         Ok(Self { matrix, bands })
     }
 

@@ -96,3 +96,17 @@ pub unsafe fn fold<const SHIFT: usize, I: Index, T: Value>(
         }
     }
 }
+
+/// Moves the sums of the listed columns out of the window to `lanes` rows that lie end to end, leaving zeros.
+#[inline(always)]
+pub fn gather<T: Value>(sums: &mut [[T; LANES]], columns: &[i32], lanes: usize, to: &mut [T]) {
+    assert!((1..=LANES).contains(&lanes) && to.len() >= lanes * columns.len());
+    // Spare lanes repeat the last row.
+    let to = to.as_mut_ptr();
+    let rows: [*mut T; LANES] = std::array::from_fn(|lane| to.wrapping_add(lane.min(lanes - 1) * columns.len()));
+    for (at, &column) in columns.iter().enumerate() {
+        let sum = std::mem::replace(&mut sums[column as usize], [T::ZERO; LANES]);
+        // SAFETY: `to` has room for each row.
+        rows.iter().zip(sum).for_each(|(row, sum)| unsafe { row.add(at).write(sum) });
+    }
+}

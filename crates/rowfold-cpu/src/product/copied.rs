@@ -2,24 +2,30 @@
 
 use super::factors::{Factors, Values};
 use super::output::Output;
-use crate::simd::{MAX_SLOTS, Simd};
+use crate::simd::{Level, MAX_SLOTS};
 use rowfold_core::{Index, Value};
 
-/// The columns of the row of B to copy, if this method suits a row of A.
+/// The columns of the row of B to copy, if this method suits a row of A that comes after `above` rows of one entry.
 #[inline(always)]
-pub fn source<'a, I: Index>(factors: &Factors<'a, I>, row: &[I]) -> Option<&'a [I]> {
+pub fn source<'a, I: Index>(factors: &Factors<'a, I>, row: &[I], above: usize) -> Option<&'a [I]> {
     let columns = factors.selected(*row.first()?).1;
-    ((row.len() == 1) & (columns.len() > factors.limits.tuning.copied_from)).then_some(columns)
+    let long = columns.len() > factors.limits.tuning.copied_from;
+    ((row.len() == 1) & (long | (above >= factors.limits.tuning.copied_after))).then_some(columns)
 }
 
 #[inline(always)]
 pub fn fill<I: Index, T: Value>(
-    simd: impl Simd,
+    level: Level,
     factors: &Factors<I>,
     row: usize,
     values: Option<Values<T>>,
     output: &mut Output<I, T>,
 ) {
+    if factors.limits.scattered
+        && let Some(values) = values
+    {
+        factors.look_ahead(row, values.b);
+    }
     let (entry, row) = factors.a.entries(row);
     let (start, columns) = factors.selected(row[0]);
     // Every workspace can stage as many entries as a slotted row has.
@@ -30,6 +36,6 @@ pub fn fill<I: Index, T: Value>(
                 *to = T::fma(a, b, T::ZERO);
             }
         }
-        output.commit(simd, 0, columns, columns.len());
+        output.commit(level, 0, columns, columns.len());
     }
 }

@@ -1,6 +1,6 @@
 //! The count: chooses each row's method, and finds its length and the scratch that its fill needs.
 
-use super::factors::{Factors, Way};
+use super::factors::{Factors, Values, Way};
 use super::notes::{Notes, Pen};
 use super::runs::Runs;
 use super::slotted::{MAX_PRODUCTS, Queue};
@@ -8,7 +8,7 @@ use super::sorted::Sorted;
 use super::window::Marks;
 use super::workspace::{Bitmap, Needs, Terms};
 use super::{Method, bundle, copied};
-use crate::simd::{MAX_SLOTS, Simd, outlined};
+use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, with_simd};
 use crate::tuning::LANES;
 use crate::view::{Offsets, Rows};
 use rowfold_core::{Index, RUN_LENGTH};
@@ -32,6 +32,7 @@ impl Chunk {
 
 /// Counts the rows of one chunk.
 pub struct Counter<'a, I> {
+    pub level: Level,
     pub factors: Factors<'a, I>,
     pub d: Option<Rows<'a, I>>,
     pub shifts: &'a [u8],
@@ -56,11 +57,11 @@ struct Addend<'a, I> {
 impl<I: Index> Addend<'_, I> {
     /// How many of a window's marked columns D lacks.
     #[inline(always)]
-    fn lacks_marked(&mut self, simd: impl Simd, origin: usize, marks: Marks) -> usize {
+    fn lacks_marked(&mut self, level: Level, origin: usize, marks: Marks) -> usize {
         if self.columns.is_empty() {
-            return marks.count(simd);
+            return marks.count(level);
         }
-        let (len, columns) = marks.list(simd);
+        let (len, columns) = marks.list(level);
         self.lacks(origin, &columns[..len])
     }
 
@@ -83,24 +84,31 @@ impl<'a, I: Index> Counter<'a, I> {
     /// # Safety
     /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue is empty,
     /// and has been used with no other notes.
-    #[inline(always)]
-    pub unsafe fn run<S: Simd>(&mut self, simd: S, queue: &mut Queue) {
+    pub unsafe fn run(&mut self, queue: &mut Queue) {
         self.chunk.needs.entries = MAX_SLOTS;
         let mut row = self.chunk.rows.start;
         while row < self.chunk.rows.end {
-            row = outlined!(simd, self.until_full(simd, queue, row));
-            outlined!(simd, self.drain(simd, queue));
+            row = if self.factors.limits.mean_selected <= self.factors.limits.tuning.half_blocks_up_to {
+                with_simd!(self.level, simd => self.until_full::<{ KEY_BLOCK / 2 }, _>(simd, queue, row))
+            } else {
+                with_simd!(self.level, simd => self.until_full::<KEY_BLOCK, _>(simd, queue, row))
+            };
+            with_simd!(self.level, simd => self.drain(simd, queue));
         }
     }
 
     /// Counts or queues rows from `row` until the queue is full, and returns the next.
     #[inline(always)]
-    fn until_full<S: Simd>(&mut self, simd: S, queue: &mut Queue, mut row: usize) -> usize {
+    fn until_full<const BLOCK: usize, S: Simd>(&mut self, _: S, queue: &mut Queue, mut row: usize) -> usize {
         let (factors, end) = (self.factors, self.chunk.rows.end);
         let keys_fit = factors.limits.cols < i32::MAX as usize;
-        let (slotted, mut above) = (S::MAX_KEYS.min(factors.limits.tuning.slotted_products), 0);
+        let (slotted, mut above, mut singles) = (S::MAX_KEYS.min(factors.limits.tuning.slotted_products), 0, 0);
         while row < end && !queue.is_full() {
             let a_row = factors.a.row(row);
+            singles = (singles + 1) * usize::from(above == 1);
+            if factors.limits.scattered {
+                factors.look_ahead(row, Values::NONE.b);
+            }
             // Rows of one length may be of one shape.
             let limit = if std::mem::replace(&mut above, a_row.len()) == a_row.len() && above >= 8 {
                 MAX_PRODUCTS
@@ -108,17 +116,18 @@ impl<'a, I: Index> Counter<'a, I> {
                 slotted
             };
             if let Some(shift) = self.may_lead(row, a_row)
-                && let Some(rows) = outlined!(simd, self.bundle(simd, row, shift))
+                && let Some(rows) = self.bundle(row, shift)
             {
                 row += rows;
                 continue;
             }
-            if let Some(columns) = copied::source(&factors, a_row) {
+            if let Some(columns) = copied::source(&factors, a_row, singles) {
                 let mut addend = self.addend(row);
-                let entries = addend.columns.len() + addend.lacks(0, columns);
+                let in_d = addend.columns.len();
+                let entries = if in_d == 0 { columns.len() } else { in_d + addend.lacks(0, columns) };
                 self.record(row, Method::Copied, 0, entries);
-            } else if !(keys_fit && a_row.len() <= limit && queue.push(&factors, row, a_row, limit)) {
-                self.long_row(simd, row);
+            } else if !(keys_fit && a_row.len() <= limit && queue.push::<BLOCK, I>(&factors, row, a_row, limit)) {
+                self.long_row(row);
             }
             row += 1;
         }
@@ -131,7 +140,7 @@ impl<'a, I: Index> Counter<'a, I> {
         for at in 0..queue.drain() {
             let queued = queue.get(at);
             let Some((slots, mut entries)) = queue.slots(simd, queued, self.notes, self.pen) else {
-                self.long_row(simd, queued.row);
+                self.long_row(queued.row);
                 continue;
             };
             let mut addend = self.addend(queued.row);
@@ -182,19 +191,19 @@ impl<'a, I: Index> Counter<'a, I> {
     }
 
     /// Counts a row and all that follow it, and returns how many those are, unless they make no bundle.
-    #[inline(always)]
-    fn bundle(&mut self, simd: impl Simd, first: usize, shift: usize) -> Option<usize> {
+    #[inline(never)]
+    fn bundle(&mut self, first: usize, shift: usize) -> Option<usize> {
         let factors = self.factors;
-        let leads = |most| bundle::followers(&factors, self.shifts, first, shift, most);
-        let piece = (leads(1) == 1).then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
+        let leads = bundle::followers(&factors, self.shifts, first, shift, 1) == 1;
+        let piece = leads.then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
         if factors.way(&piece) != Some(Way::Window) || LANES * piece.width() > factors.limits.sums {
             return None;
         }
         let rows = 2 + bundle::followers(&factors, self.shifts, first + 1, shift, self.chunk.rows.end - first - 2);
         self.chunk.needs.add_window(&piece, LANES, &factors.limits);
         let mut marks = Marks::new(self.bitmap, &factors, &piece);
-        marks.mark(simd, &factors, &piece);
-        let len = if self.d.is_some() { marks.list(simd).0 } else { marks.count(simd) };
+        marks.mark(self.level, &factors, &piece);
+        let len = if self.d.is_some() { marks.list(self.level).0 } else { marks.count(self.level) };
         for at in 0..rows {
             let mut addend = self.addend(first + at);
             let entries = match addend.columns.len() {
@@ -209,34 +218,32 @@ impl<'a, I: Index> Counter<'a, I> {
     }
 
     #[inline(never)]
-    fn long_row(&mut self, simd: impl Simd, row: usize) {
-        outlined!(simd, {
-            let (factors, mut addend) = (self.factors, self.addend(row));
-            let (mut method, mut entries) = (Method::Pieces, addend.columns.len());
-            let (start, a_row) = factors.a.entries(row);
-            let runs = self.runs.filter(|_| a_row.len() > RUN_LENGTH);
-            let whole = if runs.is_some() { factors.across(start, a_row) } else { factors.whole(row) };
-            for (piece, way) in factors.pieces(whole) {
-                if way == Way::Sort {
-                    self.chunk.needs.add_sort(&piece);
-                    entries += addend.lacks(piece.first, Sorted::new(self.terms, &factors, &piece).list());
-                    continue;
-                }
-                self.chunk.needs.add_window(&piece, if a_row.len() > RUN_LENGTH { 2 } else { 1 }, &factors.limits);
-                let mut marks = Marks::new(self.bitmap, &factors, &piece);
-                if let Some(runs) = runs {
-                    runs.mark(&piece, &mut marks);
-                    method = Method::Runs;
-                } else {
-                    marks.mark(simd, &factors, &piece);
-                    // SAFETY: `run` was promised the row and the notes.
-                    if unsafe { marks.note(&piece, row, self.notes, self.pen) } {
-                        method = Method::Noted;
-                    }
-                }
-                entries += addend.lacks_marked(simd, piece.origin(), marks);
+    fn long_row(&mut self, row: usize) {
+        let (factors, mut addend) = (self.factors, self.addend(row));
+        let (mut method, mut entries) = (Method::Pieces, addend.columns.len());
+        let (start, a_row) = factors.a.entries(row);
+        let runs = self.runs.filter(|_| a_row.len() > RUN_LENGTH);
+        let whole = if runs.is_some() { factors.across(start, a_row) } else { factors.whole(row) };
+        for (piece, way) in factors.pieces(whole) {
+            if way == Way::Sort {
+                self.chunk.needs.add_sort(&piece);
+                entries += addend.lacks(piece.first, Sorted::new(self.terms, &factors, &piece).list());
+                continue;
             }
-            self.record(row, method, whole.products + 4 * a_row.len(), entries);
-        });
+            self.chunk.needs.add_window(&piece, if a_row.len() > RUN_LENGTH { 2 } else { 1 }, &factors.limits);
+            let mut marks = Marks::new(self.bitmap, &factors, &piece);
+            if let Some(runs) = runs {
+                runs.mark(&piece, &mut marks);
+                method = Method::Runs;
+            } else {
+                marks.mark(self.level, &factors, &piece);
+                // SAFETY: `run` was promised the row and the notes.
+                if unsafe { marks.note(&piece, row, self.notes, self.pen) } {
+                    method = Method::Noted;
+                }
+            }
+            entries += addend.lacks_marked(self.level, piece.origin(), marks);
+        }
+        self.record(row, method, whole.products + 4 * a_row.len(), entries);
     }
 }

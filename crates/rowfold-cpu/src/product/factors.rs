@@ -2,6 +2,8 @@
 
 use super::packed::PackedRows;
 use super::plan::Limits;
+use crate::simd::prefetch;
+use crate::tuning::LOOKAHEAD;
 use crate::view::Rows;
 use rowfold_core::Index;
 
@@ -90,6 +92,23 @@ impl<'a, I: Index> Factors<'a, I> {
     pub fn within(&self, k: I, piece: &Piece<I>) -> (usize, &'a [I]) {
         let (start, columns) = self.selected(k);
         if piece.clipped { clip(start, columns, piece.first, piece.last) } else { (start, columns) }
+    }
+
+    /// Starts to load the rows of B that are needed a little after a short row of A.
+    #[inline(always)]
+    pub fn look_ahead<T>(&self, row: usize, values: &[T]) {
+        let (Self { a, b, .. }, range) = (self, self.a.range(row));
+        let ahead = a.columns.get(range.start + LOOKAHEAD..range.end + 2 * LOOKAHEAD).unwrap_or_default();
+        for (&k, &later) in ahead.iter().zip(ahead.iter().skip(LOOKAHEAD)).take(4 * LOOKAHEAD) {
+            b.prefetch_offset(later.to_usize() - a.base);
+            let range = b.range(k.to_usize() - a.base);
+            for at in [range.start, range.end.wrapping_sub(1)] {
+                prefetch(b.columns.as_ptr().wrapping_add(at));
+                if size_of::<T>() > 0 {
+                    prefetch(values.as_ptr().wrapping_add(at));
+                }
+            }
+        }
     }
 
     /// B's packed pattern, if there is one and it serves for a piece.

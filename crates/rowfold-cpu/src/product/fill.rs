@@ -4,12 +4,12 @@ use super::factors::{Factors, Piece, Values, Way};
 use super::notes::Notes;
 use super::output::{Output, SLACK};
 use super::runs::Runs;
-use super::slotted::{self, Slots};
+use super::slotted::Slots;
 use super::sorted::Sorted;
 use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
 use super::{Method, bundle, copied};
-use crate::simd::{MAX_SLOTS, Simd, keep_rolled, outlined};
+use crate::simd::{Level, MAX_SLOTS, keep_rolled, with_fma};
 use crate::tuning::LANES;
 use rowfold_core::{Index, Value};
 use std::ops::Range;
@@ -31,32 +31,35 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// `methods` are those that a count of these patterns chose for `rows`, which are the output's.
     /// The notes are that count's, and its runs are folded if there are values.
-    #[inline(always)]
-    pub unsafe fn run(&mut self, simd: impl Simd, rows: Range<usize>, methods: &[Method]) {
+    pub unsafe fn run(&mut self, level: Level, rows: Range<usize>, methods: &[Method]) {
         let mut row = rows.start;
         while let [method, later @ ..] = &methods[row - rows.start..] {
             let len = match method {
-                Method::Slotted => 1 + later.iter().take_while(|&&method| method == Method::Slotted).count(),
+                Method::Slotted | Method::Copied => 1 + later.iter().take_while(|&next| next == method).count(),
                 _ => 1 + later.iter().take_while(|&&method| method == Method::Follows).count(),
             };
             // SAFETY: the count chose the method, and left what it needs.
             unsafe {
                 match method {
-                    Method::Slotted => outlined!(simd, self.slotted(simd, row..row + len)),
+                    Method::Slotted => with_fma!(level, self.slotted(level, row..row + len)),
+                    Method::Copied => with_fma!(
+                        level,
+                        for row in row..row + len {
+                            self.output.begin(row);
+                            copied::fill(level, &self.factors, row, self.values, &mut self.output);
+                            self.output.end();
+                        }
+                    ),
                     Method::LeadsEqual | Method::LeadsShifted => {
-                        outlined!(
-                            simd,
-                            self.bundle(simd, row..row + len, usize::from(*method == Method::LeadsShifted))
-                        );
+                        self.bundle(level, row..row + len, usize::from(*method == Method::LeadsShifted));
                     }
                     _ => {
                         self.output.begin(row);
                         match method {
-                            Method::Copied => copied::fill(simd, &self.factors, row, self.values, &mut self.output),
-                            Method::Pieces => self.pieces(simd, row),
-                            _ => self.marked_before(simd, row, *method),
+                            Method::Pieces => self.pieces(level, row),
+                            _ => self.marked_before(level, row, *method),
                         }
-                        self.output.end(simd);
+                        self.output.end();
                     }
                 }
             }
@@ -67,7 +70,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// The rows' notes are slots.
     #[inline(always)]
-    unsafe fn slotted(&mut self, simd: impl Simd, rows: Range<usize>) {
+    unsafe fn slotted(&mut self, level: Level, rows: Range<usize>) {
         let (factors, values, output) = (self.factors, self.values, &mut self.output);
         let mut list = [std::mem::MaybeUninit::<I>::uninit(); MAX_SLOTS];
         let list = list.as_mut_ptr().cast::<I>();
@@ -80,7 +83,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 let direct = output.column_place(len).filter(|_| values.is_some());
                 if let Some(values) = values {
                     if factors.limits.scattered {
-                        slotted::look_ahead(&factors, row, values.b);
+                        factors.look_ahead(row, values.b);
                     }
                     let sums = output.place(len);
                     for block in sums.as_chunks_mut().0 {
@@ -89,39 +92,40 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                     }
                     slots.fold(&factors, row, values, direct.unwrap_or((list, 0)), sums.as_mut_ptr());
                 } else {
-                    outlined!(simd, slots.list(&self.factors, row, list));
+                    slots.list(&self.factors, row, list);
                 }
                 match direct {
-                    Some(_) => output.advance(simd, len),
-                    None => output.commit(simd, 0, std::slice::from_raw_parts(list, len), len),
+                    Some(_) => output.advance(level, len),
+                    None => output.commit(level, 0, std::slice::from_raw_parts(list, len), len),
                 }
             }
-            output.end(simd);
+            output.end();
         }
     }
 
     #[inline(always)]
-    fn pieces(&mut self, simd: impl Simd, row: usize) {
+    fn pieces(&mut self, level: Level, row: usize) {
         let factors = &self.factors;
         for (piece, way) in factors.pieces(factors.whole(row)) {
             if way == Way::Sort {
                 let sorted = Sorted::new(self.terms, factors, &piece);
                 if let Some(values) = self.values {
-                    sorted.fold(&piece, values, self.output.place(sorted.count()));
+                    let sums = self.output.place(sorted.count());
+                    with_fma!(level, sorted.fold(&piece, values, sums));
                 }
                 let columns = sorted.list();
-                self.output.commit(simd, piece.first, columns, columns.len());
+                self.output.commit(level, piece.first, columns, columns.len());
                 continue;
             }
             let mut marks = Marks::new(self.bitmap, factors, &piece);
             let sums = match self.values {
-                Some(values) => Some(marks.fold(simd, factors, &piece, values, self.sums)),
+                Some(values) => Some(marks.fold(level, factors, &piece, values, self.sums)),
                 None => {
-                    marks.mark(simd, factors, &piece);
+                    marks.mark(level, factors, &piece);
                     None
                 }
             };
-            read_out(simd, piece.origin(), marks, sums, &mut self.output);
+            read_out(level, piece.origin(), marks, sums, &mut self.output);
         }
     }
 
@@ -130,7 +134,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// The count chose this method, [`Method::Noted`] or [`Method::Runs`].
     #[inline(always)]
-    unsafe fn marked_before(&mut self, simd: impl Simd, row: usize, method: Method) {
+    unsafe fn marked_before(&mut self, level: Level, row: usize, method: Method) {
         let factors = &self.factors;
         if let Some(runs) = self.runs.filter(|_| method == Method::Runs) {
             let (start, row) = factors.a.entries(row);
@@ -142,24 +146,24 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 // SAFETY: `run` was promised that the runs are folded.
                 unsafe { runs.add_up(&piece, sums) };
             }
-            read_out(simd, 0, marks, sums, &mut self.output);
+            read_out(level, 0, marks, sums, &mut self.output);
         } else {
             // SAFETY: the caller vouches for the note.
             let (piece, marks) = unsafe { Marks::recall(self.bitmap, factors, row, self.notes) };
-            let sums = self.values.map(|values| window::fold(simd, factors, &piece, values, self.sums));
-            read_out(simd, piece.origin(), marks, sums, &mut self.output);
+            let sums = self.values.map(|values| window::fold(level, factors, &piece, values, self.sums));
+            read_out(level, piece.origin(), marks, sums, &mut self.output);
         }
     }
 
     /// # Safety
     /// The rows after the first are its [`bundle::followers`] with this shift.
-    #[inline(always)]
-    unsafe fn bundle(&mut self, simd: impl Simd, rows: Range<usize>, shift: usize) {
+    #[inline(never)]
+    unsafe fn bundle(&mut self, level: Level, rows: Range<usize>, shift: usize) {
         let factors = &self.factors;
         let leader = factors.whole(rows.start);
         let mut marks = Marks::new(self.bitmap, factors, &leader);
-        marks.mark(simd, factors, &leader);
-        let (len, columns) = marks.list(simd);
+        marks.mark(level, factors, &leader);
+        let (len, columns) = marks.list(level);
         let sums = self.sums.take::<[T; LANES]>(if self.values.is_some() { leader.width() } else { 0 });
         let origin = |row: usize| leader.origin() + (row - rows.start) * shift;
 
@@ -171,10 +175,15 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 // SAFETY: the caller vouches for the rows, and the window moves with them.
                 unsafe {
                     match shift {
-                        0 => outlined!(simd, bundle::fold::<0, I, T>(factors, &piece, origin, lanes, values, sums)),
-                        _ => outlined!(simd, bundle::fold::<1, I, T>(factors, &piece, origin, lanes, values, sums)),
+                        0 => with_fma!(level, bundle::fold::<0, I, T>(factors, &piece, origin, lanes, values, sums)),
+                        _ => with_fma!(level, bundle::fold::<1, I, T>(factors, &piece, origin, lanes, values, sums)),
                     }
                 }
+            }
+            if self.values.is_some() && self.output.begin_block(first..first + lanes, len) {
+                bundle::gather(sums, &columns[..len], lanes, self.output.place(lanes * len));
+                (first..first + lanes).for_each(|row| self.output.commit(level, origin(row), columns, len));
+                continue;
             }
             for (lane, row) in (first..first + lanes).enumerate() {
                 self.output.begin(row);
@@ -183,8 +192,8 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                         *to = sums[column as usize][lane];
                     }
                 }
-                self.output.commit(simd, origin(row), columns, len);
-                self.output.end(simd);
+                self.output.commit(level, origin(row), columns, len);
+                self.output.end();
             }
             if self.values.is_some() {
                 columns[..len].iter().for_each(|&column| sums[column as usize] = [T::ZERO; LANES]);
@@ -196,17 +205,15 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
 /// Hands a window over to the output, and leaves it clear.
 #[inline(never)]
 fn read_out<I: Index, T: Value>(
-    simd: impl Simd,
+    level: Level,
     origin: usize,
     marks: Marks,
     sums: Option<&mut [T]>,
     output: &mut Output<I, T>,
 ) {
-    outlined!(simd, {
-        let (len, columns) = marks.list(simd);
-        if let Some(sums) = sums {
-            window::gather(sums, &columns[..len], output.place(len));
-        }
-        output.commit(simd, origin, columns, len);
-    });
+    let (len, columns) = marks.list(level);
+    if let Some(sums) = sums {
+        window::gather(sums, &columns[..len], output.place(len));
+    }
+    output.commit(level, origin, columns, len);
 }

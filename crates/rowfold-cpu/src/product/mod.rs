@@ -1,6 +1,5 @@
 //! C = α·A·B + β·D, row by row. `docs/cpu.md` describes the methods.
 
-
 mod bundle;
 mod copied;
 mod count;
@@ -34,16 +33,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 #[repr(u8)]
 pub enum Method {
     /// See [`slotted`].
-Slotted,
+    Slotted,
     /// See [`copied`].
     Copied,
     /// In ranges of columns, most often one, each through a [`window`] or [`sorted`].
     Pieces,
-/// Through one [`window`], whose bitmap the count noted.
-Noted,
-/// See [`runs`].
-Runs,
-/// The first row of a [`bundle`] of equal rows.
+    /// Through one [`window`], whose bitmap the count noted.
+    Noted,
+    /// See [`runs`].
+    Runs,
+    /// The first row of a [`bundle`] of equal rows.
     LeadsEqual,
     /// The first row of a [`bundle`] of shifted rows.
     LeadsShifted,

@@ -4,7 +4,7 @@
 //! the sums there, and [`Output::commit`]s the columns.
 
 use super::workspace::Room;
-use crate::simd::{Simd, keep_rolled, outlined};
+use crate::simd::{Level, keep_rolled, with_fma};
 use crate::view::{Offsets, Rows};
 use rowfold_core::backend::ProductFill;
 use rowfold_core::raw::Scalar;
@@ -103,6 +103,18 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         }
     }
 
+    /// Makes `rows` one long row, if each has exactly `len` entries and all can go straight into C.
+    #[inline(always)]
+    pub fn begin_block(&mut self, rows: Range<usize>, len: usize) -> bool {
+        self.begin(rows.start);
+        let start = self.row.start;
+        // SAFETY: C has an offset for each row of the task, and one more.
+        let even =
+            (1..=rows.len()).all(|at| unsafe { self.offsets.get(rows.start + at) } == self.base + start + at * len);
+        self.row.end = start + rows.len() * len;
+        even && self.d.is_none() && self.direct(rows.len() * len)
+    }
+
     /// Where the next `len` columns go, and what to add to B's, if they can go straight into C.
     /// Whoever writes them there calls [`Self::advance`] in place of [`Self::commit`].
     #[inline(always)]
@@ -112,10 +124,10 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
 
     /// Adds `len` entries to the row. Their stored columns in B are `origin` plus the first of `columns`.
     #[inline(always)]
-    pub fn commit<K: Index>(&mut self, simd: impl Simd, origin: usize, columns: &[K], len: usize) {
+    pub fn commit<K: Index>(&mut self, level: Level, origin: usize, columns: &[K], len: usize) {
         let origin = origin.wrapping_add(self.shift);
         if !self.direct(len) {
-            return outlined!(simd, self.merge(origin, &columns[..len]));
+            return self.merge(level, origin, &columns[..len]);
         }
         let at = self.row.start;
         if !self.columns.is_null() {
@@ -134,7 +146,7 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
             }
         }
         // SAFETY: the entries are in C.
-        unsafe { self.advance(simd, len) };
+        unsafe { self.advance(level, len) };
     }
 
     /// Scales the next `len` entries, and moves past them.
@@ -142,27 +154,29 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     /// # Safety
     /// They went straight into C.
     #[inline(always)]
-    pub unsafe fn advance(&mut self, simd: impl Simd, len: usize) {
+    pub unsafe fn advance(&mut self, level: Level, len: usize) {
         let at = self.row.start;
         self.row.start += len;
         if self.alpha != T::ONE && !self.values.is_null() {
             // SAFETY: the positions are the task's.
             let values = unsafe { std::slice::from_raw_parts_mut(self.values.add(at), len) };
-            let alpha = self.alpha;
-            outlined!(simd, scale(alpha, values));
+            scale(level, self.alpha, values);
         }
     }
 
     /// Ends the row with what is left of D's.
     #[inline(always)]
-    pub fn end(&mut self, simd: impl Simd) {
+    pub fn end(&mut self) {
         if !self.d_row.is_empty() {
-            outlined!(simd, {
-                while let Some(column) = self.next_in_d() {
-                    let value = self.add_from_d(T::NOTHING);
-                    self.push(column, value);
-                }
-            });
+            self.rest_of_d();
+        }
+    }
+
+    #[inline(never)]
+    fn rest_of_d(&mut self) {
+        while let Some(column) = self.next_in_d() {
+            let value = self.add_from_d(T::NOTHING);
+            self.push(column, value);
         }
     }
 
@@ -195,10 +209,10 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     }
 
     /// Writes staged entries one by one, among those of D.
-    #[inline(always)]
-    fn merge<K: Index>(&mut self, origin: usize, columns: &[K]) {
+    #[inline(never)]
+    fn merge<K: Index>(&mut self, level: Level, origin: usize, columns: &[K]) {
         let sums = self.staged.take::<T>(if self.alpha == T::ZERO { 0 } else { columns.len() });
-        scale(self.alpha, sums);
+        scale(level, self.alpha, sums);
         // SAFETY: nothing below touches the staged values.
         let sums = unsafe { &*std::ptr::from_ref(sums) };
         let mut in_d = self.next_in_d().unwrap_or(usize::MAX);
@@ -218,13 +232,16 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     }
 }
 
-#[inline(always)]
-fn scale<T: Value>(alpha: T, sums: &mut [T]) {
+#[inline(never)]
+fn scale<T: Value>(level: Level, alpha: T, sums: &mut [T]) {
     if alpha == T::ZERO {
         sums.fill(T::ZERO);
     } else if alpha != T::ONE {
-        for sum in sums {
-            *sum = T::fma(alpha, *sum, T::NOTHING);
-        }
+        with_fma!(
+            level,
+            for sum in sums {
+                *sum = T::fma(alpha, *sum, T::NOTHING);
+            }
+        );
     }
 }

@@ -13,7 +13,6 @@ use super::runs::Runs;
 use super::workspace::{Needs, Workspace};
 use crate::Cpu;
 use crate::memory::{allocate, reserve, tabulate};
-use crate::simd::with_simd;
 use crate::team::lock;
 use crate::view::{Offsets, Rows, part_mut};
 use rowfold_core::backend::{Buffer, Counted, ProductFill, ProductPatterns};
@@ -68,9 +67,21 @@ pub unsafe fn count<I: Index>(
         unsafe {
             part_mut::<u8>(methods.address(), rows.clone()).fill(0);
             let methods = part_mut(methods.address(), rows);
-            let mut counter =
-                Counter { factors, d, shifts, runs, notes, lengths: ends, methods, chunk, bitmap, terms, pen };
-            with_simd!(cpu.level, simd => counter.run(simd, &mut queue.take(1)[0]));
+            let mut counter = Counter {
+                level: cpu.level,
+                factors,
+                d,
+                shifts,
+                runs,
+                notes,
+                lengths: ends,
+                methods,
+                chunk,
+                bitmap,
+                terms,
+                pen,
+            };
+            counter.run(&mut queue.take(1)[0]);
             *lock(&chunks[at]) = counter.chunk;
         }
     });
@@ -112,7 +123,7 @@ pub unsafe fn count<I: Index>(
         limits: plan.limits,
         tasks: join_into_tasks(&chunks, work, workers)?,
         workspaces: Workspace::several(workers, &needs, value_type.bytes())?,
-        packed,
+        packed: packed.filter(|_| plan.fill_packed),
         notes,
         runs: runs.map(Mutex::new),
     };
@@ -173,7 +184,7 @@ impl Analysed {
             unsafe {
                 let output = Output::<I, T>::new(fill, &rows, staged);
                 let mut filler = Filler { factors, values, output, notes, runs, bitmap, sums, terms };
-                with_simd!(cpu.level, simd => filler.run(simd, rows, methods));
+                filler.run(cpu.level, rows, methods);
             }
         });
     }

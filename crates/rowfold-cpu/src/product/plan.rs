@@ -55,6 +55,7 @@ pub struct Plan {
     pub workers: usize,
     pub chunks: usize,
     pub pack: bool,
+    pub fill_packed: bool,
     pub find_shifts: bool,
     pub split_runs: bool,
     pub note_bytes: usize,
@@ -107,6 +108,8 @@ impl Plan {
         let (tuning, value_bytes) = (cpu.tuning, value_type.bytes());
         let sample = Sample::take(a, b, tuning);
         let mean_selected = sample.products.div_ceil(sample.rows.max(1));
+        let products = (sample.products as f64 / sample.rows.max(1) as f64 * a.columns.len() as f64) as usize;
+        let work = products.saturating_add(4 * (a.columns.len() + a.rows + patterns.d.map_or(0, |d| d.entries)));
         let large = patterns.b.bytes() + b.columns.len() * value_bytes > tuning.cached_bytes;
         let full_width = (patterns.b.cols / 64 + 1).saturating_mul(64);
         let limits = |window: usize, sorted: usize, lanes: usize| {
@@ -129,8 +132,11 @@ impl Plan {
                 tuning,
             }
         };
-        let chunks_for =
-            |workers: usize| if workers == 1 { 1 } else { a.rows.clamp(1, workers * tuning.chunks_per_thread) };
+        let chunks_for = |workers: usize| {
+            let (fewest, most) = tuning.chunks_per_thread;
+            let chunks = (work / tuning.work_per_chunk).clamp(workers * fewest, workers * most);
+            if workers == 1 { 1 } else { a.rows.clamp(1, chunks) }
+        };
         let cost = |workers: usize, limits: &Limits| {
             let workspace = limits.needs().bytes(value_bytes).max(limits.needs().bytes(0));
             a.rows + chunks_for(workers) * Chunk::BYTES + workers * workspace
@@ -140,12 +146,10 @@ impl Plan {
             return Err(Error::Budget { budget, minimum });
         }
 
-        let products = (sample.products as f64 / sample.rows.max(1) as f64 * a.columns.len() as f64) as usize;
-        let other_work = a.columns.len() + a.rows + patterns.d.map_or(0, |d| d.entries);
         // A run's own window must not cost more than its products.
         let narrow = full_width <= RUN_LENGTH * mean_selected.min(64);
         let runs = if narrow { Runs::count(a) } else { 0 };
-        let mut workers = cpu.workers_for(products.saturating_add(4 * other_work)).min((a.rows + runs).max(1));
+        let mut workers = cpu.workers_for(work).min((a.rows + runs).max(1));
 
         // Threads come first, then the aids from up to half of what is left, then room for wide rows, then notes.
         while cost(workers, &limits(0, 0, 2)) > budget {
@@ -189,6 +193,7 @@ impl Plan {
             workers,
             chunks,
             pack,
+            fill_packed: sample.products >= tuning.fill_pack_density * sample.words,
             find_shifts,
             split_runs: split_runs && limits.window == full_width,
             note_bytes,

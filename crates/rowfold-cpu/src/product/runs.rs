@@ -8,7 +8,6 @@ use super::window::{Marks, fold_run};
 use super::workspace::Workspace;
 use crate::Cpu;
 use crate::memory::{allocate, reserve, tabulate};
-use crate::simd::with_simd;
 use crate::team::lock;
 use crate::view::{Rows, part_mut};
 use rowfold_core::backend::Buffer;
@@ -66,7 +65,7 @@ impl Runs {
             let (run, piece) = all.task(factors, task);
             let mut workspace = lock(&workspaces[worker]);
             let mut marks = Marks::new(&mut workspace.bitmap, factors, &piece);
-            with_simd!(cpu.level, simd => marks.mark(simd, factors, &piece));
+            marks.mark(cpu.level, factors, &piece);
             // SAFETY: each run is one task.
             marks.move_to(unsafe { part_mut(all.bits.address(), run * width / 8..(run + 1) * width / 8) });
         });
@@ -88,7 +87,7 @@ impl Runs {
             // SAFETY: each run is one task.
             let sums = unsafe { part_mut(self.sums.address(), run * self.width..(run + 1) * self.width) };
             sums.fill(T::ZERO);
-            with_simd!(cpu.level, simd => fold_run(simd, factors, &piece, values, sums));
+            fold_run(cpu.level, factors, &piece, values, sums);
         });
     }
 

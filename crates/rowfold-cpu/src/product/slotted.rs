@@ -12,7 +12,7 @@
 use super::factors::{Factors, Values};
 use super::notes::{Notes, Pen};
 use crate::simd::{KEY_BLOCK, MAX_SLOTS, Simd, keep_rolled, outlined, prefetch};
-use crate::tuning::LOOKAHEAD;
+use crate::tuning::STREAM_AHEAD;
 use rowfold_core::raw::Address;
 use rowfold_core::{Index, Value};
 
@@ -67,42 +67,37 @@ unsafe impl bytemuck::Pod for Queue {}
 
 impl Queue {
     /// Adds a row, unless it has more than `limit` products. The queue is not full, and columns fit 31 bits.
+    /// Rows of B are copied `BLOCK` entries at a time, each over the excess of the last.
     #[inline(always)]
-    pub fn push<I: Index>(&mut self, factors: &Factors<I>, row: usize, a_row: &[I], limit: usize) -> bool {
+    pub fn push<const BLOCK: usize, I: Index>(
+        &mut self,
+        factors: &Factors<I>,
+        row: usize,
+        a_row: &[I],
+        limit: usize,
+    ) -> bool {
+        const { assert!(BLOCK <= KEY_BLOCK) };
         let (start, b) = (self.keys_used, factors.b.columns);
-        let keys = self.keys[start..][..MAX_PRODUCTS + 2 * KEY_BLOCK].as_mut_ptr();
-        let (mut products, limit, whole_blocks_end) = (0, limit.min(MAX_PRODUCTS), b.len().saturating_sub(KEY_BLOCK));
+        let keys = self.keys[start..][..MAX_PRODUCTS + KEY_BLOCK].as_mut_ptr();
+        let (mut products, limit, whole_blocks_end) = (0, limit.min(MAX_PRODUCTS), b.len().saturating_sub(BLOCK));
         for &k in a_row {
             let (from, columns) = factors.selected(k);
+            prefetch(columns.as_ptr().wrapping_add(STREAM_AHEAD));
             if products + columns.len() > limit {
                 return false;
             }
             // SAFETY: the copies end within a block of the row's end, for which both sides have room.
             unsafe {
-                let to = keys.add(products);
                 if from + columns.len() < whole_blocks_end {
-                    let mut done = 0;
-                    loop {
-                        let block = b.as_ptr().add(from + done).cast::<[I; KEY_BLOCK]>().read();
-                        let mut narrow = [0; KEY_BLOCK];
-                        narrow.iter_mut().zip(block).for_each(|(to, column)| *to = column.to_usize() as i32);
-                        to.add(done).cast::<[i32; KEY_BLOCK]>().write(narrow);
-                        done += KEY_BLOCK;
-                        if done >= columns.len() {
-                            break;
-                        }
-                        keep_rolled();
-                    }
-                } else {
-                    for (at, column) in columns.iter().enumerate() {
-                        to.add(at).write(column.to_usize() as i32);
-                        keep_rolled();
-                    }
+                    copy_keys::<BLOCK, I>(b.as_ptr().add(from), keys.add(products), columns.len());
+                } else if !columns.is_empty() {
+                    std::hint::cold_path();
+                    copy_keys::<1, I>(columns.as_ptr(), keys.add(products), columns.len());
                 }
             }
             products += columns.len();
         }
-        // SAFETY: there is room for the products and two blocks.
+        // SAFETY: there is room for the products and a block.
         unsafe { keys.add(products).cast::<[i32; KEY_BLOCK]>().write([i32::MAX; KEY_BLOCK]) };
         self.rows[self.len] = Queued { row, start, products };
         (self.len, self.keys_used) = (self.len + 1, start + products.next_multiple_of(KEY_BLOCK) + KEY_BLOCK);
@@ -190,6 +185,29 @@ impl Queue {
     }
 }
 
+/// Copies `len` columns in whole blocks, at least one.
+///
+/// # Safety
+/// Both arrays have those blocks.
+#[inline(always)]
+unsafe fn copy_keys<const BLOCK: usize, I: Index>(from: *const I, to: *mut i32, len: usize) {
+    let mut done = 0;
+    loop {
+        let mut keys = [0; BLOCK];
+        // SAFETY: the caller vouches for the block.
+        unsafe {
+            let columns = from.add(done).cast::<[I; BLOCK]>().read();
+            keys.iter_mut().zip(columns).for_each(|(key, column)| *key = column.to_usize() as i32);
+            to.add(done).cast::<[i32; BLOCK]>().write(keys);
+        }
+        done += BLOCK;
+        if done >= len {
+            break;
+        }
+        keep_rolled();
+    }
+}
+
 /// Whether the first `len` keys of two padded rows all differ by the same amount.
 #[inline(always)]
 fn same_shape(known: &[i32], keys: &[i32], len: usize) -> bool {
@@ -253,6 +271,8 @@ impl Slots {
             // SAFETY: there is a value for each entry, and a slot for each product.
             unsafe {
                 let (a, b) = (*values.a.get_unchecked(start + entry), values.b.as_ptr().add(from));
+                prefetch(columns.as_ptr().wrapping_add(STREAM_AHEAD));
+                prefetch(b.wrapping_add(STREAM_AHEAD));
                 for (at, &column) in columns.iter().enumerate() {
                     visit(usize::from(*slots.add(at)), column, a, *b.add(at));
                     keep_rolled();
@@ -266,7 +286,7 @@ impl Slots {
     ///
     /// # Safety
     /// The note is the row's, and there is room for its entries.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn list<I: Index>(self, factors: &Factors<I>, row: usize, columns: *mut I) {
         // SAFETY: slots are less than the entries.
         unsafe { self.replay(factors, row, Values::NONE, |slot, column, (), ()| *columns.add(slot) = column) }
@@ -297,21 +317,6 @@ impl Slots {
                     *sums.add(slot) = T::fma(a, b, *sums.add(slot));
                 },
             );
-        }
-    }
-}
-
-/// Starts to load the rows of B that are needed a little after `row`.
-#[inline(always)]
-pub fn look_ahead<I: Index, T>(factors: &Factors<I>, row: usize, values: &[T]) {
-    let Factors { a, b, .. } = factors;
-    let Some(ahead) = a.columns.get(a.start(row) + LOOKAHEAD..a.start(row + 1) + 2 * LOOKAHEAD) else { return };
-    for (&k, &later) in ahead.iter().zip(&ahead[LOOKAHEAD..]) {
-        b.prefetch_offset(later.to_usize() - a.base);
-        let range = b.range(k.to_usize() - a.base);
-        for at in [range.start, range.end.wrapping_sub(1)] {
-            prefetch(b.columns.as_ptr().wrapping_add(at));
-            prefetch(values.as_ptr().wrapping_add(at));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The loop over a piece's products, and the things that it can do with each.
 
 use super::factors::{Factors, Piece, Values};
-use crate::simd::{Simd, outlined, prefetch};
+use crate::simd::{Level, prefetch, with_fma};
 use rowfold_core::{Index, Value};
 
 /// A step for each product. A pair takes both its steps.
@@ -74,14 +74,14 @@ impl<T: Copy, First: Visit<T>, Second: Visit<T>> Visit<T> for (First, Second) {
 /// The visitor's arrays cover the piece's window.
 #[inline(always)]
 pub unsafe fn walk<I: Index, T: Copy>(
-    simd: impl Simd,
+    level: Level,
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
     visitor: impl Visit<T>,
 ) {
     // SAFETY: the caller's promise is passed on.
-    outlined!(simd, unsafe { walk_rows(factors, piece, values.from(piece.start), visitor) });
+    with_fma!(level, unsafe { walk_rows(factors, piece, values.from(piece.start), visitor) });
 }
 
 /// # Safety

@@ -7,7 +7,7 @@ use super::notes::{Notes, Pen};
 use super::packed::PackedRows;
 use super::walk::{Add, Flag, SetBit, Visit, walk};
 use super::workspace::{Bitmap, Room};
-use crate::simd::{LIST_SLACK, Simd, outlined};
+use crate::simd::{LIST_SLACK, Level, Simd, with_simd};
 use rowfold_core::{Index, RUN_LENGTH, Value};
 
 /// What a pass over the products records about their columns.
@@ -57,7 +57,7 @@ impl<'w> Marks<'w> {
     #[inline(always)]
     fn mark_products<I: Index, T: Copy>(
         &mut self,
-        simd: impl Simd,
+        level: Level,
         factors: &Factors<I>,
         piece: &Piece<I>,
         values: Values<T>,
@@ -67,22 +67,29 @@ impl<'w> Marks<'w> {
         // SAFETY: the arrays were sized for the piece's window, as its record needs them.
         unsafe {
             match self.record {
-                Record::Bits => walk(simd, factors, piece, values, (visit, SetBit(bits))),
+                Record::Bits => walk(level, factors, piece, values, (visit, SetBit(bits))),
                 Record::BitsAndWords => {
-                    walk(simd, factors, piece, values, (visit, (SetBit(bits), Flag::<64>(touched))))
+                    walk(level, factors, piece, values, (visit, (SetBit(bits), Flag::<64>(touched))))
                 }
                 Record::Flags => {
-                    walk(simd, factors, piece, values, (visit, Flag::<1>(touched)));
-                    for (bits, flags) in self.bits.iter_mut().zip(self.touched.as_chunks_mut().0) {
-                        *bits |= simd.pack_flags(flags);
-                        *flags = [0; 64];
-                    }
+                    walk(level, factors, piece, values, (visit, Flag::<1>(touched)));
+                    self.pack_flags(level);
                 }
             }
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn pack_flags(&mut self, level: Level) {
+        with_simd!(level, simd => {
+            for (bits, flags) in self.bits.iter_mut().zip(self.touched.as_chunks_mut().0) {
+                *bits |= simd.pack_flags(flags);
+                *flags = [0; 64];
+            }
+        });
+    }
+
+    #[inline(never)]
     fn mark_packed<const WORDS: bool, I: Index>(&mut self, packed: PackedRows, base: usize, piece: &Piece<I>) {
         let (bits, touched, first_word) = (&mut *self.bits, &mut *self.touched, piece.first / 64);
         for &k in piece.row {
@@ -100,27 +107,25 @@ impl<'w> Marks<'w> {
     }
 
     /// Marks the piece's columns.
-    #[inline(always)]
-    pub fn mark<I: Index>(&mut self, simd: impl Simd, factors: &Factors<I>, piece: &Piece<I>) {
-        outlined!(simd, {
-            // Many entries over a narrow B often take every column early on, so such a row goes in growing parts.
-            let mut len = if piece.row.len() >= 8 * piece.words() { 32 + 2 * piece.words() } else { usize::MAX };
-            let mut rest = piece.row;
-            loop {
-                let part = Piece { row: rest.split_off(..len.min(rest.len())).unwrap_or_default(), ..*piece };
-                match (factors.packed_for(piece), self.record) {
-                    (None, _) => self.mark_products(simd, factors, &part, Values::NONE, ()),
-                    (Some(packed), Record::BitsAndWords) => self.mark_packed::<true, I>(packed, factors.a.base, &part),
-                    (Some(packed), _) => self.mark_packed::<false, I>(packed, factors.a.base, &part),
-                }
-                if rest.is_empty()
-                    || self.bits.iter().map(|bits| bits.count_ones() as usize).sum::<usize>() == factors.limits.cols
-                {
-                    break;
-                }
-                len *= 2;
+    #[inline(never)]
+    pub fn mark<I: Index>(&mut self, level: Level, factors: &Factors<I>, piece: &Piece<I>) {
+        // Many entries over a narrow B often take every column early on, so such a row goes in growing parts.
+        let mut len = if piece.row.len() >= 8 * piece.words() { 32 + 2 * piece.words() } else { usize::MAX };
+        let mut rest = piece.row;
+        loop {
+            let part = Piece { row: rest.split_off(..len.min(rest.len())).unwrap_or_default(), ..*piece };
+            match (factors.packed_for(piece), self.record) {
+                (None, _) => self.mark_products(level, factors, &part, Values::NONE, ()),
+                (Some(packed), Record::BitsAndWords) => self.mark_packed::<true, I>(packed, factors.a.base, &part),
+                (Some(packed), _) => self.mark_packed::<false, I>(packed, factors.a.base, &part),
             }
-        });
+            if rest.is_empty()
+                || self.bits.iter().map(|bits| bits.count_ones() as usize).sum::<usize>() == factors.limits.cols
+            {
+                break;
+            }
+            len *= 2;
+        }
     }
 
     /// Notes the window and the bitmap of a whole row that has an entry for each word, if there is room. Says whether it did.
@@ -185,18 +190,18 @@ impl<'w> Marks<'w> {
     #[inline(always)]
     pub fn fold<'s, I: Index, T: Value>(
         &mut self,
-        simd: impl Simd,
+        level: Level,
         factors: &Factors<I>,
         piece: &Piece<I>,
         values: Values<T>,
         sums: &'s mut Room,
     ) -> &'s mut [T] {
         if piece.row.len() > RUN_LENGTH || factors.packed_for(piece).is_some() {
-            self.mark(simd, factors, piece);
-            return fold(simd, factors, piece, values, sums);
+            self.mark(level, factors, piece);
+            return fold(level, factors, piece, values, sums);
         }
         let sums = sums.take(piece.width());
-        self.mark_products(simd, factors, piece, values, Add(sums.as_mut_ptr()));
+        self.mark_products(level, factors, piece, values, Add(sums.as_mut_ptr()));
         sums
     }
 
@@ -221,19 +226,21 @@ impl<'w> Marks<'w> {
     }
 
     /// The number of marked columns.
-    #[inline(always)]
-    pub fn count(mut self, simd: impl Simd) -> usize {
-        let mut entries = 0;
-        self.drain(simd, |_, bits| entries += bits.count_ones() as usize);
-        entries
+    #[inline(never)]
+    pub fn count(mut self, level: Level) -> usize {
+        with_simd!(level, simd => {
+            let mut entries = 0;
+            self.drain(simd, |_, bits| entries += bits.count_ones() as usize);
+            entries
+        })
     }
 
     /// The number of marked columns, and a list that starts with them, counted from the window's origin.
-    #[inline(always)]
-    pub fn list(mut self, simd: impl Simd) -> (usize, &'w [i32]) {
+    #[inline(never)]
+    pub fn list(mut self, level: Level) -> (usize, &'w [i32]) {
         let room = self.most_entries + LIST_SLACK;
         let to = self.columns.take::<i32>(room).as_mut_ptr();
-        let len = outlined!(simd, {
+        let len = with_simd!(level, simd => {
             let (mut len, to) = (0, to);
             self.drain(
                 simd,
@@ -253,24 +260,24 @@ impl<'w> Marks<'w> {
 /// Leaves a piece's sums in `sums`, which it returns, without marking anything.
 #[inline(always)]
 pub fn fold<'s, I: Index, T: Value>(
-    simd: impl Simd,
+    level: Level,
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
     sums: &'s mut Room,
 ) -> &'s mut [T] {
     if piece.row.len() > RUN_LENGTH {
-        return fold_runs(simd, factors, piece, values, sums);
+        return fold_runs(level, factors, piece, values, sums);
     }
     let sums = sums.take(piece.width());
-    fold_run(simd, factors, piece, values, sums);
+    fold_run(level, factors, piece, values, sums);
     sums
 }
 
 /// Adds the products of a piece that is at most one run to `sums`.
-#[inline(always)]
+#[inline(never)]
 pub fn fold_run<I: Index, T: Value>(
-    simd: impl Simd,
+    level: Level,
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
@@ -278,7 +285,7 @@ pub fn fold_run<I: Index, T: Value>(
 ) {
     let sums = sums[..piece.width()].as_mut_ptr();
     // SAFETY: there is a sum for each column of the window.
-    unsafe { walk(simd, factors, piece, values, Add(sums)) }
+    unsafe { walk(level, factors, piece, values, Add(sums)) }
 }
 
 /// Folds each run of a long row apart, and adds the runs' sums in order.
@@ -286,7 +293,7 @@ pub fn fold_run<I: Index, T: Value>(
 /// A total starts at +0 and so is never −0. Adding the +0 of a column that a run did not reach changes nothing.
 #[inline(never)]
 fn fold_runs<'s, I: Index, T: Value>(
-    simd: impl Simd,
+    level: Level,
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
@@ -297,7 +304,7 @@ fn fold_runs<'s, I: Index, T: Value>(
     let sweep = piece.width() / 4 <= piece.products / piece.row.len().div_ceil(RUN_LENGTH);
     for (run, row) in piece.row.chunks(RUN_LENGTH).enumerate() {
         let run = Piece { start: piece.start + run * RUN_LENGTH, row, ..*piece };
-        fold_run(simd, factors, &run, values, sums);
+        fold_run(level, factors, &run, values, sums);
         if sweep {
             totals.iter_mut().zip(&mut *sums).for_each(|(total, sum)| add(total, sum));
         } else {

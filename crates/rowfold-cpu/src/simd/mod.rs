@@ -58,8 +58,8 @@ pub trait Simd: Copy + Send + Sync {
     /// Gives up on more than [`Self::MAX_KEYS`], and may on keys that lie very far apart.
     ///
     /// # Safety
-    /// The keys are not negative. A block of `i32::MAX` follows them, and the slice goes on for [`MAX_SLOTS`] in all.
-    /// `slots` has room for as many.
+    /// The keys are not negative. A block of `i32::MAX` follows them, and the slice has [`MAX_SLOTS`] or more
+    /// elements. `slots` has room for that many.
     #[inline(always)]
     unsafe fn find_slots(self, keys: &[i32], len: usize, slots: *mut u8) -> Option<usize> {
         let keys = Some(&keys[..len]).filter(|_| len <= Self::MAX_KEYS)?;
@@ -142,6 +142,20 @@ macro_rules! with_simd {
     };
 }
 
+/// Evaluates `$body` compiled for a fused multiply-add, if the [`Level`] has one. For loops that gain nothing
+/// from the widest vectors, and so need not be compiled for them.
+macro_rules! with_fma {
+    ($level:expr, $body:expr) => {
+        match $level {
+            $crate::simd::Level::Baseline => $crate::simd::outlined!($crate::simd::Baseline, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2(simd) => $crate::simd::outlined!(simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512(simd) => $crate::simd::outlined!(simd.avx2(), $body),
+        }
+    };
+}
+
 /// Evaluates `$body` in a function of its own, compiled for `$simd`.
 macro_rules! outlined {
     ($simd:expr, $body:expr) => {
@@ -152,7 +166,7 @@ macro_rules! outlined {
         )
     };
 }
-pub(crate) use {outlined, with_simd};
+pub(crate) use {outlined, with_fma, with_simd};
 
 /// Starts to load the cache line at any address, valid or not.
 #[inline(always)]

@@ -29,8 +29,8 @@ macro_rules! instruction_set {
     };
 }
 instruction_set!(Avx2: "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
-instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2", "avx512vpopcntdq", "fma",
-    "bmi1", "bmi2", "lzcnt", "popcnt");
+instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi2", "avx512vpopcntdq", "avx2",
+    "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
 
 impl Simd for Avx2 {
     const MAX_KEYS: usize = 64;
@@ -63,6 +63,13 @@ impl Simd for Avx2 {
                 _ => None,
             }
         }
+    }
+}
+
+impl Avx512 {
+    /// The narrower set, which this one includes.
+    pub fn avx2(self) -> Avx2 {
+        Avx2(())
     }
 }
 

@@ -4,6 +4,7 @@ mod device;
 mod inputs;
 mod patterns;
 mod product;
+mod slots;
 mod sum;
 
 use crate::Cpu;
@@ -14,7 +15,8 @@ use fastrand::Rng;
 /// Thresholds so low that small matrices are spread over threads, packed, sorted and cut into pieces.
 const SMALL: Tuning = Tuning {
     work_per_thread: 8,
-    chunks_per_thread: 3,
+    chunks_per_thread: (1, 3),
+work_per_chunk: 200,
     samples: 8,
     slotted_products: 24,
 unmeasured_from: 4,
@@ -29,6 +31,8 @@ cached_bytes: 100,
     min_sorted: 8,
     pack_reuse: 1,
     pack_density: 1,
+fill_pack_density: 2,
+copied_after: 1,
     ..Tuning::MEASURED
 };
 

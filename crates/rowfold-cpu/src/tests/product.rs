@@ -121,13 +121,17 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
         methods.extend(check(rng, &a, &b, cols));
     });
     use Method::*;
-    assert!([Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows].iter().all(|method| methods.contains(method)));
+    assert!(
+        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows]
+            .iter()
+            .all(|method| methods.contains(method))
+    );
 }
 
 #[test]
 fn rows_longer_than_a_run_are_folded_in_runs() {
     let mut methods = HashSet::new();
-for_seeds(60, |rng| {
+    for_seeds(60, |rng| {
         let inner = rng.choice([RUN_LENGTH, RUN_LENGTH + 1, 3 * RUN_LENGTH + 5]).unwrap();
         let mut a: Shape = vec![(0..inner).collect(); rng.usize(1..3)];
         a.insert(rng.usize(..=1), (0..inner).filter(|_| rng.u8(..100) == 0).collect());
@@ -140,9 +144,9 @@ for_seeds(60, |rng| {
             (0..len).map(|_| used[rng.usize(..used.len())]).collect()
         };
         let b = (0..inner).map(|_| b_row()).collect();
-methods.extend(check(rng, &a, &b, cols));
-});
-assert!(methods.contains(&Method::Runs) && methods.contains(&Method::Pieces));
+        methods.extend(check(rng, &a, &b, cols));
+    });
+    assert!(methods.contains(&Method::Runs) && methods.contains(&Method::Pieces));
 }
 
 #[test]
@@ -161,6 +165,17 @@ fn rows_that_repeat_a_shape_further_right_are_right() {
         let (b_len, reach) = (rng.usize(1..24), rng.choice([30, 300, 40_000_000]).unwrap());
         let (a, b) = (tile(rng, 40, period, stride, len, 80), tile(rng, 210, stride, 1, b_len, reach));
         check(rng, &a, &b, reach + 220);
+    });
+}
+
+#[test]
+fn a_long_stencil_is_right_throughout() {
+    for_seeds(20, |rng| {
+        let band = |i: usize| {
+            [0, 29, 30, 31, 60].iter().filter_map(|j| (i + j).checked_sub(30)).filter(|&j| j < 1500).collect()
+        };
+        let stencil: Shape = (0..1500).map(band).collect();
+        check(rng, &stencil, &stencil, 1500);
     });
 }
 
