@@ -51,3 +51,18 @@ bench: .venv/bench-installed
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --requirement $<
 	touch $@
+
+# `make test`, with every emulated kernel also compiled for real cards. See docs/development.md.
+COMPILERS := $(abspath $(TARGET))/compilers
+.PHONY: test-targets
+test-targets: export LD_LIBRARY_PATH := $(COMPILERS)/nvidia/cu13/lib$(LD_LIBRARY_PATH:%=:%)
+test-targets: export ROCM_PATH := $(COMPILERS)/rocm
+test-targets: export ROWFOLD_CROSS_COMPILE := sm_90,gfx90a,gfx942,gfx1100
+test-targets: $(COMPILERS)/installed
+	$(MAKE) test
+
+$(COMPILERS)/installed:
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install --quiet --upgrade --target "$(COMPILERS)" 'nvidia-cuda-nvrtc==13.*'
+	micromamba create --quiet --yes --prefix "$(COMPILERS)/rocm" --channel conda-forge hip-runtime-amd=6.3.3
+	touch $@

@@ -11,7 +11,7 @@ const LEAST_BITS: u32 = 8;
 const HISTOGRAM_BYTES: usize = 48 << 10;
 
 /// The passes of a sort: those over the columns, from the lowest digit, and then any over the rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Digits {
     /// The width of each digit.
     pub bits: u32,

@@ -155,18 +155,17 @@ impl<'a> Plan<'a> {
     }
 
     fn survey(&self, lists: &[Sorted; 2], state: Address) -> Launch {
-        let (pattern, Digits { bits, column_passes, row_passes }) = (&self.matrix.pattern, self.digits);
+        let (pattern, digits, depth) = (&self.matrix.pattern, self.digits, self.depth);
         let rows: Ptr<Column> = self.ends(0, lists).0.partners;
         let histograms = Ptr::<u64>::new(state.plus(self.histogram_offset(0)));
-        let depth = self.depth;
         let blocks = self.tiles().min(self.gpu.tuning().sort_survey_blocks * self.gpu.hardware().processors);
         let grid = Grid::new(blocks, self.threads).shared(self.digits.histogram_bytes());
         launch!(
             survey::survey_digits,
             Types::pattern(pattern.index_type),
             grid,
-            (Pattern::from(pattern), rows, histograms, column_passes as u32, row_passes as u32),
-            (bits, depth)
+            (Pattern::from(pattern), rows, histograms),
+            (digits, depth)
         )
     }
 

@@ -1,6 +1,6 @@
 //! The sort's first kernel: writes each entry's row, and counts the digits of every pass.
 
-use super::digits::bin_of;
+use super::digits::{Digits, bin_of};
 use crate::jit::{Column, Ptr, block_threads, shared_memory};
 use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::matrix::{Pattern, lower_bound};
@@ -16,15 +16,16 @@ pub fn survey_digits(
     pattern: Pattern,
     rows: Ptr<Column>,
     histograms: Ptr<u64>,
-    column_passes: u32,
-    row_passes: u32,
-    #[comptime] bits: u32,
+    #[comptime] digits: Digits,
     #[comptime] depth: usize,
 ) {
     let lanes = lanes().comptime();
     let threads = block_threads().comptime();
+    let bits = comptime![digits.bits];
+    let column_passes = comptime![digits.column_passes as u32];
+    let row_passes = comptime![digits.row_passes as u32];
     let counts = shared_memory::<u32>();
-    let bins = (column_passes + row_passes) << bits;
+    let bins = comptime![(column_passes + row_passes) << bits];
     block::fill::<u32>(counts, bins, 0u32);
     sync_cube();
 
@@ -48,7 +49,7 @@ pub fn survey_digits(
                 let row = Column::cast_from(lower_bound::<usize>(pattern.offsets, low + 1, high - low, stored + 1) - 1);
                 rows.set(position, row + Column::cast_from(pattern.base));
                 count_digits(counts, columns[i], column_passes, bits);
-                count_digits(counts.skip(column_passes << bits), row, row_passes, bits);
+                count_digits(counts.skip(comptime![column_passes << bits]), row, row_passes, bits);
             }
         }
     }
@@ -63,8 +64,9 @@ pub fn survey_digits(
 }
 
 #[cube]
-fn count_digits(counts: Ptr<u32>, key: Column, passes: u32, #[comptime] bits: u32) {
+fn count_digits(counts: Ptr<u32>, key: Column, #[comptime] passes: u32, #[comptime] bits: u32) {
+    #[unroll]
     for pass in 0..passes {
-        counts.atomic((pass << bits) + bin_of(key, pass * bits, bits)).fetch_add(1u32);
+        counts.atomic(comptime![pass << bits] + bin_of(key, comptime![pass * bits], bits)).fetch_add(1u32);
     }
 }
