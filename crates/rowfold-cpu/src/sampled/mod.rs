@@ -2,27 +2,31 @@
 //! update its values. Only the first step knows the format, and only the others the element type.
 
 mod dots;
+mod lanes;
 mod places;
+#[cfg(test)]
+mod tests;
 
 use crate::Cpu;
 use crate::device::share;
 use crate::simd::{outlined, with_simd};
-use dots::{Lines, Parts, Sums, Widen};
+use dots::{Lines, Sums};
+use lanes::{Parts, Steps};
 use rowfold_core::backend::{Buffer, Memory, RawFactor, Sampled, Sampling};
 use rowfold_core::raw::{Address, Scalar};
 use rowfold_core::{Element, RawDense, Result, Value, with_element_type};
 use std::ops::Range;
 
 /// The entries of a block, whose sums stay in the first-level cache.
-const BLOCK: usize = 128;
+const BLOCK: usize = 512;
 /// The entries whose sums advance together.
 const BUNDLE: usize = 4;
 /// The entries by which fetching runs ahead.
-const AHEAD: usize = 12;
+const AHEAD: usize = 40;
 /// Bytes of lines that a thread multiplies in about a nanosecond, and that an entry's other work is worth.
 const BYTES_PER_STEP: usize = 128;
-/// Lines are fetched ahead from an operand that is too large for the second-level cache.
-const PREFETCH_BYTES: usize = 1 << 20;
+/// Lines are fetched ahead from an operand of this size. Those of a smaller one come from cache soon enough.
+const PREFETCH_BYTES: usize = 8 << 20;
 /// The lines that are copied together: their elements then come in whole cache lines.
 const COPIED_LINES: usize = 32;
 
@@ -109,7 +113,8 @@ unsafe fn sample<E: Parts>(cpu: &Cpu, sampling: &Sampling) {
         len,
         strides: factors.map(|factor| factor.matrix.col_stride),
         conjugates: factors.map(|factor| factor.conjugate),
-        prefetches: factors[1].matrix.rows.saturating_mul(len * size_of::<E>()) > PREFETCH_BYTES,
+        prefetches: len >= lanes::LANES / 2
+            && factors[1].matrix.rows.saturating_mul(len * size_of::<E>()) > PREFETCH_BYTES,
     };
 
     let all = entries * batches;
@@ -158,7 +163,7 @@ unsafe fn visit(
 /// The block's positions in `values` are this thread's to write, and initialised unless β is zero.
 #[inline(always)]
 unsafe fn update<T: Value, S>(
-    simd: impl Widen,
+    simd: impl Steps,
     block: &Block,
     sums: &[T],
     [alpha, beta]: [T; 2],

@@ -122,6 +122,8 @@ unsafe fn compressed_blocks<O: Index, I: Index>(
             let end = (offsets[row + 1].to_usize() - base - first).min(block.len);
             loop {
                 block.lefts[at..at + STRIDE].fill(left.line(row));
+                // Opaque, or the compiler would turn this loop into scattered stores.
+                std::hint::black_box(());
                 at += STRIDE;
                 if at >= end {
                     break;

@@ -1,0 +1,159 @@
+//! Elements as real parts, and the lanes in which those are summed.
+
+use super::BUNDLE;
+use crate::simd::{Baseline, Simd};
+use rowfold_core::{Complex32, Complex64, Element, Value, bf16, f16};
+use std::array::from_fn;
+use std::ops::{Add, Sub};
+
+/// The lanes of a sum over a line that has at least this many parts.
+pub const LANES: usize = 16;
+/// The lanes for shorter lines, and those to which the others are folded first.
+pub const FEW_LANES: usize = 4;
+
+/// The sums of a bundle, in `N` lanes each.
+pub type Bundle<R, const N: usize> = [[R; N]; BUNDLE];
+
+/// Adds lane `i + 8` to lane `i`, and then lane `i + 4`.
+#[inline(always)]
+pub fn fold<R: Copy + Add<Output = R>>(wide: &[R; LANES]) -> [R; FEW_LANES] {
+    from_fn(|lane| (wide[lane] + wide[lane + 8]) + (wide[lane + 4] + wide[lane + 12]))
+}
+
+/// The sums go through memory, or the compiler would narrow the vectors that made them to suit the result.
+#[inline(always)]
+fn fold_each<R: Copy + Add<Output = R>>(wide: Bundle<R, LANES>) -> Bundle<R, FEW_LANES> {
+    let wide = std::hint::black_box(&wide);
+    from_fn(|u| fold(&wide[u]))
+}
+
+/// What the compiler does not find by itself in an instruction set.
+pub trait Steps: Simd {
+    #[inline(always)]
+    fn widen(self, halves: [f16; LANES]) -> [f32; LANES] {
+        halves.map(f16::to_f32)
+    }
+
+    /// [`fold`] for each sum.
+    #[inline(always)]
+    fn fold_bundle(self, wide: Bundle<f32, LANES>) -> Bundle<f32, FEW_LANES> {
+        fold_each(wide)
+    }
+}
+
+impl Steps for Baseline {}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::{Bundle, FEW_LANES, LANES, Steps, f16};
+    use crate::simd::x86::{Avx2, Avx512};
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    impl Steps for Avx2 {
+        #[inline(always)]
+        fn widen(self, halves: [f16; LANES]) -> [f32; LANES] {
+            // SAFETY: `self` proves the feature, and any bits are valid in these types.
+            unsafe {
+                let [low, high] = transmute::<[f16; LANES], [__m128i; 2]>(halves);
+                transmute([_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)])
+            }
+        }
+
+        #[inline(always)]
+        fn fold_bundle(self, wide: Bundle<f32, LANES>) -> Bundle<f32, FEW_LANES> {
+            // SAFETY: as above.
+            unsafe {
+                let [a, b, c, d] = transmute::<Bundle<f32, LANES>, [[__m256; 2]; 4]>(wide);
+                let (a, b) = (_mm256_add_ps(a[0], a[1]), _mm256_add_ps(b[0], b[1]));
+                let (c, d) = (_mm256_add_ps(c[0], c[1]), _mm256_add_ps(d[0], d[1]));
+                transmute([
+                    _mm256_add_ps(_mm256_permute2f128_ps::<0x20>(a, b), _mm256_permute2f128_ps::<0x31>(a, b)),
+                    _mm256_add_ps(_mm256_permute2f128_ps::<0x20>(c, d), _mm256_permute2f128_ps::<0x31>(c, d)),
+                ])
+            }
+        }
+    }
+
+    impl Steps for Avx512 {
+        #[inline(always)]
+        fn widen(self, halves: [f16; LANES]) -> [f32; LANES] {
+            // SAFETY: as above.
+            unsafe { transmute(_mm512_cvtph_ps(transmute::<[f16; LANES], __m256i>(halves))) }
+        }
+
+        #[inline(always)]
+        fn fold_bundle(self, wide: Bundle<f32, LANES>) -> Bundle<f32, FEW_LANES> {
+            // SAFETY: as above.
+            unsafe {
+                let [a, b, c, d] = transmute::<Bundle<f32, LANES>, [__m512; 4]>(wide);
+                let ab = _mm512_add_ps(_mm512_shuffle_f32x4::<0x44>(a, b), _mm512_shuffle_f32x4::<0xee>(a, b));
+                let cd = _mm512_add_ps(_mm512_shuffle_f32x4::<0x44>(c, d), _mm512_shuffle_f32x4::<0xee>(c, d));
+                transmute(_mm512_add_ps(_mm512_shuffle_f32x4::<0x88>(ab, cd), _mm512_shuffle_f32x4::<0xdd>(ab, cd)))
+            }
+        }
+    }
+}
+
+/// A part of a sum.
+pub trait Real: Value + Add<Output = Self> + Sub<Output = Self> {
+    #[inline(always)]
+    fn fold_bundle(_: impl Steps, wide: Bundle<Self, LANES>) -> Bundle<Self, FEW_LANES> {
+        fold_each(wide)
+    }
+}
+
+impl Real for f64 {}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn fold_bundle(simd: impl Steps, wide: Bundle<f32, LANES>) -> Bundle<f32, FEW_LANES> {
+        simd.fold_bundle(wide)
+    }
+}
+
+/// An element as one or two real parts.
+pub trait Parts: Element {
+    /// A stored part.
+    type Part: Element<Sum = Self::Real>;
+    /// A part of a sum.
+    type Real: Real;
+    /// 1 or 2.
+    const COUNT: usize = size_of::<Self>() / size_of::<Self::Part>();
+
+    #[inline(always)]
+    fn widen_all<const N: usize>(_: impl Steps, parts: [Self::Part; N]) -> [Self::Real; N] {
+        from_fn(|lane| parts[lane].widen())
+    }
+}
+
+macro_rules! parts {
+    ($($element:ty: $part:ty => $real:ty),*) => {$(
+        impl Parts for $element {
+            type Part = $part;
+            type Real = $real;
+        }
+    )*};
+}
+parts!(f32: f32 => f32, f64: f64 => f64, Complex32: f32 => f32, Complex64: f64 => f64);
+
+impl Parts for f16 {
+    type Part = f16;
+    type Real = f32;
+
+    #[inline(always)]
+    fn widen_all<const N: usize>(simd: impl Steps, parts: [f16; N]) -> [f32; N] {
+        let wide = simd.widen(from_fn(|lane| parts[lane % N]));
+        from_fn(|lane| wide[lane])
+    }
+}
+
+impl Parts for bf16 {
+    type Part = bf16;
+    type Real = f32;
+
+    #[inline(always)]
+    fn widen_all<const N: usize>(_: impl Steps, parts: [bf16; N]) -> [f32; N] {
+        from_fn(|lane| f32::from_bits(u32::from(parts[lane].to_bits()) << 16))
+    }
+}
