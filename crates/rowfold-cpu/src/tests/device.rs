@@ -2,7 +2,7 @@ use super::SMALL;
 use super::product::Case;
 use crate::Cpu;
 use rowfold_core::Error;
-use rowfold_core::backend::Memory;
+use rowfold_core::backend::{Buffer, Memory};
 use rowfold_core::raw::Parts;
 use rowfold_core::reference::Matrix;
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -77,6 +77,21 @@ fn each_failed_allocation_of_scratch_is_an_error() {
     };
     assert!((0..).take_while(fails).count() >= 6);
     assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
+}
+
+#[test]
+fn reused_blocks_are_never_handed_out_twice() {
+    let (cpu, mut rng, mut live) = (Cpu::new(), fastrand::Rng::with_seed(0), Vec::new());
+    for _ in 0..500 {
+        if live.len() > rng.usize(..12) {
+            drop(live.swap_remove(rng.usize(..live.len())));
+        }
+        let new = cpu.allocate(rng.choice([100, 1 << 20, 3 << 20, 40 << 20]).unwrap()).unwrap();
+        let (start, end) = (new.address().0, new.address().0 + new.bytes());
+        assert!(live.iter().all(|old: &Buffer| old.address().0 >= end || old.address().0 + old.bytes() <= start));
+        assert_eq!(start % 64, 0);
+        live.push(new);
+    }
 }
 
 #[test]

@@ -16,11 +16,11 @@ use fastrand::Rng;
 const SMALL: Tuning = Tuning {
     work_per_thread: 8,
     chunks_per_thread: (1, 3),
-work_per_chunk: 200,
+    work_per_chunk: 200,
     samples: 8,
     slotted_products: 24,
-unmeasured_from: 4,
-cached_bytes: 100,
+    unmeasured_from: 4,
+    cached_bytes: 100,
     flagged_window: 128,
     copied_from: 3,
     max_window: 256,
@@ -31,8 +31,8 @@ cached_bytes: 100,
     min_sorted: 8,
     pack_reuse: 1,
     pack_density: 1,
-fill_pack_density: 2,
-copied_after: 1,
+    fill_pack_density: 2,
+    copied_after: 1,
     ..Tuning::MEASURED
 };
 
