@@ -58,7 +58,8 @@ impl ProductPatterns {
     }
 }
 
-/// The arguments of a fill. All values have C's type; those under a zero scalar are not read, and may be null.
+/// The arguments of a fill. All values have C's type; those under a zero scalar take no part,
+/// and may be null if that is [`Scalar::Known`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ProductFill {
     /// The operands' patterns.

@@ -8,6 +8,7 @@
 //! - `let mut x = CONSTANT` stays a compile-time value; write `CONSTANT.runtime()`.
 //! - `gpu_asm!` passes a mutable variable by address, and is rejected for HIP.
 //! - For CUDA, `fetch_add`, `fetch_min` and `fetch_max` of a `usize` panic; use `u32` or `u64`.
+//! - A constant −0 is written as +0, and adding a constant +0 is dropped.
 //! - `a * b + c` is fused whatever the compiler's flags, so spell floating-point arithmetic with `fma` alone.
 
 mod argument;

@@ -2,6 +2,7 @@
 
 use crate::jit::{Ptr, Real, Value, is_complex, kernel_struct};
 use cubecl::prelude::*;
+use rowfold_core::Complex64;
 use rowfold_core::raw::Scalar;
 
 /// A value from its parts. A real value ignores `im`.
@@ -35,12 +36,6 @@ fn real(value: f64) -> Real {
 #[cube]
 pub fn zero() -> Value {
     Value::new(real(0.0f64))
-}
-
-/// −0, which changes nothing when added.
-#[cube]
-pub fn nothing() -> Value {
-    Value::new(real(-0.0f64))
 }
 
 /// `sum + a·b`.
@@ -78,16 +73,23 @@ kernel_struct! {
         pub im: u64,
         pub stored: Ptr<Value>,
         pub is_stored: bool,
+        /// The bits of −0, which CubeCL would write as +0 if it knew them.
+        pub nothing: u64,
     }
 }
 
 impl From<Scalar> for ScalarSource {
     fn from(scalar: Scalar) -> Self {
-        match scalar {
-            Scalar::Known(value) => {
-                Self { re: value.re.to_bits(), im: value.im.to_bits(), stored: Ptr::NULL, is_stored: false }
-            }
-            Scalar::At(address) => Self { re: 0, im: 0, stored: Ptr::new(address), is_stored: true },
+        let (value, address) = match scalar {
+            Scalar::Known(value) => (value, None),
+            Scalar::At(address) => (Complex64::ZERO, Some(address)),
+        };
+        Self {
+            re: value.re.to_bits(),
+            im: value.im.to_bits(),
+            stored: address.map_or(Ptr::NULL, Ptr::new),
+            is_stored: address.is_some(),
+            nothing: (-0.0f64).to_bits(),
         }
     }
 }
@@ -101,7 +103,8 @@ impl ScalarSource {
             value = self.stored.get(0u32);
         }
         let (re, im) = parts(value);
-        Factor { value, is_zero: is_zero(value), is_one: re == real(1.0f64) && im == real(0.0f64) }
+        let nothing = Value::new(real(f64::reinterpret(self.nothing)));
+        Factor { value, nothing, is_zero: is_zero(value), is_one: re == real(1.0f64) && im == real(0.0f64) }
     }
 }
 
@@ -111,6 +114,8 @@ impl ScalarSource {
 pub struct Factor {
     /// The scalar.
     pub value: Value,
+    /// −0, which changes nothing when added.
+    pub nothing: Value,
     /// Whether it is zero, so that its term's values must not be read.
     pub is_zero: bool,
     /// Whether it is one.
@@ -130,15 +135,16 @@ impl Factor {
 
     /// `sum + scalar·value`, as [`rowfold_core::Value::add_scaled`].
     pub fn add_scaled(self, value: Value, sum: Value) -> Value {
-        let mut result = sum + value;
-        if !self.is_one {
-            result = select(self.is_zero, sum + zero(), multiply_add(self.value, value, sum));
+        // CubeCL would drop the addition of a constant +0, and so leave a −0 as it is.
+        let mut result = sum + select(self.is_zero, zero(), value);
+        if !self.is_one && !self.is_zero {
+            result = multiply_add(self.value, value, sum);
         }
         result
     }
 
     /// `scalar·value`.
     pub fn scale(self, value: Value) -> Value {
-        self.add_scaled(value, nothing())
+        self.add_scaled(value, self.nothing)
     }
 }

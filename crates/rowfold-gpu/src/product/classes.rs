@@ -1,8 +1,9 @@
 //! The size classes of one product, and the blocks that serve them, from the tuning table and the card.
 
+use super::kernels::fold::Stride;
 use super::kernels::lists::Summary;
-use super::kernels::merge::MergeLimits;
 use super::kernels::operands::Job;
+use super::kernels::pieces::{LEAST_GROUP, Pieces};
 use super::kernels::segments::Segments;
 use super::kernels::survey::{Limits, RESIDENT_CLASSES, SAMPLE};
 use super::kernels::task::{FillClasses, Layouts};
@@ -18,7 +19,7 @@ const COPY_THREADS: usize = 128;
 /// The factor between the words of one streamed class and the next.
 const STREAMED_GROWTH: usize = 8;
 /// The most tasks of one row. Each adds up the sizes of those before it.
-const MOST_PIECES: usize = 256;
+const MOST_SLICES: usize = 256;
 /// Covers the alignment of an array in shared memory.
 const SLACK: usize = 16;
 
@@ -31,13 +32,21 @@ pub struct Classes {
     pub width: usize,
 }
 
+/// The blocks that serve one list of resident rows.
+pub struct ResidentShape {
+    pub grid: Grid,
+    pub depth: usize,
+    /// The products that a fill has room for.
+    pub room: u32,
+}
+
 /// The blocks that count one list of streamed rows.
 pub struct CountShape {
     pub threads: usize,
     pub capacity: usize,
     pub most_top: usize,
     pub flat_words: usize,
-    pub pieces: usize,
+    pub slices: usize,
     /// The words that a task may save.
     pub slot: usize,
 }
@@ -74,8 +83,20 @@ impl Classes {
         Grid { hints, ..self.grid(items, threads).shared(shared) }
     }
 
-    fn segment_bytes(&self, threads: usize, values: bool) -> usize {
-        Segments::bytes(self.types, threads, self.lanes(), values)
+    fn piece_bytes(&self, threads: usize, values: bool) -> usize {
+        Pieces::bytes(self.types, threads, self.lanes(), values)
+    }
+
+    /// The lanes that take a piece of the segments, when `entries` of A have `items` to read.
+    pub fn group(&self, items: usize, entries: usize) -> u32 {
+        let wanted = items * self.tuning.group_eighths / (8 * entries.max(1));
+        wanted.next_power_of_two().clamp(LEAST_GROUP, self.lanes()) as u32
+    }
+
+    /// How the fills of these streamed rows read their products.
+    pub fn stride(&self, rows: Summary) -> Stride {
+        let group = self.group(rows.products, rows.entries);
+        Stride { group, depth: self.tuning.fill_depth.min(group as usize) }
     }
 
     /// The shared memory for one entry of C.
@@ -95,27 +116,32 @@ impl Classes {
         }
     }
 
-    pub fn survey_limits(&self) -> Limits {
+    pub fn survey_limits(&self, patterns: &ProductPatterns) -> Limits {
         let tuning = &self.tuning;
         let fits = |&class: &usize| {
             let everything = Job { addend: true, columns: true, values: true };
-            let (grid, _) = self.resident_grid(class, Summary { largest: 1 << 30, ..Summary::default() }, everything);
+            let grid = self.resident_shape(class, Summary { largest: 1 << 30, ..Summary::default() }, everything).grid;
             grid.threads <= MOST_THREADS && grid.shared <= self.hardware.shared_per_block
         };
-        let wanted = if self.width <= tuning.narrow_words { 0 } else { tuning.resident_classes.min(RESIDENT_CLASSES) };
+        let resident =
+            if self.width <= tuning.narrow_words { 0 } else { tuning.resident_classes.min(RESIDENT_CLASSES) };
+        let many_rows = patterns.a.rows > tuning.few_rows;
         Limits {
-            merge: self.merge_limits(),
-            resident_classes: (0..wanted).take_while(fits).count() as u32,
+            merge_entries: tuning.merge_entries as u32,
+            merge_any: tuning.merge_any_products as u32,
+            merge_products: if many_rows { tuning.merge_products as u32 } else { 0 },
+            merge_segment: tuning.merge_segment as u32,
+            b_is_cached: patterns.b.entries <= tuning.cached_entries,
+            copies: many_rows,
+            resident_classes: (0..resident).take_while(fits).count() as u32,
             resident_threads: self.lanes() as u32,
             resident_depth: tuning.resident_depth as u32,
             clustered_eighths: tuning.clustered_eighths as u32,
+            thin_words: tuning.thin_words as u32,
+            span_scale: (self.width.saturating_mul(1024) / patterns.a.cols.max(1)).min(1 << 32) as u64,
             streamed_words: tuning.streamed_words as u32,
             streamed_growth: STREAMED_GROWTH as u32,
         }
-    }
-
-    pub fn merge_limits(&self) -> MergeLimits {
-        MergeLimits { entries: self.tuning.merge_entries as u32, products: self.tuning.merge_products as u32 }
     }
 
     /// The cursors for the merged rows. Very few save too little to be worth a kernel of their own.
@@ -141,12 +167,18 @@ impl Classes {
         self.grid(rows, COPY_THREADS)
     }
 
-    /// The blocks of a class of resident rows, and the products that each has room for.
-    pub fn resident_grid(&self, class: usize, rows: Summary, job: Job) -> (Grid, u32) {
-        let threads = self.lanes() << (2 * class);
-        let room = (threads * self.tuning.resident_depth).min(rows.largest * self.tuning.resident_spread);
-        let shared = self.segment_bytes(threads, job.values) + room * self.entry_bytes(job).max(8) + SLACK;
-        (self.row_grid(rows.len, threads, shared, job.values), room as u32)
+    /// How a class of resident rows is counted or filled.
+    pub fn resident_shape(&self, class: usize, rows: Summary, job: Job) -> ResidentShape {
+        let (tuning, threads) = (&self.tuning, self.lanes() << class);
+        let depth = rows.largest.div_ceil(threads).next_power_of_two().max(2).min(tuning.resident_depth);
+        let room = (threads * tuning.resident_depth).min(rows.largest * tuning.resident_spread);
+        let bytes = if job.counts() {
+            2 * rows.largest.next_power_of_two().max(2) * self.types.index.column_bytes()
+        } else {
+            room * self.entry_bytes(job).max(8) + SLACK
+        };
+        let shared = Segments::bytes(self.types, threads, self.lanes(), job.values) + bytes;
+        ResidentShape { grid: self.row_grid(rows.len, threads, shared, job.values), depth, room: room as u32 }
     }
 
     /// How a class of streamed rows is counted. A short list gets larger blocks, to fill the card.
@@ -160,38 +192,40 @@ impl Classes {
         let to_fill_card = (self.card_threads() / rows.len.max(1)).min(rows.largest / 4);
         let threads = [4 * least_threads, least_threads].into_iter().find(|&threads| threads <= to_fill_card);
         let threads = threads.unwrap_or(least_threads).min(MOST_THREADS);
-        let available = (self.hardware.shared_per_block - self.segment_bytes(threads, false)) / 4;
+        let available = (self.hardware.shared_per_block - self.piece_bytes(threads, false)) / 4;
         let words = words.min(available - MOST_TOP_WORDS as usize);
         // A plane clears and reads a whole level by itself, so it turns to two levels sooner.
         let flat_words = if class == 0 { words / 2 } else { words };
         let most_top = if self.width <= flat_words { 0 } else { (words / 2).min(self.width.div_ceil(32)) };
         let most_top = most_top.min(MOST_TOP_WORDS as usize);
-        let pieces = if may_split { (4 * self.hardware.processors / rows.len.max(1)).clamp(1, MOST_PIECES) } else { 1 };
+        let slices = if may_split { (4 * self.hardware.processors / rows.len.max(1)).clamp(1, MOST_SLICES) } else { 1 };
         let slot = if most_top == 0 { self.width } else { (tuning.saved_words * threads).min(words) };
         let saves = tuning.saved_words > 0 && slot <= self.layouts().most_words as usize;
         let capacity = if most_top == 0 { self.width } else { words };
-        CountShape { threads, capacity, most_top, flat_words, pieces, slot: if saves { slot } else { 0 } }
+        CountShape { threads, capacity, most_top, flat_words, slices, slot: if saves { slot } else { 0 } }
     }
 
     pub fn count_grid(&self, shape: &CountShape, tasks: usize) -> Grid {
-        let shared = self.segment_bytes(shape.threads, false) + 4 * (shape.capacity + shape.most_top);
+        let shared = self.piece_bytes(shape.threads, false) + 4 * (shape.capacity + shape.most_top);
         self.row_grid(tasks, shape.threads, shared, false)
     }
 
-    /// The classes of fills, for streamed rows of about `products` in all.
-    pub fn fill_classes(&self, products: usize) -> FillClasses {
+    /// The classes of fills for these streamed rows. A few rows all get blocks large enough to fill the card.
+    pub fn fill_classes(&self, rows: Summary) -> FillClasses {
         let (tuning, lanes) = (&self.tuning, self.lanes());
         let most_threads = tuning.fill_threads.min(self.hardware.shared_per_block / tuning.fill_bytes);
-        let each = (products / self.card_threads()).clamp(tuning.fill_least_products, tuning.fill_most_products);
+        let share = (rows.products / self.card_threads()).clamp(tuning.fill_least_products, tuning.fill_most_products);
+        let to_fill_card = self.card_threads().min(rows.products / tuning.fill_boost_products) / rows.len.max(1);
         FillClasses {
             count: (most_threads / lanes).ilog2() + 1,
-            bytes: (lanes * tuning.fill_bytes - self.segment_bytes(lanes, true)) as u32,
-            products: (lanes * each) as u32,
+            least: (to_fill_card.min(tuning.fill_boost_threads).clamp(lanes, most_threads) / lanes).ilog2(),
+            bytes: (lanes * tuning.fill_bytes - self.piece_bytes(lanes, true)) as u32,
+            products: (lanes * share) as u32,
         }
     }
 
     pub fn layouts(&self) -> Layouts {
-        let classes = self.fill_classes(0);
+        let classes = self.fill_classes(Summary::default());
         Layouts {
             // Half of the largest block's memory, at eight bytes a word.
             most_words: (classes.bytes << (classes.count - 1)) / 16,
@@ -203,6 +237,6 @@ impl Classes {
 
     pub fn fill_grid(&self, class: usize, tasks: Summary, job: Job) -> Grid {
         let threads = self.lanes() << class;
-        self.row_grid(tasks.len, threads, self.segment_bytes(threads, job.values) + tasks.largest, job.values)
+        self.row_grid(tasks.len, threads, self.piece_bytes(threads, job.values) + tasks.largest, job.values)
     }
 }

@@ -4,7 +4,7 @@ use super::classes::{Classes, CountShape};
 use super::kernels::lists::{self, CLASSES, COUNTERS, Lists, Summary};
 use super::kernels::operands::{Job, Operands};
 use super::kernels::streamed::Counting;
-use super::kernels::survey::{COPIED, MERGED, STREAMED, STREAMED_CLASSES};
+use super::kernels::survey::{COPIED, MERGED, Notes, STREAMED, STREAMED_CLASSES};
 use super::kernels::task::{TASK_FIELDS, Tasks};
 use super::kernels::{merge, pack, streamed, survey, task};
 use super::{Listed, Packed, Sorted, fill, marks, pattern_operands};
@@ -34,7 +34,7 @@ pub unsafe fn count(
     let mut count = Count::new(gpu, patterns, value_type, offsets, budget)?;
     // SAFETY: the caller vouches for the patterns and offsets, and each step sizes the scratch for its kernels.
     let entries = unsafe {
-        count.survey(&patterns.b)?;
+        count.survey(patterns)?;
         count.count_rows(offsets.is_some())?
     };
     let limit = offsets.map_or(u64::MAX, |offsets| patterns.a.index_type.max_entries(offsets.base));
@@ -57,7 +57,6 @@ struct Count<'a> {
     /// Zeroed: the survey's counters, the fills', and the scan's chain.
     counters: [Address; 2],
     chain: Chain,
-    products: Ptr<u32>,
     sorted: Sorted,
 }
 
@@ -70,7 +69,7 @@ struct Streamed {
 
 /// The memory that a task takes: its fields, and a place in each list of fills.
 fn task_bytes(classes: &Classes) -> usize {
-    (TASK_FIELDS + classes.fill_classes(0).count as usize) * classes.types.index.offset_bytes()
+    (TASK_FIELDS + classes.fill_classes(Summary::default()).count as usize) * classes.types.index.offset_bytes()
 }
 
 impl<'a> Count<'a> {
@@ -89,7 +88,7 @@ impl<'a> Count<'a> {
         let counters = [(); 2].map(|()| carving.take(COUNTER_BYTES));
         let chain = carving.take(scan.chain_bytes());
         let zeroed = carving.bytes();
-        let (lists, products) = (carving.take((COPIED + 1) * stride), carving.take(4 * rows));
+        let [lists, products, merged] = [(COPIED + 1) * stride, 4 * rows, rows].map(|bytes| carving.take(bytes));
         let own_offsets = carving.take(if offsets.is_some() { 0 } else { stride + 8 });
         let spare = Spare::new(budget, carving.bytes() + rows * task_bytes(&classes))?;
 
@@ -108,10 +107,10 @@ impl<'a> Count<'a> {
             scan,
             counters: counters.map(|region| region.of(&buffer)),
             chain: Chain::at(chain.of(&buffer)),
-            products: Ptr::new(products.of(&buffer)),
             sorted: Sorted {
                 classes,
                 rows: Listed { items: lists.of(&buffer), stride, ..Listed::default() },
+                notes: Notes { merged: Ptr::new(merged.of(&buffer)), products: Ptr::new(products.of(&buffer)) },
                 packed: None,
                 tasks: Tasks { fields: Ptr::NULL },
                 fills: Listed::default(),
@@ -136,26 +135,26 @@ impl<'a> Count<'a> {
         self.sorted.packed = Some(Packed { words, masks, lens });
         self.sorted.buffers.push(buffer);
         let grid = classes.grid((b.rows * classes.lanes()).div_ceil(PACK_THREADS), PACK_THREADS);
-        let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed));
+        let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed, 1));
         Ok(Some(launch!(pack::pack, self.types, grid, (b, packed), ())))
     }
 
     /// Lists the rows by method, and waits for the lists' lengths.
-    unsafe fn survey(&mut self, b: &RawPattern) -> Result<()> {
-        let mut launches = Vec::from_iter(self.pack(b)?);
-        let Self { operands, job, types, products, .. } = *self;
+    unsafe fn survey(&mut self, patterns: &ProductPatterns) -> Result<()> {
+        let mut launches = Vec::from_iter(self.pack(&patterns.b)?);
+        let Self { operands, job, types, .. } = *self;
         let (classes, rows) = (&self.sorted.classes, operands.a.rows);
         let (packed, group) = (self.sorted.packed.is_some(), classes.survey_group(rows, operands.a.entries));
         let counters = Ptr::<u64>::new(self.counters[0]);
         let lists = Lists { items: Ptr::new(self.sorted.rows.items), stride: rows, stored: MERGED as u32, counters };
-        let arguments = (marks(operands.b, self.sorted.packed), classes.survey_limits());
+        let arguments = (marks(operands.b, self.sorted.packed, 1), classes.survey_limits(patterns));
         let mailbox = self.gpu.mailbox()?;
         launches.extend([
             launch!(
                 survey::survey,
                 types,
                 listing_grid(rows * group as usize),
-                (operands, arguments.0, arguments.1, lists, products),
+                (operands, arguments.0, arguments.1, lists, self.sorted.notes),
                 (job, packed, group)
             ),
             launch!(lists::publish, types, Grid::new(1, 64), (counters, Ptr::<u64>::new(mailbox.address())), ()),
@@ -199,16 +198,16 @@ impl<'a> Count<'a> {
         Ok(entries)
     }
 
-    /// The lists of streamed rows, heaviest first. Rows of the last class are cut into pieces if the budget allows.
+    /// The lists of streamed rows, heaviest first. Rows of the last class are cut into slices if the budget allows.
     fn plan_tasks(&mut self) -> Vec<Streamed> {
         let classes = &self.sorted.classes;
         let plan = |class: usize| {
             let rows = self.sorted.rows.summaries[STREAMED + class];
             let mut shape = classes.count_shape(class, rows, class == STREAMED_CLASSES - 1);
-            if !self.spare.spend((shape.pieces - 1) * rows.len * task_bytes(classes)) {
-                shape.pieces = 1;
+            if !self.spare.spend((shape.slices - 1) * rows.len * task_bytes(classes)) {
+                shape.slices = 1;
             }
-            Streamed { class, tasks: rows.len * shape.pieces, shape }
+            Streamed { class, tasks: rows.len * shape.slices, shape }
         };
         (0..STREAMED_CLASSES).rev().map(plan).filter(|list| list.tasks > 0).collect()
     }
@@ -229,16 +228,17 @@ impl<'a> Count<'a> {
         self.sorted.saved = saved.as_ref().map_or(Address::NULL, Buffer::address);
 
         let Self { operands, job, types, .. } = *self;
-        let (marks, packed) = (marks(operands.b, self.sorted.packed), self.sorted.packed.is_some());
+        let packed = self.sorted.packed.is_some();
         let mut first_task = 0;
         let launch = |(list, (first_saved, savers)): (&Streamed, (usize, usize))| {
-            let shape = &list.shape;
+            let (shape, rows) = (&list.shape, self.sorted.rows.summaries[STREAMED + list.class]);
+            let marks = marks(operands.b, self.sorted.packed, classes.group(rows.words, rows.entries));
             let counting = Counting {
                 rows: self.sorted.rows.list(STREAMED + list.class),
-                products: self.products,
+                products: self.sorted.notes.products,
                 first_task,
-                pieces: shape.pieces,
-                piece_products: classes.tuning.piece_products,
+                slices: shape.slices,
+                slice_products: classes.tuning.slice_products,
                 width: classes.width,
                 capacity: shape.capacity as u32,
                 most_top: shape.most_top as u32,
@@ -268,12 +268,12 @@ impl<'a> Count<'a> {
         let (classes, merged) = (&self.sorted.classes, self.sorted.rows.summaries[MERGED]);
         let (grid, ways) = (classes.merge_grid(operands.a.rows, merged.largest > 0), classes.merge_ways(merged));
         let widest = Ptr::<u64>::new(self.counters[1].plus(8 * WIDEST_MERGE));
-        launch!(merge::merge_count, types, grid, (operands, classes.merge_limits(), widest), (ways, job))
+        launch!(merge::merge_count, types, grid, (operands, self.sorted.notes.merged, widest), (ways, job))
     }
 
     fn assign_launch(&self, tasks: usize) -> Launch {
-        let Sorted { classes, rows, fills, .. } = &self.sorted;
-        let fill_classes = classes.fill_classes(rows.summaries[STREAMED..COPIED].iter().map(|list| list.work).sum());
+        let Sorted { classes, fills, .. } = &self.sorted;
+        let fill_classes = classes.fill_classes(self.sorted.streamed());
         let counters = Ptr::new(self.counters[1]);
         let lists = Lists { items: Ptr::new(fills.items), stride: tasks, stored: fill_classes.count, counters };
         let arguments = (self.sorted.tasks, classes.layouts());

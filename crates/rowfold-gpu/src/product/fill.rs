@@ -1,5 +1,7 @@
 //! The fill: a launch for each list that the count made.
 
+use super::classes::ResidentShape;
+use super::kernels::lists::Summary;
 use super::kernels::operands::{Job, Operands};
 use super::kernels::streamed::Filling;
 use super::kernels::survey::{COPIED, MERGED, RESIDENT, RESIDENT_CLASSES};
@@ -10,6 +12,7 @@ use crate::jit::{Launch, Ptr, Value, launch};
 use crate::kernels::value::ScalarSource;
 use rowfold_core::Result;
 use rowfold_core::backend::ProductFill;
+use rowfold_core::raw::Scalar;
 
 const ADDEND_THREADS: usize = 256;
 
@@ -25,44 +28,62 @@ pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()>
         alpha: fill.alpha.into(),
         ..pattern_operands(&fill.patterns)
     };
-    let (classes, rows) = (&sorted.classes, &sorted.rows);
-    let types = classes.types_for(job);
-
-    let mut launches = streamed_launches(sorted, operands, job);
-    launches.extend(resident_launches(sorted, operands, job));
-    let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
-    let ways = classes.merge_ways(rows.summaries[MERGED]);
-    launches.push(launch!(merge::merge_fill, types, grid, (operands, classes.merge_limits(), room), (ways, job)));
-    let copied = rows.list(COPIED);
-    launches.push(launch!(copy::copy_fill, types, classes.copy_grid(copied.len), (operands, copied), (job)));
+    // Under a zero α the factors' values may be null, and every fold comes to +0.
+    let folds = job.values && fill.alpha != Scalar::of(0.0);
+    let launches = row_launches(sorted, operands, Job { values: folds, ..job });
+    let cleared = if job.values && !folds { operands.c.entries * fill.c.value_type.bytes() } else { 0 };
 
     let added = if job.values { operands.d.entries } else { 0 };
-    let grid = classes.grid(added.div_ceil(ADDEND_THREADS), ADDEND_THREADS);
+    let grid = sorted.classes.grid(added.div_ceil(ADDEND_THREADS), ADDEND_THREADS);
     let (d_values, beta) = (Ptr::<Value>::new(fill.d_values), ScalarSource::from(fill.beta));
-    let add = launch!(addend::add_addend, types, grid, (operands, d_values, beta), ());
+    let add = launch!(addend::add_addend, sorted.classes.types, grid, (operands, d_values, beta), ());
     // SAFETY: the lists came from these patterns, each row is in one, and every write is bounded by C's entries.
     unsafe {
         gpu.prepare(launches.iter().chain([&add]))?;
+        gpu.zero(fill.c.values, cleared)?;
         gpu.run_together(launches)?;
         gpu.run(add)
     }
 }
 
+/// The launches that fill every row, heaviest first.
+fn row_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
+    if job.counts() {
+        return Vec::new();
+    }
+    let (classes, rows) = (&sorted.classes, &sorted.rows);
+    let types = classes.types_for(job);
+    let mut launches = streamed_launches(sorted, operands, job);
+    launches.extend(resident_launches(sorted, operands, job));
+    let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
+    let (ways, most) = (classes.merge_ways(rows.summaries[MERGED]), classes.tuning.merge_products);
+    launches.push(launch!(merge::merge_fill, types, grid, (operands, sorted.notes.merged, most, room), (ways, job)));
+    let copied = rows.list(COPIED);
+    launches.push(launch!(copy::copy_fill, types, classes.copy_grid(copied.len), (operands, copied), (job)));
+    launches
+}
+
 /// The launches that count or fill the resident rows, heaviest first.
 pub fn resident_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
     let (classes, rows) = (&sorted.classes, &sorted.rows);
-    let (spread, depth) = (classes.tuning.resident_spread as u32, classes.tuning.resident_depth);
+    let (types, spread) = (classes.types_for(job), classes.tuning.resident_spread as u32);
     let launch = |class: usize| {
-        let (grid, room) = classes.resident_grid(class, rows.summaries[RESIDENT + class], job);
+        let ResidentShape { grid, depth, room } = classes.resident_shape(class, rows.summaries[RESIDENT + class], job);
         let list = rows.list(RESIDENT + class);
-        launch!(resident::resident, classes.types_for(job), grid, (operands, list, room, spread), (depth, job))
+        if job.counts() {
+            launch!(resident::resident_count, types, grid, (operands, list), (depth, job))
+        } else {
+            launch!(resident::resident_fill, types, grid, (operands, list, room, spread), (depth, job))
+        }
     };
     (0..RESIDENT_CLASSES).rev().filter(|class| rows.summaries[RESIDENT + class].len > 0).map(launch).collect()
 }
 
 fn streamed_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
     let (classes, fills) = (&sorted.classes, &sorted.fills);
-    let (marks, depth) = (marks(operands.b, sorted.packed), classes.tuning.fill_depth);
+    let rows = sorted.streamed();
+    let (marks, stride) =
+        (marks(operands.b, sorted.packed, classes.group(rows.words, rows.entries)), classes.stride(rows));
     // Without columns to write, the bitmaps come from C's own, so one kernel serves with or without D and packing.
     let (packed, job) = (job.columns && sorted.packed.is_some(), Job { addend: job.columns && job.addend, ..job });
     let launch = |class: usize| {
@@ -70,8 +91,8 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launc
         let (room, saved) = (tasks.largest as u32, Ptr::new(sorted.saved));
         let filling = Filling { list: fills.list(class), layouts: classes.layouts(), room, saved };
         let (types, grid) = (classes.types_for(job), classes.fill_grid(class, tasks, job));
-        launch!(streamed::streamed_fill, types, grid, (operands, marks, filling, sorted.tasks), (packed, depth, job))
+        launch!(streamed::streamed_fill, types, grid, (operands, marks, filling, sorted.tasks), (packed, stride, job))
     };
-    let count = classes.fill_classes(0).count as usize;
+    let count = classes.fill_classes(Summary::default()).count as usize;
     (0..count).rev().filter(|&class| fills.summaries[class].len > 0).map(launch).collect()
 }

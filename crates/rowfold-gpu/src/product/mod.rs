@@ -16,6 +16,7 @@ use crate::kernels::matrix::Pattern;
 use kernels::lists::{CLASSES, List, Summary};
 use kernels::operands::Operands;
 use kernels::pack::Marks;
+use kernels::survey::{COPIED, Notes, STREAMED};
 use kernels::task::Tasks;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns};
 use rowfold_core::raw::{Address, RawOffsets, Scalar};
@@ -99,13 +100,17 @@ struct Packed {
     lens: Address,
 }
 
-/// B as the bitmaps are marked from it.
-fn marks(b: Pattern, packed: Option<Packed>) -> Marks {
+/// B as the bitmaps are marked from it, by `group` lanes to a piece.
+fn marks(b: Pattern, packed: Option<Packed>, group: u32) -> Marks {
+    let group_bits = group.ilog2();
     match packed {
-        Some(Packed { words, masks, lens }) => {
-            Marks { words: Pattern { columns: Ptr::new(words), ..b }, masks: Ptr::new(masks), lens: Ptr::new(lens) }
-        }
-        None => Marks { words: b, masks: Ptr::NULL, lens: Ptr::NULL },
+        Some(Packed { words, masks, lens }) => Marks {
+            words: Pattern { columns: Ptr::new(words), ..b },
+            masks: Ptr::new(masks),
+            lens: Ptr::new(lens),
+            group_bits,
+        },
+        None => Marks { words: b, masks: Ptr::NULL, lens: Ptr::NULL, group_bits },
     }
 }
 
@@ -114,6 +119,7 @@ struct Sorted {
     classes: classes::Classes,
     /// Rows by method.
     rows: Listed,
+    notes: Notes,
     packed: Option<Packed>,
     /// The streamed rows' tasks,
     tasks: Tasks,
@@ -125,4 +131,17 @@ struct Sorted {
     widest_merge: usize,
     /// The memory that all of these lie in.
     buffers: Vec<Buffer>,
+}
+
+impl Sorted {
+    /// All the streamed rows together.
+    fn streamed(&self) -> Summary {
+        self.rows.summaries[STREAMED..COPIED].iter().fold(Summary::default(), |sum, list| Summary {
+            len: sum.len + list.len,
+            largest: sum.largest.max(list.largest),
+            entries: sum.entries + list.entries,
+            products: sum.products + list.products,
+            words: sum.words + list.words,
+        })
+    }
 }

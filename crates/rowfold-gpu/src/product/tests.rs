@@ -89,7 +89,7 @@ fn short_rows_are_merged_around_those_of_other_methods() {
 fn scattered_rows_are_ranked_by_digits_at_any_width() {
     let a = scattered((120, 150), skewed(70));
     for cols in [20_000, 2_000_000_000] {
-        check(&a, &scattered((150, cols), skewed(25)), None, &["resident"]);
+        check(&a, &scattered((150, cols), skewed(25)), None, &["resident_count", "resident_fill"]);
     }
 }
 
@@ -108,7 +108,7 @@ fn matrices_narrower_than_a_block_are_filled() {
 }
 
 #[test]
-fn long_rows_take_several_pieces_windows_and_parts() {
+fn long_rows_take_several_slices_windows_and_parts() {
     let a = scattered((5, 400), |i| [700, 0, 30, 90, 2][i]);
     for cols in [9_000, 400_000, 30_000_000] {
         check(&a, &scattered((400, cols), skewed(700)), None, &["streamed_fill"]);
@@ -125,5 +125,5 @@ fn rows_past_the_run_length_add_their_runs_in_order() {
 fn an_addend_joins_the_pattern_in_every_method() {
     let (a, b) = (scattered((101, 80), skewed(120)), scattered((80, 15_000), skewed(150)));
     let d = scattered((101, 15_000), |i| skewed(400)(i + 50));
-    check(&a, &b, Some(&d), &["merge_fill", "resident", "streamed_fill", "add_addend"]);
+    check(&a, &b, Some(&d), &["merge_fill", "resident_fill", "streamed_fill", "add_addend"]);
 }

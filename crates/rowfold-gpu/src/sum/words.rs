@@ -6,9 +6,9 @@
 
 use super::path::Path;
 use super::tile::Walk;
-use crate::jit::{Column, Ptr, Real, Value, block_threads, kernel_struct};
+use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::value::{self, Factor, ScalarSource};
+use crate::kernels::value::{self, ScalarSource};
 use cubecl::prelude::*;
 use rowfold_core::backend::SumFill;
 use rowfold_core::raw::Parts;
@@ -37,8 +37,6 @@ kernel_struct! {
         pub b_values: Ptr<Value>,
         pub c: Pattern,
         pub c_values: Ptr<Value>,
-        /// The bits of −0. CubeCL prints that constant as the integer `-0`, which is +0.
-        pub nothing: u64,
     }
 }
 
@@ -51,7 +49,6 @@ impl From<&SumFill> for Terms {
             b_values: Ptr::new(fill.b_values),
             c: (&fill.c.pattern).into(),
             c_values: Ptr::new(fill.c.values),
-            nothing: (-0.0f64).to_bits(),
         }
     }
 }
@@ -97,14 +94,6 @@ impl Words {
         self.starts.set(word * STARTS + 1, b);
         self.starts.set(word * STARTS + 2, c);
     }
-}
-
-/// A scalar that, if it is zero, adds the +0 that it reads. CubeCL drops the addition of a constant +0, which
-/// would leave a −0 as it is.
-#[cube]
-fn factor(source: ScalarSource) -> Factor {
-    let loaded = source.load();
-    Factor { value: loaded.value, is_zero: loaded.is_zero, is_one: loaded.is_one || loaded.is_zero }
 }
 
 /// The words that a block writes at once. Follow the call with `.comptime()`.
@@ -164,8 +153,8 @@ pub fn write(
         }
     }
     if comptime![parts.values()] {
-        let (alpha, beta) = (factor(terms.alpha), factor(terms.beta));
-        let nothing = Value::new(Real::cast_from(f64::reinterpret(terms.nothing)));
+        let (alpha, beta) = (terms.alpha.load(), terms.beta.load());
+        let nothing = alpha.nothing;
         let mut a_values = Array::<Value>::new(batch);
         let mut b_values = Array::<Value>::new(batch);
         #[unroll]

@@ -18,7 +18,7 @@ pub fn copy_fill(operands: Operands, list: List, #[comptime] job: Job) {
         let (to, room) = operands.result_row(row);
         for i in range_stepped(UNIT_POS_X as usize, len.min(room), comptime![threads as usize]) {
             if comptime![job.values] {
-                let (a, b) = (alpha.read(operands.a_values, entry), alpha.read(operands.b_values, from + i));
+                let (a, b) = (operands.a_values.get(entry), operands.b_values.get(from + i));
                 operands.c_values.set(to + i, alpha.scale(value::multiply_add(a, b, value::zero())));
             }
             if comptime![job.columns] {

@@ -9,14 +9,26 @@ use cubecl::prelude::*;
 pub const UNLISTED: u32 = u32::MAX;
 /// The most classes.
 pub const CLASSES: usize = 12;
-/// Counters that a class has: its length, its largest size, and its total work.
-pub const COUNTERS: usize = 3;
+/// Counters that a class has: its length, its largest size, and the three totals of its [`Load`].
+pub const COUNTERS: usize = 5;
 /// The shared memory that [`Lists::append`] needs.
 pub const SHARED_BYTES: usize = CLASSES * (8 + 4 * COUNTERS);
-/// The most work that is recorded for an item, so that a block's total fits in 32 bits.
-pub const MOST_WORK: u32 = 1 << 23;
+/// The most that is recorded of an item's load, so that a block's total fits in 32 bits.
+const MOST_LOAD: u32 = 1 << 23;
 /// Threads in a block that appends.
 pub const THREADS: usize = 256;
+
+/// About how much work an item is.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Load {
+    /// Entries of A.
+    pub entries: u32,
+    /// Products.
+    pub products: u32,
+    /// The marks that a bitmap of its columns takes.
+    pub words: u32,
+}
 
 /// What the host learns of a list.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,8 +37,12 @@ pub struct Summary {
     pub len: usize,
     /// The largest of their sizes.
     pub largest: usize,
-    /// The total of their work.
-    pub work: usize,
+    /// Their entries of A.
+    pub entries: usize,
+    /// Their products.
+    pub products: usize,
+    /// Their marks.
+    pub words: usize,
 }
 
 impl Summary {
@@ -34,13 +50,13 @@ impl Summary {
     pub fn all(counters: &[u64]) -> [Self; CLASSES] {
         std::array::from_fn(|class| {
             let counter = |i: usize| counters[class * COUNTERS + i] as usize;
-            Self { len: counter(0), largest: counter(1), work: counter(2) }
+            Self { len: counter(0), largest: counter(1), entries: counter(2), products: counter(3), words: counter(4) }
         })
     }
 }
 
 kernel_struct! {
-    /// Lists of `stride` places each, for the classes below `stored`. Later classes are only counted.
+    /// Lists of `stride` places each, for the classes below `stored`. Later classes report their largest size only.
     pub struct Lists {
         pub items: Ptr<usize>,
         pub stride: usize,
@@ -55,7 +71,7 @@ impl Lists {
     ///
     /// Planes tally in shared memory, and the block then claims its places with one global atomic a class. The three
     /// barriers end the clearing, the tally and the claim.
-    pub fn append(self, class: u32, item: usize, size: u32, work: u32) {
+    pub fn append(self, class: u32, item: usize, size: u32, load: Load) {
         let claimed = shared_memory::<u64>();
         let tally = claimed.skip(CLASSES).cast::<u32>();
         block::fill::<u32>(tally, comptime![(CLASSES * COUNTERS) as u32].runtime(), 0u32);
@@ -66,29 +82,32 @@ impl Lists {
             let current = plane_shuffle(class, plane::first(waiting));
             let members = plane::ballot(class == current);
             let largest = plane::reduce::<u32>(select(class == current, size, 0u32), Reduce::Max);
-            let total = plane::reduce::<u32>(select(class == current, work.min(MOST_WORK), 0u32), Reduce::Sum);
-            let mut first = 0u32;
+            let own = tally.skip(current * COUNTERS as u32);
             if lane() == 0 {
-                let own = tally.skip(current * COUNTERS as u32);
-                first = own.atomic(0u32).fetch_add(plane::count(members));
                 own.atomic(1u32).fetch_max(largest);
-                own.atomic(2u32).fetch_add(total);
             }
-            first = plane_shuffle(first, 0u32);
-            if class == current {
-                place = first + plane::count_before(members);
+            if current < self.stored {
+                add_up(own.skip(2u32), class == current, load.entries);
+                add_up(own.skip(3u32), class == current, load.products);
+                add_up(own.skip(4u32), class == current, load.words);
+                let mut first = 0u32;
+                if lane() == 0 {
+                    first = own.atomic(0u32).fetch_add(plane::count(members));
+                }
+                first = plane_shuffle(first, 0u32);
+                place = select(class == current, first + plane::count_before(members), place);
             }
             waiting &= !members;
         }
         sync_cube();
-        if UNIT_POS_X < CLASSES as u32 {
-            let own = tally.skip(UNIT_POS_X * COUNTERS as u32);
-            let all = self.counters.skip(UNIT_POS_X * COUNTERS as u32);
-            if own.get(0u32) > 0 {
-                all.atomic(1u32).fetch_max(own.get(1u32) as u64);
-                if UNIT_POS_X < self.stored {
-                    all.atomic(2u32).fetch_add(own.get(2u32) as u64);
-                    claimed.set(UNIT_POS_X, all.atomic(0u32).fetch_add(own.get(0u32) as u64));
+        if UNIT_POS_X < comptime![(CLASSES * COUNTERS) as u32] {
+            let (own, counter) = (tally.get(UNIT_POS_X) as u64, UNIT_POS_X % COUNTERS as u32);
+            if own > 0 && counter == 1 {
+                self.counters.atomic(UNIT_POS_X).fetch_max(own);
+            } else if own > 0 {
+                let before = self.counters.atomic(UNIT_POS_X).fetch_add(own);
+                if counter == 0 {
+                    claimed.set(UNIT_POS_X / COUNTERS as u32, before);
                 }
             }
         }
@@ -96,6 +115,14 @@ impl Lists {
         if class < self.stored {
             self.items.set(class as usize * self.stride + claimed.get(class) as usize + place as usize, item);
         }
+    }
+}
+
+#[cube]
+fn add_up(total: Ptr<u32>, is_member: bool, amount: u32) {
+    let sum = plane::reduce::<u32>(select(is_member, amount.min(MOST_LOAD), 0u32), Reduce::Sum);
+    if lane() == 0 {
+        total.atomic(0u32).fetch_add(sum);
     }
 }
 

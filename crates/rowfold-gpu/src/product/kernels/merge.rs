@@ -3,28 +3,11 @@
 //! A launch covers every row, so that neighbours share cache lines, and passes over those of other methods.
 
 use super::operands::{Job, Operands, no_column};
-use crate::jit::{Column, Ptr, Value, kernel_struct, shared_memory};
+use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block::{global_thread, planes};
 use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
-use crate::kernels::value::{self, Factor};
+use crate::kernels::value;
 use cubecl::prelude::*;
-
-kernel_struct! {
-    /// The largest row that is merged.
-    pub struct MergeLimits {
-        pub entries: u32,
-        /// D's entries included.
-        pub products: u32,
-    }
-}
-
-#[cube]
-impl MergeLimits {
-    /// Whether a row is merged.
-    pub fn admit(self, entries: u32, products: u32) -> bool {
-        entries <= self.entries && products <= self.products
-    }
-}
 
 /// A place in each segment, and last in D's row. Columns are kept as B stores them, which saves a subtraction.
 #[derive(CubeType)]
@@ -34,8 +17,6 @@ struct Cursors {
     column: Array<Column>,
     a: Array<Value>,
     b: Array<Value>,
-    /// Whether the row is one to merge. If not, every cursor is at its end.
-    merged: bool,
     #[cube(comptime)]
     ways: usize,
     #[cube(comptime)]
@@ -44,17 +25,12 @@ struct Cursors {
 
 #[cube]
 impl Cursors {
-    /// Each step is unrolled by itself, so that its loads are in flight together.
-    fn open(
-        operands: Operands,
-        limits: MergeLimits,
-        alpha: Factor,
-        #[comptime] ways: usize,
-        #[comptime] job: Job,
-    ) -> Cursors {
+    /// The cursors of a row that is not `merged` are at their ends. Each step is unrolled by itself, so that its loads are in flight together.
+    fn open(operands: Operands, merged: bool, #[comptime] ways: usize, #[comptime] job: Job) -> Cursors {
         let count = comptime![ways + job.addend as usize];
         let row = global_thread().min(operands.a.rows - 1);
-        let (start, entries) = operands.a.row(row);
+        let (start, len) = operands.a.row(row);
+        let entries = select(merged, len, 0usize);
         let mut at = Array::<usize>::new(count);
         let mut end = Array::<usize>::new(count);
         let mut a = Array::<Value>::new(ways);
@@ -65,7 +41,7 @@ impl Cursors {
             if k < entries {
                 at[k] = usize::cast_from(operands.a.columns.get(start + k));
                 if comptime![job.values] {
-                    a[k] = alpha.read(operands.a_values, start + k);
+                    a[k] = operands.a_values.get(start + k);
                 }
             }
         }
@@ -82,33 +58,27 @@ impl Cursors {
             at[ways] = operands.d.start(row);
             end[ways] = operands.d.start(row + 1);
         }
-        let mut products = 0u32;
-        #[unroll]
-        for k in 0..count {
-            products += (end[k] - at[k]).min(limits.products as usize + 1) as u32;
-        }
-        let merged = row == global_thread() && entries <= ways && limits.admit(entries as u32, products);
         let (column, b) = (Array::<Column>::new(count), Array::<Value>::new(ways));
-        let mut cursors = Cursors { at, end, column, a, b, merged, ways, job };
+        let mut cursors = Cursors { at, end, column, a, b, ways, job };
         #[unroll]
         for k in 0..count {
             cursors.column[k] = no_column();
             if comptime![k < ways] {
                 cursors.b[k] = value::zero();
             }
-            cursors.load(operands, alpha, merged, k);
+            cursors.load(operands, merged, k);
         }
         cursors
     }
 
-    fn load(&mut self, operands: Operands, alpha: Factor, wanted: bool, #[comptime] k: usize) {
+    fn load(&mut self, operands: Operands, wanted: bool, #[comptime] k: usize) {
         if wanted && self.at[k] < self.end[k] {
             if comptime![k == self.ways] {
                 self.column[k] = operands.d.column(self.at[k]) + Column::cast_from(operands.b.base);
             } else {
                 self.column[k] = operands.b.columns.get(self.at[k]);
                 if comptime![self.job.values] {
-                    self.b[k] = alpha.read(operands.b_values, self.at[k]);
+                    self.b[k] = operands.b_values.get(self.at[k]);
                 }
             }
         }
@@ -124,7 +94,7 @@ impl Cursors {
     }
 
     /// Folds the products in `column`, and moves their cursors on.
-    fn take(&mut self, operands: Operands, alpha: Factor, column: Column) -> Value {
+    fn take(&mut self, operands: Operands, column: Column) -> Value {
         let mut sum = value::zero();
         #[unroll]
         for k in 0..comptime![self.ways + self.job.addend as usize] {
@@ -136,33 +106,39 @@ impl Cursors {
                 self.at[k] += 1;
                 self.column[k] = no_column();
             }
-            self.load(operands, alpha, hit, k);
+            self.load(operands, hit, k);
         }
         sum
     }
+}
+
+#[cube]
+fn is_merged(operands: Operands, flags: Ptr<u8>) -> bool {
+    let flag = flags.get(global_thread().min(operands.a.rows - 1));
+    global_thread() < operands.a.rows && flag != 0
 }
 
 /// Counts rows of up to `ways` entries, and raises `widest[0]` to the most entries of C that one plane has.
 #[cube]
 pub fn merge_count(
     operands: Operands,
-    limits: MergeLimits,
+    flags: Ptr<u8>,
     widest: Ptr<u64>,
     #[comptime] ways: usize,
     #[comptime] job: Job,
 ) {
-    let alpha = operands.alpha.load();
-    let mut cursors = Cursors::open(operands, limits, alpha, ways, job);
+    let merged = is_merged(operands, flags);
+    let mut cursors = Cursors::open(operands, merged, ways, job);
     let mut count = 0u32;
     loop {
         let column = cursors.least();
         if column == no_column() {
             break;
         }
-        cursors.take(operands, alpha, column);
+        cursors.take(operands, column);
         count += 1;
     }
-    if cursors.merged {
+    if merged {
         operands.c.offsets.set(global_thread(), count as usize);
     }
     let total = plane::reduce::<u32>(count, Reduce::Sum) as u64;
@@ -171,19 +147,27 @@ pub fn merge_count(
     }
 }
 
+/// Fills rows of up to `most` entries of C.
 /// A plane gathers up to `room` entries of C in shared memory, so as to write them side by side. Its two barriers
 /// end the gathering and the writing.
 #[cube]
-pub fn merge_fill(operands: Operands, limits: MergeLimits, room: u32, #[comptime] ways: usize, #[comptime] job: Job) {
+pub fn merge_fill(
+    operands: Operands,
+    flags: Ptr<u8>,
+    most: usize,
+    room: u32,
+    #[comptime] ways: usize,
+    #[comptime] job: Job,
+) {
     let planes = planes().comptime();
     let all_sums = shared_memory::<Value>();
     let sums = all_sums.skip(plane_index() * room);
     let columns =
         all_sums.skip(room * comptime![planes * job.values as u32]).cast::<Column>().skip(plane_index() * room);
-    let alpha = operands.alpha.load();
     let (start, len) = operands.result_row(global_thread().min(operands.a.rows - 1));
-    let mut cursors = Cursors::open(operands, limits, alpha, ways, job);
-    let count = select(cursors.merged, len.min(limits.products as usize) as u32, 0u32);
+    let merged = is_merged(operands, flags);
+    let mut cursors = Cursors::open(operands, merged, ways, job);
+    let count = select(merged, len.min(most) as u32, 0u32);
     let end = plane::scan::<u32>(count);
     let total = plane::last::<u32>(end);
     let mut next = end - count;
@@ -192,7 +176,7 @@ pub fn merge_fill(operands: Operands, limits: MergeLimits, room: u32, #[comptime
         let stop = (window + room).min(total);
         while next < end.min(stop) {
             let column = cursors.least();
-            let sum = cursors.take(operands, alpha, column);
+            let sum = cursors.take(operands, column);
             if comptime![job.values] {
                 sums.set(next - window, sum);
             }
@@ -202,7 +186,7 @@ pub fn merge_fill(operands: Operands, limits: MergeLimits, room: u32, #[comptime
             next += 1;
         }
         sync_plane();
-        write_window(operands, alpha, place, window, stop, sums, columns, job);
+        write_window(operands, place, window, stop, sums, columns, job);
         sync_plane();
     }
 }
@@ -218,10 +202,8 @@ struct Place {
 
 /// Writes the gathered entries from `window` to `stop`, in stretches that rows of other methods interrupt.
 #[cube]
-#[allow(clippy::too_many_arguments)]
 fn write_window(
     operands: Operands,
-    alpha: Factor,
     place: Place,
     window: u32,
     stop: u32,
@@ -230,6 +212,7 @@ fn write_window(
     #[comptime] job: Job,
 ) {
     let lanes = lanes().comptime();
+    let alpha = operands.alpha.load();
     let mut done = window;
     while done < stop {
         let ahead = place.end > done && place.end > place.begin;

@@ -10,20 +10,24 @@
 //! | [`resident`] | products that fit in a block's registers | rank their columns a digit at a time |
 //! | [`streamed`] | anything | mark a [`bitmap`] of the columns, a window at a time, and rank in that |
 //!
-//! A column's rank in its row is its place in C, so nothing is sorted. Segments take turns at adding their
+//! A column's rank in its row is its place in C, so nothing is sorted. Segments take [`turns`] at adding their
 //! products, so every sum is folded in the order of the result contract, with no atomics on values.
 //! D's columns join the pattern in each method, and [`addend`] adds its values afterwards.
 
 pub mod addend;
 pub mod bitmap;
 pub mod copy;
+pub mod fold;
+pub mod held;
 pub mod lists;
 pub mod merge;
 pub mod operands;
 pub mod pack;
+pub mod pieces;
 pub mod resident;
 pub mod segments;
 pub mod streamed;
 pub mod survey;
 pub mod task;
+pub mod turns;
 pub mod window;

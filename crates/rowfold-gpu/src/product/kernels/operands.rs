@@ -2,7 +2,7 @@
 
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::value::{Factor, ScalarSource};
+use crate::kernels::value::ScalarSource;
 use cubecl::prelude::*;
 
 /// What a kernel is compiled to do.
@@ -71,7 +71,8 @@ impl Operands {
     }
 
     /// The block scales `count` finished sums into C.
-    pub fn write_values(self, at: usize, count: u32, sums: Ptr<Value>, alpha: Factor) {
+    pub fn write_values(self, at: usize, count: u32, sums: Ptr<Value>) {
+        let alpha = self.alpha.load();
         let threads = block_threads().comptime();
         for i in range_stepped(UNIT_POS_X, count, threads) {
             self.c_values.set(at + i as usize, alpha.scale(sums.get(i)));

@@ -16,6 +16,8 @@ kernel_struct! {
         pub words: Pattern,
         pub masks: Ptr<u32>,
         pub lens: Ptr<usize>,
+        /// The base-2 logarithm of the lanes that mark a piece of a row together.
+        pub group_bits: u32,
     }
 }
 

@@ -1,16 +1,16 @@
 //! Choosing each row's method from its entries and products.
 
-use super::lists::{Lists, UNLISTED};
-use super::merge::MergeLimits;
+use super::lists::{Lists, Load, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
 use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::matrix::Pattern;
 use crate::kernels::plane::{self, Reduce, lane};
 use cubecl::prelude::*;
 
-/// Lists of resident rows. The block of each has four times the threads of the one before.
-pub const RESIDENT_CLASSES: usize = 3;
+/// Lists of resident rows. The block of each has twice the threads of the one before.
+pub const RESIDENT_CLASSES: usize = 5;
 /// Lists of streamed rows.
 pub const STREAMED_CLASSES: usize = 4;
 /// The first list of resident rows. A row's size is its products.
@@ -28,19 +28,32 @@ const DEPTH: usize = 8;
 pub const SAMPLE: usize = 32;
 /// Caps one row of B, so that a sample's total fits in 32 bits. Any row with such a segment is in the last class.
 const LONGEST: usize = 1 << 20;
+/// Rows whose first or last columns are this close read some of the same cache lines of B.
+const NEIGHBOURLY: usize = 64;
 
 kernel_struct! {
-    /// Where the classes end.
+    /// Where the classes end. Products include D's entries.
     pub struct Limits {
-        pub merge: MergeLimits,
+        /// The most entries of a merged row. It has either at most `merge_any` products,
+        pub merge_entries: u32,
+        pub merge_any: u32,
+        /// or at most this many in segments of at most `merge_segment`, which are likely to be in the cache.
+        pub merge_products: u32,
+        pub merge_segment: u32,
+        pub b_is_cached: bool,
+        pub copies: bool,
         /// Resident classes that may be used.
         pub resident_classes: u32,
         /// The block of the first resident class.
         pub resident_threads: u32,
         /// Products that a thread of a resident row holds.
         pub resident_depth: u32,
-        /// Past the first resident class, a row with this many eighths of a product a word is better streamed.
+        /// Past the first resident class, a row with this many eighths of a product a word is better streamed,
         pub clustered_eighths: u32,
+        /// and so is one that spans at most this many words a product.
+        pub thin_words: u32,
+        /// Words of C for each column of A, in 1024ths: what turns the span of a row of A into a guess at C's.
+        pub span_scale: u64,
         /// The most words of the first streamed class.
         pub streamed_words: u32,
         /// The factor from one streamed class to the next.
@@ -48,27 +61,33 @@ kernel_struct! {
     }
 }
 
+kernel_struct! {
+    /// What the survey notes of each row.
+    pub struct Notes {
+        /// 1 if it is merged, and otherwise 0.
+        pub merged: Ptr<u8>,
+        /// About how many products it has, if it is streamed.
+        pub products: Ptr<u32>,
+    }
+}
+
 /// What is known of a row before it is counted.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 struct Weight {
-    entries: u32,
-    /// D's entries included.
-    products: u32,
-    /// The marks that its bitmap would take.
-    words: u32,
+    load: Load,
+    longest_segment: u32,
     sampled: bool,
 }
 
 /// `group` lanes weigh a row. The first of them lists it, and leaves its size if that is plain, or else zero.
-/// `products[row]` is kept for listed rows.
 #[cube]
 pub fn survey(
     operands: Operands,
     marks: Marks,
     limits: Limits,
     lists: Lists,
-    products: Ptr<u32>,
+    notes: Notes,
     #[comptime] job: Job,
     #[comptime] packed: bool,
     #[comptime] group: u32,
@@ -77,26 +96,30 @@ pub fn survey(
     let row = item.min(operands.a.rows - 1);
     let (_, addend_len) = operands.addend_row(row, job);
     let weight = weigh(operands, marks, row, addend_len.min(LONGEST) as u32, packed, group);
+    let load = weight.load;
     let mut class = UNLISTED.runtime();
-    let mut size = weight.products;
+    let mut size = load.products;
     if item == row && lane().is_multiple_of(group) {
-        if limits.merge.admit(weight.entries, weight.products) {
+        if load.products == 0 {
+            operands.c.offsets.set(row, 0usize);
+        } else if merges(operands.a, row, weight, limits) {
             class = MERGED as u32;
-            size = weight.entries + 1;
-        } else if weight.entries == 1 && addend_len == 0 {
+            size = load.entries + 1;
+        } else if limits.copies && load.entries == 1 && addend_len == 0 {
             class = COPIED as u32;
             let (_, len) = operands.segment(operands.a.start(row));
             operands.c.offsets.set(row, len);
         } else {
-            if weight.products > 0 {
-                class = choose(weight, limits);
-                size = select(class < STREAMED as u32, weight.products, weight.words);
+            class = choose(operands.a, row, weight, limits);
+            if class >= STREAMED as u32 {
+                size = load.words;
+                operands.c.offsets.set(row, 0usize);
+                notes.products.set(row, load.products);
             }
-            operands.c.offsets.set(row, 0usize);
-            products.set(row, weight.products);
         }
+        notes.merged.set(row, (class == MERGED as u32) as u8);
     }
-    lists.append(class, row, size, weight.products);
+    lists.append(class, row, size, load);
 }
 
 #[cube]
@@ -113,12 +136,14 @@ fn weigh(
     let stride = entries.div_ceil(comptime![SAMPLE * width]);
     let mut products = 0u32;
     let mut words = 0u32;
+    let mut longest = addend_len;
     for first in range_stepped(lane() as usize % width * stride, entries, stride * comptime![DEPTH * width]) {
         #[unroll]
         for u in 0..DEPTH {
             let entry = first + u * width * stride;
             let k = usize::cast_from(operands.a.column(start + entry.min(entries - 1)));
             let (_, len) = operands.b.row(k);
+            longest = longest.max(len.min(LONGEST) as u32);
             products += select(entry < entries, len.min(LONGEST) as u32, 0u32);
             if comptime![packed] {
                 words += select(entry < entries, marks.lens.get(k).min(LONGEST) as u32, 0u32);
@@ -133,32 +158,75 @@ fn weigh(
     }
     // Staging an entry costs about what a product does, and a sample may miss every product.
     let unseen = select(stride > 1, entries, 0usize) as u64 + addend_len as u64;
-    let most = 1u64 << 31u64;
-    Weight {
-        entries: (entries as u64).min(most) as u32,
-        products: (products as u64 * stride as u64 + unseen).min(most) as u32,
-        words: (words as u64 * stride as u64 + unseen).min(most) as u32,
-        sampled: stride > 1,
-    }
+    let load = Load {
+        entries: saturate(entries as u64),
+        products: saturate(products as u64 * stride as u64 + unseen),
+        words: saturate(words as u64 * stride as u64 + unseen),
+    };
+    Weight { load, longest_segment: plane::group_reduce::<u32>(longest, Reduce::Max, group), sampled: stride > 1 }
+}
+
+/// Leaves room for the small factors that the limits apply.
+#[cube]
+fn saturate(count: u64) -> u32 {
+    count.min(1u64 << 24u64) as u32
 }
 
 #[cube]
-fn choose(weight: Weight, limits: Limits) -> u32 {
+fn merges(a: Pattern, row: usize, weight: Weight, limits: Limits) -> bool {
+    let products = weight.load.products;
+    let mut merges = weight.load.entries <= limits.merge_entries && products <= limits.merge_products;
+    if merges && products > limits.merge_any {
+        merges = weight.longest_segment <= limits.merge_segment;
+        if merges && !limits.b_is_cached {
+            merges = follows_previous(a, row);
+        }
+    }
+    merges
+}
+
+#[cube]
+fn follows_previous(a: Pattern, row: usize) -> bool {
+    let (previous, start, end) = (a.start(row.max(1usize) - 1), a.start(row), a.start(row + 1));
+    let mut follows = true;
+    if previous < start && start < end {
+        follows = are_close(a, previous, start) || are_close(a, start - 1, end - 1);
+    }
+    follows
+}
+
+#[cube]
+fn are_close(a: Pattern, first: usize, second: usize) -> bool {
+    usize::cast_from(a.column(second)) - usize::cast_from(a.column(first)) + NEIGHBOURLY <= 2 * NEIGHBOURLY
+}
+
+#[cube]
+fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits) -> u32 {
+    let load = weight.load;
     let mut resident = 0u32;
     #[unroll]
     for class in 0..RESIDENT_CLASSES as u32 {
-        let threads = limits.resident_threads << (2 * class);
-        resident += (weight.entries > threads || weight.products > threads * limits.resident_depth) as u32;
+        let threads = limits.resident_threads << class;
+        resident += (load.entries > threads || load.products > threads * limits.resident_depth) as u32;
     }
+    let mut span = 0u32;
+    if load.entries > 0 {
+        let columns = a.column(a.start(row + 1) - 1) - a.column(a.start(row));
+        span = saturate(saturate(u64::cast_from(columns)) as u64 * limits.span_scale / 1024);
+    }
+    let clustered = load.products * 8 >= load.words * limits.clustered_eighths;
+    let streams_well = resident > 0 && (clustered || span <= load.products * limits.thin_words);
+    let resides = resident < limits.resident_classes && !weight.sampled && !streams_well;
+
+    // A scattered row needs a bitmap of its whole span, or else a word for each mark.
+    let words = select(clustered, load.words, load.words.max(span.min(2 * limits.streamed_words)));
     let mut streamed = 0u32;
     let mut most_words = limits.streamed_words;
     #[unroll]
     for _ in 1..STREAMED_CLASSES {
-        streamed += (weight.words > most_words) as u32;
+        streamed += (words > most_words) as u32;
         most_words *= limits.streamed_growth;
     }
-    let clustered = resident > 0 && weight.products * 8 >= weight.words * limits.clustered_eighths;
-    let resides = resident < limits.resident_classes && !weight.sampled && !clustered;
     select(resides, RESIDENT as u32 + resident, STREAMED as u32 + streamed)
 }
 

@@ -1,6 +1,6 @@
 //! A streamed row, or one range of columns of a very long one: what its count leaves for its fill.
 
-use super::lists::{Lists, UNLISTED};
+use super::lists::{Lists, Load, UNLISTED};
 use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block::global_thread;
 use cubecl::prelude::*;
@@ -15,7 +15,7 @@ pub struct Task {
     /// Its row.
     pub row: usize,
     /// How many tasks of the same row come straight before it.
-    pub piece: usize,
+    pub slice: usize,
     /// Whether it is the row's only task.
     pub whole: bool,
     /// Its first word.
@@ -48,7 +48,7 @@ impl Tasks {
         let fields = self.fields.skip(index * TASK_FIELDS);
         Task {
             row: fields.get(0u32),
-            piece: fields.get(1u32),
+            slice: fields.get(1u32),
             whole: fields.get(2u32) != 0,
             first: fields.get(3u32),
             span: fields.get(4u32),
@@ -64,7 +64,7 @@ impl Tasks {
     pub fn set(self, index: usize, task: Task) {
         let fields = self.fields.skip(index * TASK_FIELDS);
         fields.set(0u32, task.row);
-        fields.set(1u32, task.piece);
+        fields.set(1u32, task.slice);
         fields.set(2u32, task.whole as usize);
         fields.set(3u32, task.first);
         fields.set(4u32, task.span);
@@ -78,7 +78,7 @@ impl Tasks {
     /// The entries of a task's row that come before its own.
     pub fn outputs_before(self, index: usize, task: Task) -> usize {
         let mut before = 0usize;
-        for earlier in index - task.piece..index {
+        for earlier in index - task.slice..index {
             before += self.get(earlier).outputs;
         }
         before
@@ -126,6 +126,8 @@ kernel_struct! {
     /// The classes of fills. Each has twice the threads of the one before, and so twice its limits.
     pub struct FillClasses {
         pub count: u32,
+        /// The first that is used.
+        pub least: u32,
         /// The most shared memory of a task in the first class.
         pub bytes: u32,
         /// The most products of a task in the first class.
@@ -143,12 +145,12 @@ pub fn assign(tasks: Tasks, len: usize, layouts: Layouts, classes: FillClasses, 
         let (_, words) = layouts.bitmap(task);
         let most = classes.bytes << (classes.count - 1);
         bytes = (bitmap_bytes(words) + task.outputs.min(most as usize) as u32 * layouts.output_bytes).min(most);
-        class = 0;
+        class = classes.least;
         while class + 1 < classes.count
             && (bytes > classes.bytes << class || task.products as u32 > classes.products << class)
         {
             class += 1;
         }
     }
-    lists.append(class, global_thread(), bytes, task.products as u32);
+    lists.append(class, global_thread(), bytes, Load { entries: 0, products: 0, words: 0 });
 }

@@ -7,7 +7,9 @@
 use super::bitmap::Bitmap;
 use super::operands::{Operands, no_column};
 use super::pack::Marks;
-use super::segments::Segments;
+use super::pieces::{LEAST_GROUP, Pieces};
+use super::segments::Staged;
+use super::turns::NO_SEGMENT;
 use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
@@ -18,7 +20,7 @@ use cubecl::prelude::*;
 /// The most words in a top level. It keeps a window under 2²² columns, and so the products of 1,024 segments under 2³².
 pub const MOST_TOP_WORDS: u32 = 4000;
 /// Marks that a thread loads at once.
-const DEPTH: usize = 4;
+const DEPTH: usize = LEAST_GROUP;
 
 /// A range of columns.
 #[derive(CubeType, Clone, Copy)]
@@ -161,34 +163,27 @@ pub struct Window {
 impl Window {
     /// The block marks as much of `wanted` as fits in `capacity` words, and at least one word of it. Fewer than that,
     /// `most_top`, may go to a top level; zero asks for none. The lower level needs a barrier before it is read.
-    pub fn mark(
-        source: Source,
-        segments: Segments,
-        bitmap: Bitmap,
-        capacity: u32,
-        most_top: u32,
-        wanted: Range,
-    ) -> Window {
+    pub fn mark(source: Source, pieces: Pieces, bitmap: Bitmap, capacity: u32, most_top: u32, wanted: Range) -> Window {
         let span = usize::cast_from(wanted.to - wanted.from) / 32;
         let flat = most_top == 0;
         let mut covered = span.min(select(flat, capacity, 32 * most_top.min(MOST_TOP_WORDS)) as usize) as u32;
         let top_words = select(flat, 0u32, covered.div_ceil(32));
         let mut words = select(flat, covered, top_words);
         let mut at_top = !flat;
-        let mut staged = STALE.runtime();
+        let mut kept = Kept { valid: false, count: 0, total: 0 };
         loop {
             let window = Window::over(bitmap, wanted, covered, top_words, words);
             block::fill::<u32>(bitmap.bits.skip(select(at_top, 0u32, top_words)), words, 0u32);
-            window.mark_level(source, segments, at_top, &mut staged);
+            window.mark_level(source, pieces, at_top, &mut kept);
             if !at_top {
                 break;
             }
             at_top = false;
-            words = bitmap.rank_words(top_words, segments.partials);
+            words = bitmap.rank_words(top_words, pieces.segments.partials);
             if words > capacity - top_words {
                 words = capacity - top_words;
                 covered = bitmap.select(top_words, words);
-                staged = STALE;
+                kept.valid = false;
             }
         }
         Window::over(bitmap, wanted, covered, top_words, words)
@@ -225,14 +220,14 @@ impl Window {
         }
     }
 
-    /// Marks one level, after a barrier that ends its clearing. `staged` is the number of marks that `segments` holds
-    /// if it holds the whole row, so that the second level need not stage them again.
-    fn mark_level(self, source: Source, segments: Segments, at_top: bool, staged: &mut u32) {
+    /// Marks one level, after a barrier that ends its clearing.
+    fn mark_level(self, source: Source, pieces: Pieces, at_top: bool, kept: &mut Kept) {
         let threads = block_threads().comptime();
         let stride = comptime![threads as usize];
+        let group_bits = source.marks.group_bits;
         block::sync();
         for first in range_stepped(0usize, source.entries, stride) {
-            if *staged == STALE || source.entries > stride {
+            if !kept.valid {
                 let mut start = 0usize;
                 let mut len = 0u32;
                 if first + (UNIT_POS_X as usize) < source.entries {
@@ -240,9 +235,17 @@ impl Window {
                     start = first_mark;
                     len = marks as u32;
                 }
-                *staged = segments.stage(start, len, value::zero(), false);
+                let staged = pieces.segments.stage(start, len, value::zero(), 1u32 << group_bits, false);
+                kept.count = staged.count;
+                kept.total = staged.total;
+                kept.valid = source.entries <= stride;
             }
-            self.mark_staged(source, segments, *staged, at_top);
+            for round in range_stepped(0u32, kept.total, threads << group_bits) {
+                let steps = pieces.cut(Staged { count: kept.count, total: kept.total }, round, group_bits);
+                for step in range_stepped(0u32, steps, DEPTH as u32) {
+                    self.mark_steps(source, pieces, step, at_top);
+                }
+            }
         }
         let (start, len) = self.range.clip(source.stored, source.first_stored, source.stored_len);
         for entry in range_stepped(UNIT_POS_X as usize, len, stride) {
@@ -253,51 +256,45 @@ impl Window {
                 let (mut word, mut mask) = (Array::<u32>::new(1usize), Array::<u32>::new(1usize));
                 word[0] = bit / 32;
                 mask[0] = 1u32 << (bit % 32);
-                self.mark_words(&mut word, &mut mask, threads.runtime(), at_top, 1usize);
+                self.mark_words(&mut word, &mut mask, at_top, 1usize);
             }
         }
     }
 
-    fn mark_staged(self, source: Source, segments: Segments, total: u32, at_top: bool) {
-        let threads = block_threads().comptime();
+    fn mark_steps(self, source: Source, pieces: Pieces, first: u32, at_top: bool) {
         let origin = self.range.from + Column::cast_from(source.marks.words.base);
-        let mut passed = 0u32;
-        for first in range_stepped(0u32, total, comptime![threads * DEPTH as u32]) {
-            let mut columns = Array::<Column>::new(DEPTH);
-            let mut masks = Array::<u32>::new(DEPTH);
-            #[unroll]
-            for u in 0..DEPTH {
-                let step = first + u as u32 * threads;
-                columns[u] = origin;
-                masks[u] = 0;
-                if step < total {
-                    let (_, position) = segments.product(step, total, &mut passed);
-                    columns[u] = source.marks.words.columns.get(position);
-                    if comptime![source.packed] && !at_top {
-                        masks[u] = source.marks.masks.get(position);
-                    }
+        let mut columns = Array::<Column>::new(DEPTH);
+        let mut masks = Array::<u32>::new(DEPTH);
+        #[unroll]
+        for u in 0..DEPTH {
+            let (segment, position) = pieces.product(first + u as u32, source.marks.group_bits);
+            columns[u] = origin;
+            masks[u] = (segment != NO_SEGMENT) as u32;
+            if segment != NO_SEGMENT {
+                columns[u] = source.marks.words.columns.get(position);
+                if comptime![source.packed] && !at_top {
+                    masks[u] = source.marks.masks.get(position);
                 }
             }
-            let mut words = Array::<u32>::new(DEPTH);
-            #[unroll]
-            for u in 0..DEPTH {
-                let bit = u32::cast_from(columns[u] - origin);
-                words[u] = bit / 32;
-                if comptime![!source.packed] {
-                    masks[u] = 1u32 << (bit % 32);
-                }
-            }
-            self.mark_words(&mut words, &mut masks, total - first, at_top, DEPTH);
         }
+        let mut words = Array::<u32>::new(DEPTH);
+        #[unroll]
+        for u in 0..DEPTH {
+            let bit = u32::cast_from(columns[u] - origin);
+            words[u] = bit / 32;
+            if comptime![!source.packed] {
+                masks[u] <<= bit % 32;
+            }
+        }
+        self.mark_words(&mut words, &mut masks, at_top, DEPTH);
     }
 
-    /// Marks those of each thread's `count` words of columns, a block's width apart, that are among the first `live`.
-    fn mark_words(self, words: &mut Array<u32>, masks: &mut Array<u32>, live: u32, at_top: bool, #[comptime] count: usize) {
-        let threads = block_threads().comptime();
+    /// Marks `count` words of columns. An empty mask marks nothing.
+    fn mark_words(self, words: &mut Array<u32>, masks: &mut Array<u32>, at_top: bool, #[comptime] count: usize) {
         if at_top {
             #[unroll]
             for u in 0..count {
-                masks[u] = 1u32 << (words[u] % 32);
+                masks[u] = masks[u].min(1u32) << (words[u] % 32);
                 words[u] /= 32;
             }
         } else if self.top_words > 0 {
@@ -308,7 +305,7 @@ impl Window {
         }
         #[unroll]
         for u in 0..count {
-            if u as u32 * threads + UNIT_POS_X < live {
+            if masks[u] != 0 {
                 self.bitmap.mark(words[u], masks[u]);
             }
         }
@@ -328,12 +325,9 @@ impl Window {
         self.range.from + Column::cast_from(32 * word)
     }
 
-    /// Some columns' places among the window's, once the lower level is ranked. Their lookups overlap.
-    pub fn rank_all(self, columns: &Array<Column>, ranks: &mut Array<u32>, #[comptime] count: usize) {
-        #[unroll]
-        for u in 0..count {
-            ranks[u] = u32::cast_from(columns[u] - self.range.from);
-        }
+    /// Turns columns, counted from the start of the range, into their places among the window's, once the lower level
+    /// is ranked. Their lookups overlap.
+    pub fn rank_all(self, ranks: &mut Array<u32>, #[comptime] count: usize) {
         if self.top_words > 0 {
             #[unroll]
             for u in 0..count {
@@ -347,5 +341,55 @@ impl Window {
     }
 }
 
-/// No number of staged marks.
-const STALE: u32 = u32::MAX;
+/// The segments that the top level staged, which the lower can use again if they are the whole row's.
+#[derive(CubeType)]
+struct Kept {
+    valid: bool,
+    count: u32,
+    total: u32,
+}
+
+/// Some consecutive entries of a window, as many as there are sums.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Part {
+    /// The rank of the first.
+    pub first: u32,
+    /// How many there are.
+    pub len: u32,
+    /// The first word of the lower level that holds any.
+    pub first_word: u32,
+    /// One past the last.
+    pub end_word: u32,
+    /// Their columns.
+    pub range: Range,
+    /// The position of the first in C.
+    pub at: usize,
+}
+
+#[cube]
+impl Part {
+    /// `len` of a window's `entries`, from rank `first`, which go to position `at`.
+    pub fn new(window: Window, entries: u32, first: u32, len: u32, at: usize) -> Part {
+        let mut first_word = 0u32;
+        let mut end_word = window.words;
+        let mut from = window.range.from;
+        let mut to = window.range.to;
+        if len < entries {
+            let first_bit = window.lower().select(window.words, first);
+            let last_bit = window.lower().select(window.words, first + len - 1);
+            first_word = first_bit / 32;
+            end_word = last_bit / 32 + 1;
+            from = window.word_column(first_bit / 32) + Column::cast_from(first_bit % 32);
+            to = window.word_column(last_bit / 32) + Column::cast_from(last_bit % 32 + 1);
+        }
+        Part {
+            first,
+            len,
+            first_word,
+            end_word,
+            range: Range { from, to, partial: window.range.partial || len < entries },
+            at,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! All the products of a row in a block's registers, with no gaps between segments.
+
+use super::operands::{Job, Operands, no_column};
+use super::segments::Segments;
+use super::turns::{NO_SEGMENT, Term};
+use crate::jit::{Column, Ptr, Value, block_threads};
+use crate::kernels::block::planes;
+use crate::kernels::plane::{self, lane, lanes};
+use crate::kernels::value;
+use cubecl::prelude::*;
+
+/// `depth` products for each thread, a block's width apart. D's columns follow the last.
+#[derive(CubeType)]
+pub struct Held {
+    /// How many there are, D's included.
+    pub total: u32,
+    /// Their columns, or [`no_column`].
+    pub column: Array<Column>,
+    /// Where they are added, which the caller works out.
+    pub slot: Array<u32>,
+    segment: Array<u32>,
+    b: Array<Value>,
+    /// The segments that end before each step, and after the last.
+    passed: Array<u32>,
+    #[cube(comptime)]
+    depth: usize,
+}
+
+#[cube]
+impl Held {
+    /// Stages a row that has at most an entry for each thread, and loads its products.
+    pub fn load(
+        operands: Operands,
+        segments: Segments,
+        row: usize,
+        #[comptime] depth: usize,
+        #[comptime] job: Job,
+    ) -> Held {
+        let threads = block_threads().comptime();
+        let products = stage_row(operands, segments, row, job);
+        let (addend_start, addend_len) = operands.addend_row(row, job);
+        let mut held = Held {
+            total: products + addend_len as u32,
+            column: Array::new(depth),
+            slot: Array::new(depth),
+            segment: Array::new(depth),
+            b: Array::new(depth),
+            passed: Array::new(comptime![depth + 1]),
+            depth,
+        };
+        let mut passed = 0u32;
+        held.passed[0] = 0;
+        #[unroll]
+        for u in 0..depth {
+            let step = u as u32 * threads;
+            held.column[u] = no_column();
+            held.slot[u] = 0;
+            held.segment[u] = NO_SEGMENT;
+            held.b[u] = value::zero();
+            if step < products {
+                let segment = locate(segments, step, &mut passed);
+                if step + UNIT_POS_X < products {
+                    let position = segments.shifts.get(segment) + (step + UNIT_POS_X) as usize;
+                    held.segment[u] = segment;
+                    // As stored: subtracting the base here would wait for each load in turn.
+                    held.column[u] = operands.b.columns.get(position);
+                    if comptime![job.values] {
+                        held.b[u] = operands.b_values.get(position);
+                    }
+                }
+            }
+            held.passed[u + 1] = passed;
+        }
+        #[unroll]
+        for u in 0..depth {
+            let product = u as u32 * threads + UNIT_POS_X;
+            held.column[u] -= Column::cast_from(select(product < products, operands.b.base, 0u32));
+            if comptime![job.addend] && product - products < addend_len as u32 {
+                held.column[u] = operands.d.column(addend_start + (product - products) as usize);
+            }
+        }
+        held
+    }
+
+    /// What the sum of product `u` starts as: zero, or the whole fold if no other product has its column.
+    pub fn first_sum(&self, segments: Segments, alone: bool, #[comptime] u: usize) -> Value {
+        let mut sum = value::zero();
+        if alone && self.segment[u] != NO_SEGMENT {
+            sum = value::multiply_add(segments.scales.get(self.segment[u]), self.b[u], sum);
+        }
+        sum
+    }
+
+    /// Adds each product to `sums[slot]`, in order.
+    pub fn add(&self, segments: Segments, sums: Ptr<Value>) {
+        let threads = block_threads().comptime();
+        let planes = planes().comptime();
+        #[unroll]
+        for u in 0..comptime![self.depth] {
+            if u as u32 * threads < self.total {
+                let term = Term::new(segments, self.segment[u], sums.skip(self.slot[u]), self.b[u]);
+                let (first, last) = (self.passed[u], self.passed[u + 1]);
+                if comptime![planes > 2] && last - first > planes + 1 {
+                    term.add_by_plane();
+                } else {
+                    term.add_by_segment(first, last);
+                }
+            }
+        }
+    }
+}
+
+/// Returns the row's products.
+#[cube]
+fn stage_row(operands: Operands, segments: Segments, row: usize, #[comptime] job: Job) -> u32 {
+    let (first, entries) = operands.a.row(row);
+    let mut start = 0usize;
+    let mut len = 0u32;
+    let mut scale = value::zero();
+    if (UNIT_POS_X as usize) < entries {
+        if comptime![job.values] {
+            scale = operands.a_values.get(first + UNIT_POS_X as usize);
+        }
+        let (b_start, b_len) = operands.segment(first + UNIT_POS_X as usize);
+        start = b_start;
+        len = b_len as u32;
+    }
+    segments.stage(start, len, scale, 1u32, comptime![job.values]).total
+}
+
+/// The segment of product `first + thread`. `passed` counts the segments that end by `first`, and moves on to count
+/// those that end by `first + threads`.
+#[cube]
+fn locate(segments: Segments, first: u32, passed: &mut u32) -> u32 {
+    let threads = block_threads().comptime();
+    let lanes = lanes().comptime();
+    let plane_first = first + UNIT_POS_X - lane();
+    let mut before = *passed;
+    let mut after = *passed;
+    let mut end = segments.ends.get(before + lane());
+    if comptime![threads == lanes] {
+        after += plane::count(plane::ballot(end <= first + threads));
+    } else {
+        loop {
+            before += plane::count(plane::ballot(end <= plane_first));
+            let ended = plane::count(plane::ballot(end <= first + threads));
+            after += ended;
+            if ended < lanes {
+                break;
+            }
+            end = segments.ends.get(after + lane());
+        }
+        end = segments.ends.get(before + lane());
+    }
+    *passed = after;
+    before + plane::marks_up_to_lane(end - plane_first)
+}

@@ -1,0 +1,88 @@
+//! Adding products in the order of their segments.
+//!
+//! A segment's columns differ, so its products go in together. A barrier then comes before the next segment's.
+
+use super::segments::Segments;
+use crate::jit::{Ptr, Value};
+use crate::kernels::block::{self, planes};
+use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::kernels::value;
+use cubecl::prelude::*;
+
+/// The segment of a thread that has no product.
+pub const NO_SEGMENT: u32 = u32::MAX;
+
+/// A product that a thread is about to add. Segments never decrease from one thread to the next.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Term {
+    /// Its segment, or [`NO_SEGMENT`].
+    pub segment: u32,
+    /// The sum that it joins.
+    pub sum: Ptr<Value>,
+    /// Its factor from A.
+    pub a: Value,
+    /// Its factor from B.
+    pub b: Value,
+}
+
+#[cube]
+impl Term {
+    /// The product of `b` and its segment's entry of A.
+    pub fn new(segments: Segments, segment: u32, sum: Ptr<Value>, b: Value) -> Term {
+        Term { segment, sum, a: segments.scales.get(select(segment == NO_SEGMENT, 0u32, segment)), b }
+    }
+
+    fn add_if(self, now: bool) {
+        if now {
+            self.sum.set(0u32, value::multiply_add(self.a, self.b, self.sum.get(0u32)));
+        }
+    }
+
+    /// The block adds terms of the segments from `first` to `last`. The last may go on in the next call, so no
+    /// barrier follows it.
+    pub fn add_by_segment(self, first: u32, last: u32) {
+        for turn in first..last {
+            self.add_if(self.segment == turn);
+            block::sync();
+        }
+        self.add_if(self.segment == last);
+    }
+
+    /// The block adds terms of segments that are too short to be worth a barrier each: whole planes take turns.
+    pub fn add_by_plane(self) {
+        let planes = planes().comptime();
+        let first = plane_shuffle(self.segment, 0u32);
+        // `NO_SEGMENT + 1` wraps to zero.
+        let end = plane::reduce::<u32>(self.segment + 1, Reduce::Max);
+        sync_cube();
+        for plane in 0..planes {
+            if plane == plane_index() {
+                for turn in first..end {
+                    self.add_if(self.segment == turn);
+                    sync_plane();
+                }
+            }
+            sync_cube();
+        }
+    }
+
+    /// The block adds terms, given that each aligned `group` of lanes has one segment. Groups take turns.
+    pub fn add_by_group(self, #[comptime] group: u32) {
+        let planes = planes().comptime();
+        let lanes = lanes().comptime();
+        let turn = select(self.segment == NO_SEGMENT, lanes.runtime(), lane() / group);
+        for plane in 0..planes {
+            if comptime![planes == 1] || plane == plane_index() {
+                #[unroll]
+                for current in 0..comptime![lanes / group] {
+                    self.add_if(turn == current);
+                    sync_plane();
+                }
+            }
+            if comptime![planes > 1] {
+                sync_cube();
+            }
+        }
+    }
+}
