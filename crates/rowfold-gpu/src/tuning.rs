@@ -89,7 +89,7 @@ tuning! {
     /// Threads that count on one processor.
     count_processor_threads: 1536, shrunk 1536;
     /// Experiment.
-    short_loops: 1, shrunk 1;
+    overlap: 1, shrunk 1;
 
     /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
     pack_row_length: 12, shrunk 6;
@@ -118,7 +118,7 @@ tuning! {
     /// Classes of resident rows that are used: at most 5.
     resident_classes: 5, shrunk 3;
     /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
-    resident_spread: 4, shrunk 1;
+    resident_spread: 2, shrunk 1;
     /// Up to this width in words, streaming takes a single pass to mark, and fewer classes mean fewer launches.
     narrow_words: 384, shrunk 2;
     /// From this many eighths of a product a packed word, marking words beats ranking every product.
@@ -129,6 +129,10 @@ tuning! {
 
     /// The lanes that take a piece of a streamed segment, in eighths of the average segment, before rounding up.
     group_eighths: 6, shrunk 6;
+    /// The same for the marks of a segment. Groups that take one whole need no search to find it.
+    mark_group_eighths: 10, shrunk 6;
+    /// The eighths of A's rows that must repeat the row before for bundles to repay their larger kernel.
+    bundle_eighths: 2, shrunk 1;
     /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
     streamed_words: 1024, shrunk 16;
     /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.

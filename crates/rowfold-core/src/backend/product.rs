@@ -58,8 +58,7 @@ impl ProductPatterns {
     }
 }
 
-/// The arguments of a fill. All values have C's type; those under a zero scalar take no part,
-/// and may be null if that is [`Scalar::Known`].
+/// The arguments of a fill. All values have C's type; those under a zero scalar take no part, and may be null.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ProductFill {
     /// The operands' patterns.

@@ -54,7 +54,7 @@ impl Gpu {
     /// The stream belongs to this card (with CUDA, to its primary context). It outlives every use of the result and
     /// of its clones, and every buffer that they allocate, since a buffer is freed on the stream that it came from.
     pub unsafe fn on_stream(&self, stream: *mut c_void) -> Self {
-        let queue = Queue::new(self.queue.card, Stream(stream.expose_provenance()), self.queue.fault);
+        let queue = Queue::new(self.queue.card, Stream(stream.expose_provenance()));
         Self { queue, ..self.clone() }
     }
 
@@ -171,7 +171,7 @@ impl Gpu {
 
     /// Where kernels record a [`fault`], which the next wait reports.
     pub(crate) fn fault_address(&self) -> Address {
-        self.queue.fault.device
+        self.queue.fault_address()
     }
 
     fn driver(&self) -> &dyn Driver {

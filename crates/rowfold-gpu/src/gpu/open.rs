@@ -4,7 +4,7 @@ use super::Gpu;
 use super::card::Card;
 use super::queue::Queue;
 use crate::drivers::vendor::VendorDriver;
-use crate::drivers::{DeviceInfo, Mapped, Stream};
+use crate::drivers::{DeviceInfo, Stream};
 use crate::hardware::Dialect;
 use rowfold_core::Result;
 use std::sync::Arc;
@@ -30,19 +30,14 @@ impl Gpu {
     #[cfg(feature = "emulator")]
     pub fn emulator(lanes: usize) -> Result<Self> {
         use crate::drivers::emulator::Emulator;
-        let card = Card::named(&Emulator::name(lanes), || Emulator::open(lanes))?;
-        // Tests run side by side, and none must be told of another's fault.
-        let fault = card.take_page()?;
-        super::fault::clear(fault);
-        Ok(Self::on_card(card, fault))
+        Card::named(&Emulator::name(lanes), || Emulator::open(lanes)).map(Self::on_card)
     }
 
     fn of_maker(maker: Dialect, ordinal: usize) -> Result<Self> {
-        let card = Card::named(&VendorDriver::name(maker, ordinal), || VendorDriver::open(maker, ordinal))?;
-        Ok(Self::on_card(card, card.fault))
+        Card::named(&VendorDriver::name(maker, ordinal), || VendorDriver::open(maker, ordinal)).map(Self::on_card)
     }
 
-    fn on_card(card: &'static Card, fault: Mapped) -> Self {
-        Self { queue: Queue::new(card, Stream::default(), fault), tuning: Arc::default(), profile: None }
+    fn on_card(card: &'static Card) -> Self {
+        Self { queue: Queue::new(card, Stream::default()), tuning: Arc::default(), profile: None }
     }
 }

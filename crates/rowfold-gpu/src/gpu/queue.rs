@@ -5,7 +5,7 @@ use crate::drivers::{Mapped, Stream};
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Release};
 use rowfold_core::raw::Address;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What a [`Gpu`](super::Gpu) and its clones have done since it was made, or since its usage was reset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,13 +34,14 @@ pub struct Ledger {
 pub struct Queue {
     pub card: &'static Card,
     pub stream: Stream,
-    pub fault: Mapped,
+    /// Its own, so that no other caller is told of its faults. Few calls need one.
+    record: OnceLock<Mapped>,
     ledger: Mutex<Ledger>,
 }
 
 impl Queue {
-    pub fn new(card: &'static Card, stream: Stream, fault: Mapped) -> Arc<Self> {
-        Arc::new(Self { card, stream, fault, ledger: Mutex::default() })
+    pub fn new(card: &'static Card, stream: Stream) -> Arc<Self> {
+        Arc::new(Self { card, stream, record: OnceLock::new(), ledger: Mutex::default() })
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -68,7 +69,20 @@ impl Queue {
         self.ledger().usage.waits += 1;
         // SAFETY: the stream is alive.
         unsafe { self.card.driver.wait(self.stream) }?;
-        super::fault::take(self.fault)
+        self.record.get().map_or(Ok(()), |&record| super::fault::take(record))
+    }
+
+    /// Where its kernels record a fault.
+    pub fn fault_address(&self) -> Address {
+        self.record.get_or_init(|| self.card.take_record()).device
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if let Some(record) = self.record.take() {
+            self.card.return_record(record);
+        }
     }
 }
 

@@ -77,6 +77,25 @@ pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce, partials: Ptr<T>) -> T 
     result
 }
 
+/// Copies `count` elements, without a barrier. Several loads are in flight for each thread.
+#[cube]
+pub fn copy<T: CubePrimitive>(to: Ptr<T>, from: Ptr<T>, count: u32) {
+    let threads = block_threads().comptime();
+    for first in range_stepped(UNIT_POS_X, count, comptime![4 * threads]) {
+        let mut loaded = Array::<T>::new(4usize);
+        #[unroll]
+        for u in 0..4usize {
+            loaded[u] = from.get((first + u as u32 * threads).min(count - 1));
+        }
+        #[unroll]
+        for u in 0..4usize {
+            if first + u as u32 * threads < count {
+                to.set(first + u as u32 * threads, loaded[u]);
+            }
+        }
+    }
+}
+
 /// Sets the first `count` elements of an array, without a barrier.
 #[cube]
 pub fn fill<T: CubePrimitive>(array: Ptr<T>, count: u32, value: T) {

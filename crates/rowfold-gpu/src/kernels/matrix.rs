@@ -82,11 +82,13 @@ pub fn add_to_count(counts: Ptr<usize>, index: usize, amount: usize) {
 pub fn lower_bound<T: Int>(array: Ptr<T>, start: usize, len: usize, bound: T) -> usize {
     let mut at = start;
     let mut left = len;
-    while left > 0 {
+    while left > 1 {
         let half = left / 2;
-        let below = array.get(at + half) < bound;
-        at += select(below, half + 1, 0usize);
-        left = select(below, left - half - 1, half);
+        at += select(array.get(at + half - 1) < bound, half, 0usize);
+        left -= half;
+    }
+    if left > 0 {
+        at += (array.get(at) < bound) as usize;
     }
     at
 }

@@ -1,8 +1,10 @@
 //! The size classes of one product, and the blocks that serve them, from the tuning table and the card.
 
+use super::kernels::bundle::BUNDLE;
 use super::kernels::fold::Stride;
 use super::kernels::lists::Summary;
 use super::kernels::operands::Job;
+use super::kernels::pack::Marking;
 use super::kernels::pieces::{LEAST_GROUP, Pieces};
 use super::kernels::segments::Segments;
 use super::kernels::survey::{Limits, RESIDENT_CLASSES, SAMPLE};
@@ -20,6 +22,8 @@ const COPY_THREADS: usize = 128;
 const STREAMED_GROWTH: usize = 8;
 /// The most tasks of one row. Each adds up the sizes of those before it.
 const MOST_SLICES: usize = 256;
+/// The least shared memory for each thread's share of a bitmap and sums.
+const LEAST_ROOM: usize = 24;
 /// Covers the alignment of an array in shared memory.
 const SLACK: usize = 16;
 
@@ -30,6 +34,8 @@ pub struct Classes {
     pub types: Types,
     /// C's width in words of 32 columns.
     pub width: usize,
+    /// Whether the survey made bundles.
+    pub bundled: bool,
 }
 
 /// The blocks that serve one list of resident rows.
@@ -54,7 +60,13 @@ pub struct CountShape {
 impl Classes {
     pub fn new(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> Self {
         let types = Types::new(patterns.a.index_type, value_type);
-        Self { hardware: *gpu.hardware(), tuning: gpu.tuning().clone(), types, width: patterns.b.cols.div_ceil(32) }
+        Self {
+            hardware: *gpu.hardware(),
+            tuning: gpu.tuning().clone(),
+            types,
+            width: patterns.b.cols.div_ceil(32),
+            bundled: false,
+        }
     }
 
     /// The types of a kernel with this job.
@@ -75,28 +87,39 @@ impl Classes {
         Grid::new(items.min(self.tuning.most_blocks), threads)
     }
 
+    /// The same, for a launch that runs beside others.
+    fn beside(&self, grid: Grid) -> Grid {
+        Grid { hints: Hints { overlaps: self.tuning.overlap == 1, ..grid.hints }, ..grid }
+    }
+
     /// Blocks that each take a row or a task at a time, and count it or else fill it.
     fn row_grid(&self, items: usize, threads: usize, shared: usize, fills_values: bool) -> Grid {
         let tuning = &self.tuning;
         let processor_threads = if fills_values { tuning.processor_threads } else { tuning.count_processor_threads };
-        let hints = Hints { processor_threads, short_loops: tuning.short_loops == 1 };
-        Grid { hints, ..self.grid(items, threads).shared(shared) }
+        let hints = Hints { processor_threads, short_loops: true, ..Hints::default() };
+        self.beside(Grid { hints, ..self.grid(items, threads).shared(shared) })
     }
 
     fn piece_bytes(&self, threads: usize, values: bool) -> usize {
-        Pieces::bytes(self.types, threads, self.lanes(), values)
+        let other_scales = if values && self.bundled { BUNDLE - 1 } else { 0 };
+        Pieces::bytes(self.types, threads, self.lanes(), values) + threads * other_scales * self.types.value.bytes()
     }
 
     /// The lanes that take a piece of the segments, when `entries` of A have `items` to read.
-    pub fn group(&self, items: usize, entries: usize) -> u32 {
-        let wanted = items * self.tuning.group_eighths / (8 * entries.max(1));
+    fn group(&self, items: usize, entries: usize, eighths: usize) -> u32 {
+        let wanted = items * eighths / (8 * entries.max(1));
         wanted.next_power_of_two().clamp(LEAST_GROUP, self.lanes()) as u32
     }
 
     /// How the fills of these streamed rows read their products.
     pub fn stride(&self, rows: Summary) -> Stride {
-        let group = self.group(rows.products, rows.entries);
-        Stride { group, depth: self.tuning.fill_depth.min(group as usize) }
+        let group = self.group(rows.products, rows.entries, self.tuning.group_eighths);
+        Stride { group, depth: self.tuning.fill_depth.min(group as usize), bundled: self.bundled }
+    }
+
+    /// How the bitmaps of these streamed rows are marked.
+    pub fn marking(&self, rows: Summary, packed: bool) -> Marking {
+        Marking { packed, group: self.group(rows.words, rows.entries, self.tuning.mark_group_eighths) }
     }
 
     /// The shared memory for one entry of C.
@@ -151,7 +174,7 @@ impl Classes {
 
     /// A thread for each of `rows`, if there is `any` row to merge.
     pub fn merge_grid(&self, rows: usize, any: bool) -> Grid {
-        Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS)
+        self.beside(Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS))
     }
 
     /// The fill of merged rows, and the entries that a plane of it gathers.
@@ -164,7 +187,7 @@ impl Classes {
     }
 
     pub fn copy_grid(&self, rows: usize) -> Grid {
-        self.grid(rows, COPY_THREADS)
+        self.beside(self.grid(rows, COPY_THREADS))
     }
 
     /// How a class of resident rows is counted or filled.
@@ -219,7 +242,8 @@ impl Classes {
         FillClasses {
             count: (most_threads / lanes).ilog2() + 1,
             least: (to_fill_card.min(tuning.fill_boost_threads).clamp(lanes, most_threads) / lanes).ilog2(),
-            bytes: (lanes * tuning.fill_bytes - self.piece_bytes(lanes, true)) as u32,
+            bytes: (lanes * tuning.fill_bytes).saturating_sub(self.piece_bytes(lanes, true)).max(LEAST_ROOM * lanes)
+                as u32,
             products: (lanes * share) as u32,
         }
     }

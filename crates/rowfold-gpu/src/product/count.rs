@@ -1,6 +1,7 @@
 //! The count: survey the rows, count each by its method, and scan the counts into offsets.
 
 use super::classes::{Classes, CountShape};
+use super::kernels::bundle::Repeats;
 use super::kernels::lists::{self, CLASSES, COUNTERS, Lists, Summary};
 use super::kernels::operands::{Job, Operands};
 use super::kernels::streamed::Counting;
@@ -18,8 +19,9 @@ use rowfold_core::raw::{Address, RawOffsets, RawPattern};
 use rowfold_core::{Error, IndexBase, Result, ValueType};
 
 const COUNTER_BYTES: usize = 8 * CLASSES * COUNTERS;
-/// The fills have fewer classes than there are counters, so the merge reports its widest plane in the last.
-const WIDEST_MERGE: usize = CLASSES * COUNTERS - 1;
+/// There are fewer classes than counters. The last tells the repeated rows after the survey, and the widest plane of
+/// merged rows after the count.
+const SPARE_COUNTER: usize = CLASSES * COUNTERS - 1;
 const PACK_THREADS: usize = 256;
 
 /// # Safety
@@ -57,6 +59,7 @@ struct Count<'a> {
     /// Zeroed: the survey's counters, the fills', and the scan's chain.
     counters: [Address; 2],
     chain: Chain,
+    repeats: Repeats,
     sorted: Sorted,
 }
 
@@ -88,7 +91,8 @@ impl<'a> Count<'a> {
         let counters = [(); 2].map(|()| carving.take(COUNTER_BYTES));
         let chain = carving.take(scan.chain_bytes());
         let zeroed = carving.bytes();
-        let [lists, products, merged] = [(COPIED + 1) * stride, 4 * rows, rows].map(|bytes| carving.take(bytes));
+        let [lists, products, merged, bundle] =
+            [(COPIED + 1) * stride, 4 * rows, rows, rows].map(|bytes| carving.take(bytes));
         let own_offsets = carving.take(if offsets.is_some() { 0 } else { stride + 8 });
         let spare = Spare::new(budget, carving.bytes() + rows * task_bytes(&classes))?;
 
@@ -104,13 +108,18 @@ impl<'a> Count<'a> {
             operands: Operands { c, ..pattern_operands(patterns) },
             offsets,
             spare,
+            repeats: Repeats::NONE,
             scan,
             counters: counters.map(|region| region.of(&buffer)),
             chain: Chain::at(chain.of(&buffer)),
             sorted: Sorted {
                 classes,
                 rows: Listed { items: lists.of(&buffer), stride, ..Listed::default() },
-                notes: Notes { merged: Ptr::new(merged.of(&buffer)), products: Ptr::new(products.of(&buffer)) },
+                notes: Notes {
+                    merged: Ptr::new(merged.of(&buffer)),
+                    bundle: Ptr::new(bundle.of(&buffer)),
+                    products: Ptr::new(products.of(&buffer)),
+                },
                 packed: None,
                 tasks: Tasks { fields: Ptr::NULL },
                 fills: Listed::default(),
@@ -130,13 +139,19 @@ impl<'a> Count<'a> {
         let mut carving = Carving::default();
         let sizes = [b.entries * b.index_type.column_bytes(), 4 * b.entries, b.rows * b.index_type.offset_bytes()];
         let regions = sizes.map(|bytes| carving.take(bytes));
+        let (a, flags) = (self.operands.a, carving.take(self.operands.a.rows));
         let Some(buffer) = self.spare.allocate(self.gpu, carving.bytes())? else { return Ok(None) };
         let [words, masks, lens] = regions.map(|region| region.of(&buffer));
         self.sorted.packed = Some(Packed { words, masks, lens });
+        // Rows of D would have to repeat as well.
+        if !self.job.addend {
+            let sampled = Ptr::new(self.counters[0].plus(8 * SPARE_COUNTER));
+            self.repeats = Repeats::new(Ptr::new(flags.of(&buffer)), sampled, a.rows, classes.tuning.bundle_eighths);
+        }
         self.sorted.buffers.push(buffer);
-        let grid = classes.grid((b.rows * classes.lanes()).div_ceil(PACK_THREADS), PACK_THREADS);
-        let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed, 1));
-        Ok(Some(launch!(pack::pack, self.types, grid, (b, packed), ())))
+        let grid = classes.grid((a.rows.max(b.rows) * classes.lanes()).div_ceil(PACK_THREADS), PACK_THREADS);
+        let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed));
+        Ok(Some(launch!(pack::pack, self.types, grid, (b, packed, a, self.repeats), ())))
     }
 
     /// Lists the rows by method, and waits for the lists' lengths.
@@ -147,21 +162,23 @@ impl<'a> Count<'a> {
         let (packed, group) = (self.sorted.packed.is_some(), classes.survey_group(rows, operands.a.entries));
         let counters = Ptr::<u64>::new(self.counters[0]);
         let lists = Lists { items: Ptr::new(self.sorted.rows.items), stride: rows, stored: MERGED as u32, counters };
-        let arguments = (marks(operands.b, self.sorted.packed, 1), classes.survey_limits(patterns));
+        let arguments = (marks(operands.b, self.sorted.packed), classes.survey_limits(patterns));
         let mailbox = self.gpu.mailbox()?;
         launches.extend([
             launch!(
                 survey::survey,
                 types,
                 listing_grid(rows * group as usize),
-                (operands, arguments.0, arguments.1, lists, self.sorted.notes),
+                (operands, arguments.0, arguments.1, lists, self.sorted.notes, self.repeats),
                 (job, packed, group)
             ),
             launch!(lists::publish, types, Grid::new(1, 64), (counters, Ptr::<u64>::new(mailbox.address())), ()),
         ]);
         // SAFETY: the operands are valid, and each list has a place for every row.
         unsafe { self.gpu.run_in_turn(launches) }?;
-        self.sorted.rows.summaries = Summary::all(&mailbox.wait()?);
+        let counters = mailbox.wait()?;
+        self.sorted.rows.summaries = Summary::all(&counters);
+        self.sorted.classes.bundled = self.repeats.in_use(counters[SPARE_COUNTER]);
         Ok(())
     }
 
@@ -194,7 +211,7 @@ impl<'a> Count<'a> {
         }
         let [entries, counters @ ..] = mailbox.wait()?;
         self.sorted.fills.summaries = Summary::all(&counters);
-        self.sorted.widest_merge = counters[WIDEST_MERGE] as usize;
+        self.sorted.widest_merge = counters[SPARE_COUNTER] as usize;
         Ok(entries)
     }
 
@@ -232,10 +249,10 @@ impl<'a> Count<'a> {
         let mut first_task = 0;
         let launch = |(list, (first_saved, savers)): (&Streamed, (usize, usize))| {
             let (shape, rows) = (&list.shape, self.sorted.rows.summaries[STREAMED + list.class]);
-            let marks = marks(operands.b, self.sorted.packed, classes.group(rows.words, rows.entries));
+            let (marks, marking) = (marks(operands.b, self.sorted.packed), classes.marking(rows, packed));
             let counting = Counting {
                 rows: self.sorted.rows.list(STREAMED + list.class),
-                products: self.sorted.notes.products,
+                notes: self.sorted.notes,
                 first_task,
                 slices: shape.slices,
                 slice_products: classes.tuning.slice_products,
@@ -255,7 +272,7 @@ impl<'a> Count<'a> {
                 types,
                 grid,
                 (operands, marks, counting, self.sorted.tasks),
-                (packed, job)
+                (marking, job)
             )
         };
         let launches = streamed.iter().zip(shares).map(launch).collect();
@@ -267,7 +284,7 @@ impl<'a> Count<'a> {
         let Self { operands, job, types, .. } = *self;
         let (classes, merged) = (&self.sorted.classes, self.sorted.rows.summaries[MERGED]);
         let (grid, ways) = (classes.merge_grid(operands.a.rows, merged.largest > 0), classes.merge_ways(merged));
-        let widest = Ptr::<u64>::new(self.counters[1].plus(8 * WIDEST_MERGE));
+        let widest = Ptr::<u64>::new(self.counters[1].plus(8 * SPARE_COUNTER));
         launch!(merge::merge_count, types, grid, (operands, self.sorted.notes.merged, widest), (ways, job))
     }
 

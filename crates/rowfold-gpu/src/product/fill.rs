@@ -12,7 +12,7 @@ use crate::jit::{Launch, Ptr, Value, launch};
 use crate::kernels::value::ScalarSource;
 use rowfold_core::Result;
 use rowfold_core::backend::ProductFill;
-use rowfold_core::raw::Scalar;
+use rowfold_core::raw::{Address, Scalar};
 
 const ADDEND_THREADS: usize = 256;
 
@@ -29,7 +29,7 @@ pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()>
         ..pattern_operands(&fill.patterns)
     };
     // Under a zero α the factors' values may be null, and every fold comes to +0.
-    let folds = job.values && fill.alpha != Scalar::of(0.0);
+    let folds = job.values && fill.alpha != Scalar::of(0.0) && ![fill.a_values, fill.b_values].contains(&Address::NULL);
     let launches = row_launches(sorted, operands, Job { values: folds, ..job });
     let cleared = if job.values && !folds { operands.c.entries * fill.c.value_type.bytes() } else { 0 };
 
@@ -82,16 +82,20 @@ pub fn resident_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<L
 fn streamed_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
     let (classes, fills) = (&sorted.classes, &sorted.fills);
     let rows = sorted.streamed();
-    let (marks, stride) =
-        (marks(operands.b, sorted.packed, classes.group(rows.words, rows.entries)), classes.stride(rows));
+    let (marks, stride) = (marks(operands.b, sorted.packed), classes.stride(rows));
     // Without columns to write, the bitmaps come from C's own, so one kernel serves with or without D and packing.
-    let (packed, job) = (job.columns && sorted.packed.is_some(), Job { addend: job.columns && job.addend, ..job });
+    let marking = if job.columns {
+        classes.marking(rows, sorted.packed.is_some())
+    } else {
+        classes.marking(Summary::default(), false)
+    };
+    let job = Job { addend: job.columns && job.addend, ..job };
     let launch = |class: usize| {
         let tasks = fills.summaries[class];
         let (room, saved) = (tasks.largest as u32, Ptr::new(sorted.saved));
         let filling = Filling { list: fills.list(class), layouts: classes.layouts(), room, saved };
         let (types, grid) = (classes.types_for(job), classes.fill_grid(class, tasks, job));
-        launch!(streamed::streamed_fill, types, grid, (operands, marks, filling, sorted.tasks), (packed, stride, job))
+        launch!(streamed::streamed_fill, types, grid, (operands, marks, filling, sorted.tasks), (marking, stride, job))
     };
     let count = classes.fill_classes(Summary::default()).count as usize;
     (0..count).rev().filter(|&class| fills.summaries[class].len > 0).map(launch).collect()

@@ -100,17 +100,13 @@ struct Packed {
     lens: Address,
 }
 
-/// B as the bitmaps are marked from it, by `group` lanes to a piece.
-fn marks(b: Pattern, packed: Option<Packed>, group: u32) -> Marks {
-    let group_bits = group.ilog2();
+/// B as the bitmaps are marked from it.
+fn marks(b: Pattern, packed: Option<Packed>) -> Marks {
     match packed {
-        Some(Packed { words, masks, lens }) => Marks {
-            words: Pattern { columns: Ptr::new(words), ..b },
-            masks: Ptr::new(masks),
-            lens: Ptr::new(lens),
-            group_bits,
-        },
-        None => Marks { words: b, masks: Ptr::NULL, lens: Ptr::NULL, group_bits },
+        Some(Packed { words, masks, lens }) => {
+            Marks { words: Pattern { columns: Ptr::new(words), ..b }, masks: Ptr::new(masks), lens: Ptr::new(lens) }
+        }
+        None => Marks { words: b, masks: Ptr::NULL, lens: Ptr::NULL },
     }
 }
 

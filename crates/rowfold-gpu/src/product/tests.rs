@@ -127,3 +127,15 @@ fn an_addend_joins_the_pattern_in_every_method() {
     let d = scattered((101, 15_000), |i| skewed(400)(i + 50));
     check(&a, &b, Some(&d), &["merge_fill", "resident_fill", "streamed_fill", "add_addend"]);
 }
+
+#[test]
+fn neighbouring_rows_with_equal_columns_are_bundled() {
+    let points = scattered((30, 50), |i| 2 + i % 20);
+    let unknowns = |point: usize| [3, 1, 2, 6, 4][point % 5];
+    let rows: Vec<_> = (0..30).flat_map(|point| std::iter::repeat_n(&points.rows[point], unknowns(point))).collect();
+    let entries = rows.iter().enumerate().flat_map(|(i, row)| row.iter().map(move |(&k, &x)| (i, k, x + i as f64)));
+    let a = Matrix::from_triplets(rows.len(), 50, entries);
+    for cols in [700, 200_000] {
+        check(&a, &scattered((50, cols), |k| 13 + 4 * k), None, &["pack", "streamed_fill"]);
+    }
+}

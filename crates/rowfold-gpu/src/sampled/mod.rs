@@ -179,7 +179,7 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
     let shared = dots::shared_elements(tasks) * types.index.offset_bytes();
     let launch = |first: usize| {
         let grid = Grid::new((blocks - first).min(tuning.most_blocks), threads).shared(shared);
-        let grid = Grid { hints: Hints { processor_threads, short_loops: true }, ..grid };
+        let grid = Grid { hints: Hints { processor_threads, short_loops: true, overlaps: false }, ..grid };
         let places = Places { unchecked: if first == 0 { places.unchecked } else { 0 }, ..places };
         let tasks = Tasks { first, ..tasks };
         launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))

@@ -1,10 +1,11 @@
 //! The values of a streamed row: its products, added in order at their columns' ranks.
 
-use super::operands::Operands;
+use super::bundle::BUNDLE;
+use super::operands::{Job, Operands};
 use super::pieces::Pieces;
 use super::segments::{Segments, Staged};
 use super::turns::{NO_SEGMENT, Term};
-use super::window::{Part, Range, Window};
+use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::{self, planes};
 use crate::kernels::plane::lanes;
@@ -19,6 +20,15 @@ pub struct Stride {
     pub group: u32,
     /// The steps that are loaded at once: a power of two, and at most `group`.
     pub depth: usize,
+    /// Whether a task may be a bundle of rows.
+    pub bundled: bool,
+}
+
+impl Stride {
+    /// The values of shared memory that each thread needs for [`Fold::other_scales`].
+    pub fn other_scales(self, job: Job) -> u32 {
+        if self.bundled && job.values { BUNDLE as u32 - 1 } else { 0 }
+    }
 }
 
 /// The sums of one part of a window, in shared memory.
@@ -29,8 +39,12 @@ pub struct Fold {
     pub window: Window,
     /// Those of them that have sums.
     pub part: Part,
-    /// The sums.
+    /// The sums, one row after another.
     pub sums: Ptr<Value>,
+    /// The rows in the bundle.
+    pub rows: u32,
+    /// What [`Segments::scales`] is to the first row, for each further row.
+    pub other_scales: Ptr<Value>,
 }
 
 #[cube]
@@ -39,21 +53,25 @@ impl Fold {
     pub fn run(self, operands: Operands, pieces: Pieces, row: usize, #[comptime] stride: Stride) {
         let threads = block_threads().comptime();
         let (first_entry, entries) = operands.a.row(row);
-        block::fill::<Value>(self.sums, self.part.len, value::zero());
+        block::fill::<Value>(self.sums, self.rows * self.part.len, value::zero());
         for run in range_stepped(0usize, entries, RUN_LENGTH) {
             let run_end = (run + RUN_LENGTH).min(entries);
             for first in range_stepped(run, run_end, comptime![threads as usize]) {
                 let entry = first + UNIT_POS_X as usize;
                 let staged =
-                    stage(operands, pieces.segments, first_entry + entry, entry < run_end, self.part.range, stride);
+                    self.stage(operands, pieces.segments, first_entry + entry, entries, entry < run_end, stride);
                 self.add_staged(operands, pieces, staged, stride);
             }
             block::sync();
             if entries > RUN_LENGTH {
-                self.add_run(operands.c_values.skip(self.part.at), run == 0, run_end == entries);
+                let (start, _) = operands.result_row(row);
+                self.add_run(operands.c_values.skip(start + self.part.at), run == 0, run_end == entries);
             }
         }
-        operands.write_values(self.part.at, self.part.len, self.sums);
+        for r in 0..self.rows {
+            let (at, len) = operands.result_part(row + r as usize, self.part.at, self.part.len);
+            operands.write_values(at, len, self.sums.skip(r * self.part.len));
+        }
         block::sync();
     }
 
@@ -75,19 +93,16 @@ impl Fold {
         let lanes = lanes().comptime();
         let (depth, group_bits) = (comptime![stride.depth], comptime![stride.group.ilog2()]);
         let origin = self.window.range.from + Column::cast_from(operands.b.base);
-        let mut segments = Array::<u32>::new(depth);
+        let (mut segments, mut live) = (Array::<u32>::new(depth), Array::<bool>::new(depth));
         let mut columns = Array::<Column>::new(depth);
         let mut b = Array::<Value>::new(depth);
         #[unroll]
         for u in 0..comptime![stride.depth] {
-            let (segment, position) = pieces.product(first + u as u32, group_bits);
-            segments[u] = segment;
-            columns[u] = origin;
-            b[u] = value::zero();
-            if segment != NO_SEGMENT {
-                columns[u] = operands.b.columns.get(position);
-                b[u] = operands.b_values.get(position);
-            }
+            let item = pieces.item(first + u as u32, group_bits);
+            segments[u] = item.segment;
+            live[u] = item.live;
+            columns[u] = operands.b.columns.get(item.position);
+            b[u] = operands.b_values.get(item.position);
         }
         let mut slots = Array::<u32>::new(depth);
         #[unroll]
@@ -99,7 +114,7 @@ impl Fold {
         for u in 0..comptime![stride.depth] {
             // The bound matters only if the bitmap came from columns that the caller has changed.
             let sum = self.sums.skip((slots[u] - self.part.first).min(self.part.len - 1));
-            let term = Term::new(pieces.segments, segments[u], sum, b[u]);
+            let term = self.term(pieces.segments, segments[u], live[u], sum, b[u], stride);
             if comptime![planes > 1 && stride.group == lanes] {
                 let last = pieces.last_segment(first + u as u32, group_bits);
                 term.add_by_segment(*turn, last);
@@ -108,6 +123,64 @@ impl Fold {
                 term.add_by_group(comptime![stride.group]);
             }
         }
+    }
+
+    fn term(
+        self,
+        segments: Segments,
+        segment: u32,
+        live: bool,
+        sum: Ptr<Value>,
+        b: Value,
+        #[comptime] stride: Stride,
+    ) -> Term {
+        let term = Term::with(select(live, segment, NO_SEGMENT), sum, segments.scales.get(segment), b);
+        if comptime![stride.bundled] {
+            let others =
+                (sum.skip((self.rows - 1).min(1u32) * self.part.len), sum.skip((self.rows - 1) * self.part.len));
+            term.bundle(others, (self.other_scales.get(2 * segment), self.other_scales.get(2 * segment + 1)))
+        } else {
+            term
+        }
+    }
+
+    /// Each thread that is `live` stages what the entry of A at `position` has in the part. Rows have `entries`.
+    /// The other rows' scales are published by the barriers that come with the first pieces.
+    fn stage(
+        self,
+        operands: Operands,
+        segments: Segments,
+        position: usize,
+        entries: usize,
+        live: bool,
+        #[comptime] stride: Stride,
+    ) -> Staged {
+        let rows = comptime![if stride.bundled { BUNDLE } else { 1 }];
+        let mut start = 0usize;
+        let mut len = 0u32;
+        let mut scales = Array::<Value>::new(rows);
+        #[unroll]
+        for r in 0..rows {
+            scales[r] = value::zero();
+        }
+        if live {
+            #[unroll]
+            for r in 0..rows {
+                scales[r] = operands.a_values.get(position + (self.rows as usize - 1).min(r) * entries);
+            }
+            let (row_start, row_len) = operands.segment(position);
+            let (first, products) = self.part.range.clip(operands.b, row_start, row_len);
+            start = first;
+            len = products as u32;
+        }
+        let staged = segments.stage(start, len, scales[0], comptime![stride.group].runtime(), true);
+        if len > 0 {
+            #[unroll]
+            for r in 1..rows {
+                self.other_scales.set(2 * staged.own + comptime![r as u32 - 1], scales[r]);
+            }
+        }
+        staged
     }
 
     /// Adds a run's sums to those of the earlier runs, which wait in C. After the last run the sums are the totals.
@@ -123,27 +196,4 @@ impl Fold {
             self.sums.set(i, select(is_last, total, value::zero()));
         }
     }
-}
-
-/// Each thread that is `live` stages what the entry of A at `position` has in `range`.
-#[cube]
-fn stage(
-    operands: Operands,
-    segments: Segments,
-    position: usize,
-    live: bool,
-    range: Range,
-    #[comptime] stride: Stride,
-) -> Staged {
-    let mut start = 0usize;
-    let mut len = 0u32;
-    let mut scale = value::zero();
-    if live {
-        scale = operands.a_values.get(position);
-        let (row_start, row_len) = operands.segment(position);
-        let (first, products) = range.clip(operands.b, row_start, row_len);
-        start = first;
-        len = products as u32;
-    }
-    segments.stage(start, len, scale, comptime![stride.group].runtime(), true)
 }

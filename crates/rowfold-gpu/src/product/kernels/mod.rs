@@ -16,6 +16,7 @@
 
 pub mod addend;
 pub mod bitmap;
+pub mod bundle;
 pub mod copy;
 pub mod fold;
 pub mod held;
@@ -26,6 +27,7 @@ pub mod pack;
 pub mod pieces;
 pub mod resident;
 pub mod segments;
+pub mod source;
 pub mod streamed;
 pub mod survey;
 pub mod task;

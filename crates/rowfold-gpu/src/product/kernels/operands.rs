@@ -62,6 +62,12 @@ impl Operands {
         (start, self.c.start(row + 1).min(self.c.entries).max(start) - start)
     }
 
+    /// The room for `len` entries of a row of C, from its `first`.
+    pub fn result_part(self, row: usize, first: usize, len: u32) -> (usize, u32) {
+        let (start, room) = self.result_row(row);
+        (start + first.min(room), (room - first.min(room)).min(len as usize) as u32)
+    }
+
     /// The block copies `count` columns to C.
     pub fn write_columns(self, at: usize, count: u32, columns: Ptr<Column>) {
         let threads = block_threads().comptime();

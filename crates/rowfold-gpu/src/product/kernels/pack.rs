@@ -1,5 +1,6 @@
 //! B's pattern as words of 32 columns, which makes marking a bitmap several times cheaper where columns cluster.
 
+use super::bundle::Repeats;
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
@@ -16,9 +17,16 @@ kernel_struct! {
         pub words: Pattern,
         pub masks: Ptr<u32>,
         pub lens: Ptr<usize>,
-        /// The base-2 logarithm of the lanes that mark a piece of a row together.
-        pub group_bits: u32,
     }
+}
+
+/// How bitmaps are marked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Marking {
+    /// Whether B is packed.
+    pub packed: bool,
+    /// The lanes that take a piece of a row of it.
+    pub group: u32,
 }
 
 #[cube]
@@ -30,8 +38,12 @@ impl Marks {
 }
 
 /// A plane packs a row, one column to a lane. The first lane of each word gathers its bits from those after it.
+/// The same launch finds A's repeated rows.
 #[cube]
-pub fn pack(b: Pattern, marks: Marks) {
+pub fn pack(b: Pattern, marks: Marks, a: Pattern, repeats: Repeats) {
+    if repeats.enough > 0 {
+        repeats.find(a);
+    }
     let lanes = lanes().comptime();
     let width = comptime![lanes as usize];
     for row in range_stepped(global_thread() / width, b.rows, global_threads() / width) {

@@ -24,6 +24,18 @@ pub struct Pieces {
     table: Ptr<Vector<usize, Const<2>>>,
 }
 
+/// A thread's share of a step.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Item {
+    /// Whether the thread has a product.
+    pub live: bool,
+    /// The product's segment.
+    pub segment: u32,
+    /// Its position in B.
+    pub position: usize,
+}
+
 impl Pieces {
     /// The shared memory that [`Self::new`] takes.
     pub fn bytes(types: Types, threads: usize, lanes: usize, values: bool) -> usize {
@@ -50,8 +62,9 @@ impl Pieces {
         if staged.total != staged.count << group_bits {
             segment = lower_bound::<u32>(self.segments.ends, 0usize, staged.count as usize - 1, begin + 1) as u32;
         }
-        let len = (self.segments.ends.get(segment).max(begin) - begin).min(1u32 << group_bits);
-        let mut piece = Vector::<usize, Const<2>>::new(self.segments.shifts.get(segment) + begin as usize);
+        let end = self.segments.ends.get(segment);
+        let len = (end.max(begin) - begin).min(1u32 << group_bits);
+        let mut piece = Vector::<usize, Const<2>>::new(self.segments.shifts.get(segment) + begin.min(end - 1) as usize);
         piece.insert(1usize, (segment << LENGTH_BITS | len) as usize);
         block::sync();
         self.table.set(UNIT_POS_X, piece);
@@ -59,13 +72,24 @@ impl Pieces {
         (staged.total - first).div_ceil(threads).min(1u32 << group_bits)
     }
 
-    /// This thread's product in a step of the round: its segment or [`NO_SEGMENT`], and its position in B.
-    pub fn product(self, step: u32, group_bits: u32) -> (u32, usize) {
+    /// This thread's product in a step of the round. A thread without one is given the first of its piece or the
+    /// last of all, so that it can load and look up without a branch.
+    pub fn item(self, step: u32, group_bits: u32) -> Item {
         let threads = block_threads().comptime();
-        let piece = self.table.get((step * threads + UNIT_POS_X) >> group_bits);
+        let piece = self.table.skip(UNIT_POS_X >> group_bits).get(step * (threads >> group_bits));
         let (about, place) = (piece.extract(1usize) as u32, UNIT_POS_X & ((1u32 << group_bits) - 1));
         let live = place < about % comptime![1u32 << LENGTH_BITS];
-        (select(live, about >> LENGTH_BITS, NO_SEGMENT), piece.extract(0usize) + place as usize)
+        Item {
+            live,
+            segment: about >> LENGTH_BITS,
+            position: piece.extract(0usize) + select(live, place, 0u32) as usize,
+        }
+    }
+
+    /// This thread's product in a step of the round: its segment or [`NO_SEGMENT`], and its position in B.
+    pub fn product(self, step: u32, group_bits: u32) -> (u32, usize) {
+        let item = self.item(step, group_bits);
+        (select(item.live, item.segment, NO_SEGMENT), item.position)
     }
 
     /// The last segment that a step reaches.

@@ -30,6 +30,8 @@ pub struct Staged {
     pub count: u32,
     /// Their products, with the padding.
     pub total: u32,
+    /// Which of them this thread's is, unless it was empty.
+    pub own: u32,
 }
 
 impl Segments {
@@ -90,7 +92,7 @@ impl Segments {
             self.ends.set(count + UNIT_POS_X, NO_END);
         }
         block::sync();
-        Staged { count, total }
+        Staged { count, total, own: index }
     }
 }
 

@@ -6,10 +6,12 @@ use super::bitmap::Bitmap;
 use super::fold::{Fold, Stride};
 use super::lists::List;
 use super::operands::{Job, Operands};
-use super::pack::Marks;
+use super::pack::{Marking, Marks};
 use super::pieces::Pieces;
+use super::source::{Range, Source};
+use super::survey::Notes;
 use super::task::{Layouts, Task, Tasks, bitmap_bytes};
-use super::window::{Part, Range, Source, Window};
+use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block;
 use crate::kernels::matrix::add_to_count;
@@ -19,8 +21,7 @@ kernel_struct! {
     /// How one list of rows is counted.
     pub struct Counting {
         pub rows: List,
-        /// The survey's estimate for each row of A.
-        pub products: Ptr<u32>,
+        pub notes: Notes,
         /// The number of the list's first task.
         pub first_task: usize,
         /// The tasks that each row has. A row uses one for every `slice_products` products.
@@ -49,17 +50,23 @@ pub fn streamed_count(
     marks: Marks,
     counting: Counting,
     tasks: Tasks,
-    #[comptime] packed: bool,
+    #[comptime] marking: Marking,
     #[comptime] job: Job,
 ) {
-    let threads = block_threads().comptime();
     let (pieces, memory) = Pieces::new(shared_memory::<u64>(), false);
     let partials = pieces.segments.partials;
     let bitmap = Bitmap::new(memory, counting.capacity);
     for item in range_stepped(CUBE_POS_X as usize, counting.rows.len * counting.slices, CUBE_COUNT_X as usize) {
-        let (row, slice) = (counting.rows.items.get(item / counting.slices), item % counting.slices);
-        let source = Source::products(operands, marks, row, packed, comptime![job.addend]);
-        let products = counting.products.get(row) as usize;
+        let mut listed = item;
+        let mut slice = 0usize;
+        if counting.slices > 1 {
+            listed = item / counting.slices;
+            slice = item % counting.slices;
+        }
+        let row = counting.rows.items.get(listed);
+        let source = Source::products(operands, marks, row, marking, comptime![job.addend]);
+        let products = counting.notes.products.get(row) as usize;
+        let rows = counting.notes.bundle.get(row) as u32;
         let (first, span, slices) = choose_slice(source, counting, slice, products, partials);
         let saved_at = counting.first_saved + item * counting.slot as usize;
         let mut outputs = 0usize;
@@ -78,17 +85,31 @@ pub fn streamed_count(
             let only_window = next == first && window.range.to == wanted.to;
             if only_window && item < counting.savers && used <= counting.slot && (flat || (used as usize) < span) {
                 saved_words = used;
-                for word in range_stepped(UNIT_POS_X, used, threads) {
-                    counting.saved.set(saved_at + word as usize, bitmap.bits.get(word));
-                }
+                block::copy::<u32>(counting.saved.skip(saved_at), bitmap.bits, used);
                 block::sync();
             }
             next = next_word(source, window, wanted, partials);
         }
+        if UNIT_POS_X < rows {
+            add_to_count(operands.c.offsets, row + UNIT_POS_X as usize, outputs);
+        }
         if UNIT_POS_X == 0 {
-            add_to_count(operands.c.offsets, row, outputs);
-            let (whole, products, saved_words) = (slices == 1, products / slices, saved_words as usize);
-            let task = Task { row, slice, whole, first, span, occupied, outputs, products, saved_words, saved_at };
+            let task = Task {
+                row,
+                rows,
+                slice,
+                whole: slices == 1,
+                first,
+                span,
+                occupied,
+                outputs,
+                // Enough to tell its class of fill, without a division.
+                products: products >> (31 - (slices as u32).leading_zeros()) as usize,
+                saved_words: saved_words as usize,
+                saved_at,
+                flat: false,
+                words: 0,
+            };
             tasks.set(counting.first_task + item, task);
         }
     }
@@ -105,7 +126,10 @@ fn choose_slice(
 ) -> (usize, usize, usize) {
     let mut first = 0usize;
     let mut span = counting.width;
-    let mut slices = (products / counting.slice_products).min(counting.slices).max(1usize);
+    let mut slices = counting.slices;
+    if slices > 1 {
+        slices = (products / counting.slice_products).min(slices).max(1usize);
+    }
     if slice < slices && counting.width > counting.flat_words {
         let (least, end) = source.extent(Range::of_words(0usize, counting.width, false), partials);
         first = least.min(end);
@@ -151,26 +175,30 @@ pub fn streamed_fill(
     marks: Marks,
     filling: Filling,
     tasks: Tasks,
-    #[comptime] packed: bool,
+    #[comptime] marking: Marking,
     #[comptime] stride: Stride,
     #[comptime] job: Job,
 ) {
-    let (pieces, memory) = Pieces::new(shared_memory::<u64>(), comptime![job.values]);
+    let threads = block_threads().comptime();
+    let (pieces, rest) = Pieces::new(shared_memory::<u64>(), comptime![job.values]);
     let partials = pieces.segments.partials;
+    let other_scales = rest.cast::<Value>();
+    let memory = other_scales.skip(comptime![threads * stride.other_scales(job)]).cast::<u32>();
     for item in range_stepped(CUBE_POS_X as usize, filling.list.len, CUBE_COUNT_X as usize) {
         let index = filling.list.items.get(item);
         let task = tasks.get(index);
-        let (flat, words) = filling.layouts.bitmap(task);
+        let (flat, words) = (task.flat, task.words);
+        let rows = if comptime![stride.bundled] { task.rows } else { 1u32.runtime() };
         let bitmap = Bitmap::new(memory, words + 1);
         let outputs = memory.skip(bitmap_bytes(words) / 4);
-        let most_outputs = (filling.room - bitmap_bytes(words)) / filling.layouts.output_bytes;
+        let (output_room, entry_bytes) = (filling.room - bitmap_bytes(words), rows * filling.layouts.output_bytes);
         let (row_start, row_len) = operands.result_row(task.row);
-        let start = row_start + tasks.outputs_before(index, task).min(row_len);
-        let end = (start + task.outputs).min(row_start + row_len);
+        let start = tasks.outputs_before(index, task).min(row_len);
+        let end = (start + task.outputs).min(row_len);
         let source = if comptime![job.columns] {
-            Source::products(operands, marks, task.row, packed, comptime![job.addend])
+            Source::products(operands, marks, task.row, marking, comptime![job.addend])
         } else {
-            Source::result(operands, marks, start, end - start)
+            Source::result(operands, marks, row_start + start, end - start, marking)
         };
         let mut at = start;
         let mut next = task.first;
@@ -195,15 +223,22 @@ pub fn streamed_fill(
             let window = Window { bitmap, range, top_words, words: lower_words };
             let entries = window.lower().rank_words(window.words, partials);
             let writable = (end - at).min(entries as usize) as u32;
-            let parts = writable.div_ceil(most_outputs);
-            let each = writable.div_ceil(parts.max(1u32));
+            let mut each = writable;
+            if writable * entry_bytes > output_room {
+                each = writable.div_ceil(writable.div_ceil(output_room / entry_bytes));
+            }
             for first in range_stepped(0u32, writable, each) {
                 let part = Part::new(window, entries, first, each.min(writable - first), at + first as usize);
                 if comptime![job.columns] {
-                    spell_columns(operands, window, part, outputs.cast::<Column>());
+                    spell_columns(window, part, outputs.cast::<Column>());
+                    for r in 0..rows {
+                        let (position, len) = operands.result_part(task.row + r as usize, part.at, part.len);
+                        operands.write_columns(position, len, outputs.cast::<Column>());
+                    }
+                    block::sync();
                 }
                 if comptime![job.values] {
-                    let fold = Fold { window, part, sums: outputs.cast::<Value>() };
+                    let fold = Fold { window, part, sums: outputs.cast::<Value>(), rows, other_scales };
                     fold.run(operands, pieces, task.row, stride);
                 }
             }
@@ -213,9 +248,9 @@ pub fn streamed_fill(
     }
 }
 
-/// Writes a part's columns by way of shared memory, so that C is written in order. Barriers end both steps.
+/// Lists a part's columns in shared memory, so that C can be written in order. A barrier publishes them.
 #[cube]
-fn spell_columns(operands: Operands, window: Window, part: Part, columns: Ptr<Column>) {
+fn spell_columns(window: Window, part: Part, columns: Ptr<Column>) {
     let threads = block_threads().comptime();
     for word in range_stepped(part.first_word + UNIT_POS_X, part.end_word, threads) {
         let mut bits = window.lower().bits.get(word);
@@ -231,7 +266,5 @@ fn spell_columns(operands: Operands, window: Window, part: Part, columns: Ptr<Co
             }
         }
     }
-    block::sync();
-    operands.write_columns(part.at, part.len, columns);
     block::sync();
 }

@@ -1,5 +1,6 @@
 //! Choosing each row's method from its entries and products.
 
+use super::bundle::Repeats;
 use super::lists::{Lists, Load, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
@@ -68,6 +69,8 @@ kernel_struct! {
         pub merged: Ptr<u8>,
         /// About how many products it has, if it is streamed.
         pub products: Ptr<u32>,
+        /// The rows in its bundle, if it is streamed.
+        pub bundle: Ptr<u8>,
     }
 }
 
@@ -82,12 +85,14 @@ struct Weight {
 
 /// `group` lanes weigh a row. The first of them lists it, and leaves its size if that is plain, or else zero.
 #[cube]
+#[allow(clippy::too_many_arguments)]
 pub fn survey(
     operands: Operands,
     marks: Marks,
     limits: Limits,
     lists: Lists,
     notes: Notes,
+    repeats: Repeats,
     #[comptime] job: Job,
     #[comptime] packed: bool,
     #[comptime] group: u32,
@@ -110,11 +115,20 @@ pub fn survey(
             let (_, len) = operands.segment(operands.a.start(row));
             operands.c.offsets.set(row, len);
         } else {
-            class = choose(operands.a, row, weight, limits);
+            let (mut bundle, mut leads) = (1u32.runtime(), true.runtime());
+            // Rows that might be merged are judged one by one, so they are never bundled.
+            if comptime![packed] && (load.products > limits.merge_products || load.entries > limits.merge_entries) {
+                let (rows, is_first) = repeats.bundle_of(row, operands.a.rows);
+                bundle = rows;
+                leads = is_first;
+            }
+            class = choose(operands.a, row, weight, limits, bundle > 1);
             if class >= STREAMED as u32 {
                 size = load.words;
                 operands.c.offsets.set(row, 0usize);
                 notes.products.set(row, load.products);
+                notes.bundle.set(row, bundle as u8);
+                class = select(leads, class, UNLISTED);
             }
         }
         notes.merged.set(row, (class == MERGED as u32) as u8);
@@ -201,7 +215,7 @@ fn are_close(a: Pattern, first: usize, second: usize) -> bool {
 }
 
 #[cube]
-fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits) -> u32 {
+fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits, bundled: bool) -> u32 {
     let load = weight.load;
     let mut resident = 0u32;
     #[unroll]
@@ -216,7 +230,7 @@ fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits) -> u32 {
     }
     let clustered = load.products * 8 >= load.words * limits.clustered_eighths;
     let streams_well = resident > 0 && (clustered || span <= load.products * limits.thin_words);
-    let resides = resident < limits.resident_classes && !weight.sampled && !streams_well;
+    let resides = resident < limits.resident_classes && !weight.sampled && !streams_well && !bundled;
 
     // A scattered row needs a bitmap of its whole span, or else a word for each mark.
     let words = select(clustered, load.words, load.words.max(span.min(2 * limits.streamed_words)));

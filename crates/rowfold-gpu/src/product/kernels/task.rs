@@ -6,14 +6,16 @@ use crate::kernels::block::global_thread;
 use cubecl::prelude::*;
 
 /// The `usize`s that a task takes.
-pub const TASK_FIELDS: usize = 10;
+pub const TASK_FIELDS: usize = 12;
 
 /// One block's work. Columns are given in words of 32.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub struct Task {
-    /// Its row.
+    /// Its row,
     pub row: usize,
+    /// and how many rows there are in the bundle that this leads.
+    pub rows: u32,
     /// How many tasks of the same row come straight before it.
     pub slice: usize,
     /// Whether it is the row's only task.
@@ -32,12 +34,27 @@ pub struct Task {
     pub saved_words: usize,
     /// Where they were saved.
     pub saved_at: usize,
+    /// Whether its fill's bitmap has one level,
+    pub flat: bool,
+    /// and its words. [`assign`] sets both.
+    pub words: u32,
+}
+
+type Quad = Vector<usize, Const<4>>;
+
+#[cube]
+fn quad(a: usize, b: usize, c: usize, d: usize) -> Quad {
+    let mut quad = Quad::new(a);
+    quad.insert(1usize, b);
+    quad.insert(2usize, c);
+    quad.insert(3usize, d);
+    quad
 }
 
 kernel_struct! {
     /// Tasks in global memory.
     pub struct Tasks {
-        pub fields: Ptr<usize>,
+        pub fields: Ptr<Quad>,
     }
 }
 
@@ -45,34 +62,38 @@ kernel_struct! {
 impl Tasks {
     /// Reads a task.
     pub fn get(self, index: usize) -> Task {
-        let fields = self.fields.skip(index * TASK_FIELDS);
+        let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]);
+        let (place, size, bitmap) = (fields.get(0u32), fields.get(1u32), fields.get(2u32));
         Task {
-            row: fields.get(0u32),
-            slice: fields.get(1u32),
-            whole: fields.get(2u32) != 0,
-            first: fields.get(3u32),
-            span: fields.get(4u32),
-            occupied: fields.get(5u32),
-            outputs: fields.get(6u32),
-            products: fields.get(7u32),
-            saved_words: fields.get(8u32),
-            saved_at: fields.get(9u32),
+            row: place.extract(0usize),
+            rows: place.extract(1usize) as u32 / 4,
+            whole: place.extract(1usize) & 2 != 0,
+            flat: place.extract(1usize) & 1 != 0,
+            slice: place.extract(2usize),
+            first: place.extract(3usize),
+            span: size.extract(0usize),
+            occupied: size.extract(1usize),
+            outputs: size.extract(2usize),
+            products: size.extract(3usize),
+            saved_words: bitmap.extract(0usize),
+            saved_at: bitmap.extract(1usize),
+            words: bitmap.extract(2usize) as u32,
         }
     }
 
     /// Writes a task.
     pub fn set(self, index: usize, task: Task) {
-        let fields = self.fields.skip(index * TASK_FIELDS);
-        fields.set(0u32, task.row);
-        fields.set(1u32, task.slice);
-        fields.set(2u32, task.whole as usize);
-        fields.set(3u32, task.first);
-        fields.set(4u32, task.span);
-        fields.set(5u32, task.occupied);
-        fields.set(6u32, task.outputs);
-        fields.set(7u32, task.products);
-        fields.set(8u32, task.saved_words);
-        fields.set(9u32, task.saved_at);
+        let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]);
+        let flags = 4 * task.rows as usize + 2 * task.whole as usize + task.flat as usize;
+        fields.set(0u32, quad(task.row, flags, task.slice, task.first));
+        fields.set(1u32, quad(task.span, task.occupied, task.outputs, task.products));
+        fields.set(2u32, quad(task.saved_words, task.saved_at, task.words as usize, 0usize));
+    }
+
+    fn set_bitmap(self, index: usize, flat: bool, words: u32) {
+        let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]).cast::<usize>();
+        fields.set(1u32, fields.get(1u32) | flat as usize);
+        fields.set(10u32, words as usize);
     }
 
     /// The entries of a task's row that come before its own.
@@ -102,11 +123,11 @@ kernel_struct! {
 #[cube]
 impl Layouts {
     /// Whether a task's bitmap has one level, and its words. They may be too few for a single window.
-    pub fn bitmap(self, task: Task) -> (bool, u32) {
+    fn bitmap(self, task: Task) -> (bool, u32) {
         let layered = task.span.div_ceil(32) + task.occupied;
         let mut flat = task.span <= self.flat_words as usize || task.span / self.flat_ratio as usize <= layered;
         let most = self.most_words as usize;
-        let windows = task.span.div_ceil(most);
+        let windows = task.span.div_ceil(most).max(1usize);
         let mut words = select(flat, task.span.div_ceil(windows), layered.min(most));
         if task.saved_words > 0 {
             flat = task.saved_words == task.span;
@@ -138,19 +159,22 @@ kernel_struct! {
 /// A thread lists a task by the block that its fill needs. Its size there is its shared memory.
 #[cube]
 pub fn assign(tasks: Tasks, len: usize, layouts: Layouts, classes: FillClasses, lists: Lists) {
-    let task = tasks.get(global_thread().min(len - 1));
     let mut class = UNLISTED.runtime();
     let mut bytes = 0u32;
-    if global_thread() < len && task.outputs > 0 {
-        let (_, words) = layouts.bitmap(task);
+    if global_thread() < len {
+        let task = tasks.get(global_thread());
+        let (flat, words) = layouts.bitmap(task);
+        tasks.set_bitmap(global_thread(), flat, words);
         let most = classes.bytes << (classes.count - 1);
-        bytes = (bitmap_bytes(words) + task.outputs.min(most as usize) as u32 * layouts.output_bytes).min(most);
+        bytes =
+            (bitmap_bytes(words) + task.outputs.min(most as usize) as u32 * task.rows * layouts.output_bytes).min(most);
         class = classes.least;
         while class + 1 < classes.count
             && (bytes > classes.bytes << class || task.products as u32 > classes.products << class)
         {
             class += 1;
         }
+        class = select(task.outputs > 0, class, UNLISTED);
     }
     lists.append(class, global_thread(), bytes, Load { entries: 0, products: 0, words: 0 });
 }

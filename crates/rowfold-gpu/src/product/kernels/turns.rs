@@ -24,18 +24,44 @@ pub struct Term {
     pub a: Value,
     /// Its factor from B.
     pub b: Value,
+    /// The same for the second and third rows of a bundle. One that lacks them repeats its last row.
+    others: (Ptr<Value>, Ptr<Value>),
+    other_a: (Value, Value),
+    #[cube(comptime)]
+    bundled: bool,
 }
 
 #[cube]
 impl Term {
     /// The product of `b` and its segment's entry of A.
     pub fn new(segments: Segments, segment: u32, sum: Ptr<Value>, b: Value) -> Term {
-        Term { segment, sum, a: segments.scales.get(select(segment == NO_SEGMENT, 0u32, segment)), b }
+        let a = segments.scales.get(select(segment == NO_SEGMENT, 0u32, segment));
+        Term::with(segment, sum, a, b)
+    }
+
+    /// The product of `a` and `b`.
+    pub fn with(segment: u32, sum: Ptr<Value>, a: Value, b: Value) -> Term {
+        let bundled = comptime![false];
+        Term { segment, sum, a, b, others: (sum, sum), other_a: (a, a), bundled }
+    }
+
+    /// With the products of the same `b` in two more rows.
+    pub fn bundle(self, others: (Ptr<Value>, Ptr<Value>), other_a: (Value, Value)) -> Term {
+        let bundled = comptime![true];
+        Term { segment: self.segment, sum: self.sum, a: self.a, b: self.b, others, other_a, bundled }
     }
 
     fn add_if(self, now: bool) {
         if now {
-            self.sum.set(0u32, value::multiply_add(self.a, self.b, self.sum.get(0u32)));
+            let sum = value::multiply_add(self.a, self.b, self.sum.get(0u32));
+            if comptime![self.bundled] {
+                let (second, third) = self.others;
+                let (second_a, third_a) = self.other_a;
+                let second_sum = value::multiply_add(second_a, self.b, second.get(0u32));
+                third.set(0u32, value::multiply_add(third_a, self.b, third.get(0u32)));
+                second.set(0u32, second_sum);
+            }
+            self.sum.set(0u32, sum);
         }
     }
 

@@ -5,15 +5,11 @@
 //! the price of a second pass over its products.
 
 use super::bitmap::Bitmap;
-use super::operands::{Operands, no_column};
-use super::pack::Marks;
 use super::pieces::{LEAST_GROUP, Pieces};
 use super::segments::Staged;
-use super::turns::NO_SEGMENT;
+use super::source::{Range, Source};
 use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
-use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::Reduce;
 use crate::kernels::value;
 use cubecl::prelude::*;
 
@@ -21,129 +17,6 @@ use cubecl::prelude::*;
 pub const MOST_TOP_WORDS: u32 = 4000;
 /// Marks that a thread loads at once.
 const DEPTH: usize = LEAST_GROUP;
-
-/// A range of columns.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Range {
-    /// The first.
-    pub from: Column,
-    /// One past the last.
-    pub to: Column,
-    /// Whether the row may have columns outside it.
-    pub partial: bool,
-}
-
-#[cube]
-impl Range {
-    /// `span` words of columns, from word `first`.
-    pub fn of_words(first: usize, span: usize, partial: bool) -> Range {
-        Range { from: Column::cast_from(first * 32), to: Column::cast_from((first + span) * 32), partial }
-    }
-
-    /// Those of `len` sorted entries from `start` that lie in the range. Both ends are searched for together.
-    pub fn clip(self, pattern: Pattern, start: usize, len: usize) -> (usize, usize) {
-        let mut first = start;
-        let mut end = start + len;
-        if self.partial && len > 0 {
-            end = start;
-            let mut left = len;
-            while left > 1 {
-                let half = left / 2;
-                first += select(pattern.column(first + half - 1) < self.from, half, 0usize);
-                end += select(pattern.column(end + half - 1) < self.to, half, 0usize);
-                left -= half;
-            }
-            first += (pattern.column(first) < self.from) as usize;
-            end += (pattern.column(end) < self.to) as usize;
-        }
-        (first, end.max(first) - first)
-    }
-}
-
-/// Where a row's columns come from: the segments of some entries of A, and some stored entries of another matrix.
-/// That is a row of A with the same row of D, or, when C's columns are in place, no entries with a row of C.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Source {
-    /// A.
-    pub a: Pattern,
-    /// B.
-    pub marks: Marks,
-    /// The first entry of A.
-    pub first_entry: usize,
-    /// How many there are.
-    pub entries: usize,
-    /// The other matrix.
-    pub stored: Pattern,
-    /// Its first entry.
-    pub first_stored: usize,
-    /// How many there are.
-    pub stored_len: usize,
-    /// Whether `marks` is packed.
-    #[cube(comptime)]
-    pub packed: bool,
-}
-
-#[cube]
-impl Source {
-    /// The products of a row of A, and the same row of D.
-    pub fn products(
-        operands: Operands,
-        marks: Marks,
-        row: usize,
-        #[comptime] packed: bool,
-        #[comptime] addend: bool,
-    ) -> Source {
-        let (first_entry, entries) = operands.a.row(row);
-        let mut first_stored = 0usize;
-        let mut stored_len = 0usize;
-        if comptime![addend] {
-            first_stored = operands.d.start(row);
-            stored_len = operands.d.start(row + 1) - first_stored;
-        }
-        Source { a: operands.a, marks, first_entry, entries, stored: operands.d, first_stored, stored_len, packed }
-    }
-
-    /// Entries of C that have their columns.
-    pub fn result(operands: Operands, marks: Marks, first_stored: usize, stored_len: usize) -> Source {
-        let (first_entry, entries, packed) = (0usize.runtime(), 0usize.runtime(), comptime![false]);
-        Source { a: operands.a, marks, first_entry, entries, stored: operands.c, first_stored, stored_len, packed }
-    }
-
-    fn segment(self, entry: usize, range: Range) -> (usize, usize) {
-        let b_row = usize::cast_from(self.a.column(self.first_entry + entry));
-        let (start, len) = self.marks.row(b_row, comptime![self.packed]);
-        range.clip(self.marks.words, start, len)
-    }
-
-    /// The first word in `range` that holds a column, and one past the last; or, if none does, an end of zero.
-    pub fn extent(self, range: Range, partials: Ptr<u64>) -> (usize, usize) {
-        let threads = block_threads().comptime();
-        let planes = block::planes().comptime();
-        let mut least = no_column();
-        let mut end = Column::from_int(0);
-        for entry in range_stepped(UNIT_POS_X as usize, self.entries, comptime![threads as usize]) {
-            let (start, len) = self.segment(entry, range);
-            widen(self.marks.words, start, len, &mut least, &mut end);
-        }
-        let (start, len) = range.clip(self.stored, self.first_stored, self.stored_len);
-        widen(self.stored, start, len, &mut least, &mut end);
-        let partials = partials.cast::<Column>();
-        least = block::reduce::<Column>(least, Reduce::Min, partials);
-        end = block::reduce::<Column>(end, Reduce::Max, partials.skip(planes));
-        block::sync();
-        (usize::cast_from(least) / 32, usize::cast_from(end).div_ceil(32))
-    }
-}
-
-#[cube]
-fn widen(pattern: Pattern, start: usize, len: usize, least: &mut Column, end: &mut Column) {
-    if len > 0 {
-        *least = min(*least, pattern.column(start));
-        *end = max(*end, pattern.column(start + len - 1) + Column::from_int(1));
-    }
-}
 
 /// A marked bitmap, and what it covers.
 #[derive(CubeType, Clone, Copy)]
@@ -170,7 +43,7 @@ impl Window {
         let top_words = select(flat, 0u32, covered.div_ceil(32));
         let mut words = select(flat, covered, top_words);
         let mut at_top = !flat;
-        let mut kept = Kept { valid: false, count: 0, total: 0 };
+        let mut kept = Kept { valid: false, count: 0, total: 0, is_cut: false, steps: 0 };
         loop {
             let window = Window::over(bitmap, wanted, covered, top_words, words);
             block::fill::<u32>(bitmap.bits.skip(select(at_top, 0u32, top_words)), words, 0u32);
@@ -198,10 +71,7 @@ impl Window {
         range: Range,
         partials: Ptr<u64>,
     ) -> Window {
-        let threads = block_threads().comptime();
-        for word in range_stepped(UNIT_POS_X, words, threads) {
-            bitmap.bits.set(word, saved.get(word));
-        }
+        block::copy::<u32>(bitmap.bits, saved, words);
         let mut top_words = 0u32;
         if !flat {
             top_words = u32::cast_from(range.to - range.from).div_ceil(1024);
@@ -224,7 +94,7 @@ impl Window {
     fn mark_level(self, source: Source, pieces: Pieces, at_top: bool, kept: &mut Kept) {
         let threads = block_threads().comptime();
         let stride = comptime![threads as usize];
-        let group_bits = source.marks.group_bits;
+        let group_bits = comptime![source.marking.group.ilog2()].runtime();
         block::sync();
         for first in range_stepped(0usize, source.entries, stride) {
             if !kept.valid {
@@ -239,11 +109,17 @@ impl Window {
                 kept.count = staged.count;
                 kept.total = staged.total;
                 kept.valid = source.entries <= stride;
+                kept.is_cut = false;
             }
             for round in range_stepped(0u32, kept.total, threads << group_bits) {
-                let steps = pieces.cut(Staged { count: kept.count, total: kept.total }, round, group_bits);
-                for step in range_stepped(0u32, steps, DEPTH as u32) {
-                    self.mark_steps(source, pieces, step, at_top);
+                if !kept.is_cut {
+                    kept.steps = pieces.cut(Staged { count: kept.count, total: kept.total, own: 0 }, round, group_bits);
+                }
+                kept.is_cut = kept.valid && kept.total <= threads << group_bits;
+                if at_top {
+                    self.mark_round(source, pieces, kept.steps, true);
+                } else {
+                    self.mark_round(source, pieces, kept.steps, false);
                 }
             }
         }
@@ -256,45 +132,53 @@ impl Window {
                 let (mut word, mut mask) = (Array::<u32>::new(1usize), Array::<u32>::new(1usize));
                 word[0] = bit / 32;
                 mask[0] = 1u32 << (bit % 32);
-                self.mark_words(&mut word, &mut mask, at_top, 1usize);
+                let mut live = Array::<bool>::new(1usize);
+                live[0] = true;
+                self.mark_words(&mut word, &mut mask, &live, at_top, 1usize);
             }
         }
     }
 
-    fn mark_steps(self, source: Source, pieces: Pieces, first: u32, at_top: bool) {
+    fn mark_round(self, source: Source, pieces: Pieces, steps: u32, #[comptime] at_top: bool) {
         let origin = self.range.from + Column::cast_from(source.marks.words.base);
-        let mut columns = Array::<Column>::new(DEPTH);
-        let mut masks = Array::<u32>::new(DEPTH);
-        #[unroll]
-        for u in 0..DEPTH {
-            let (segment, position) = pieces.product(first + u as u32, source.marks.group_bits);
-            columns[u] = origin;
-            masks[u] = (segment != NO_SEGMENT) as u32;
-            if segment != NO_SEGMENT {
-                columns[u] = source.marks.words.columns.get(position);
-                if comptime![source.packed] && !at_top {
-                    masks[u] = source.marks.masks.get(position);
+        let has_masks = comptime![source.marking.packed && !at_top];
+        for first in range_stepped(0u32, steps, DEPTH as u32) {
+            let (mut columns, mut masks) = (Array::<Column>::new(DEPTH), Array::<u32>::new(DEPTH));
+            let (mut words, mut live) = (Array::<u32>::new(DEPTH), Array::<bool>::new(DEPTH));
+            #[unroll]
+            for u in 0..DEPTH {
+                let item = pieces.item(first + u as u32, comptime![source.marking.group.ilog2()].runtime());
+                live[u] = item.live;
+                columns[u] = source.marks.words.columns.get(item.position);
+                if comptime![has_masks] {
+                    masks[u] = source.marks.masks.get(item.position);
                 }
             }
-        }
-        let mut words = Array::<u32>::new(DEPTH);
-        #[unroll]
-        for u in 0..DEPTH {
-            let bit = u32::cast_from(columns[u] - origin);
-            words[u] = bit / 32;
-            if comptime![!source.packed] {
-                masks[u] <<= bit % 32;
+            #[unroll]
+            for u in 0..DEPTH {
+                let bit = u32::cast_from(columns[u] - origin);
+                words[u] = bit / 32;
+                if comptime![!has_masks] {
+                    masks[u] = 1u32 << (bit % 32);
+                }
             }
+            self.mark_words(&mut words, &mut masks, &live, at_top, DEPTH);
         }
-        self.mark_words(&mut words, &mut masks, at_top, DEPTH);
     }
 
-    /// Marks `count` words of columns. An empty mask marks nothing.
-    fn mark_words(self, words: &mut Array<u32>, masks: &mut Array<u32>, at_top: bool, #[comptime] count: usize) {
+    /// Marks those of `count` words of columns that are `live`.
+    fn mark_words(
+        self,
+        words: &mut Array<u32>,
+        masks: &mut Array<u32>,
+        live: &Array<bool>,
+        at_top: bool,
+        #[comptime] count: usize,
+    ) {
         if at_top {
             #[unroll]
             for u in 0..count {
-                masks[u] = masks[u].min(1u32) << (words[u] % 32);
+                masks[u] = 1u32 << (words[u] % 32);
                 words[u] /= 32;
             }
         } else if self.top_words > 0 {
@@ -305,7 +189,7 @@ impl Window {
         }
         #[unroll]
         for u in 0..count {
-            if masks[u] != 0 {
+            if live[u] {
                 self.bitmap.mark(words[u], masks[u]);
             }
         }
@@ -347,6 +231,9 @@ struct Kept {
     valid: bool,
     count: u32,
     total: u32,
+    /// Whether their pieces are still there too.
+    is_cut: bool,
+    steps: u32,
 }
 
 /// Some consecutive entries of a window, as many as there are sums.
@@ -363,13 +250,13 @@ pub struct Part {
     pub end_word: u32,
     /// Their columns.
     pub range: Range,
-    /// The position of the first in C.
+    /// The place of the first in its row of C.
     pub at: usize,
 }
 
 #[cube]
 impl Part {
-    /// `len` of a window's `entries`, from rank `first`, which go to position `at`.
+    /// `len` of a window's `entries`, from rank `first`, which go to place `at` of their row.
     pub fn new(window: Window, entries: u32, first: u32, len: u32, at: usize) -> Part {
         let mut first_word = 0u32;
         let mut end_word = window.words;

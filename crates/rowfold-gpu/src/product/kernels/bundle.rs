@@ -1,0 +1,104 @@
+//! Neighbouring rows of A with the same columns, as the unknowns of one mesh point have.
+//!
+//! Their rows of C have the same columns too. A *bundle* of them is counted once, and its fill loads and ranks each
+//! entry of B once for all of them.
+
+use crate::jit::{Column, Ptr, kernel_struct};
+use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::matrix::Pattern;
+use crate::kernels::plane::{lane, lanes};
+use cubecl::prelude::*;
+
+/// The most rows in a bundle.
+pub const BUNDLE: usize = 3;
+/// No bundle crosses a multiple of this, so a row finds its place by looking back no further. The usual numbers of
+/// unknowns divide it.
+const STRETCH: usize = 60;
+/// Shorter rows are often equal by chance, and gain little.
+const SHORTEST: usize = 8;
+/// Longer rows are not compared, which keeps bundles within one run.
+const LONGEST: usize = 1024;
+/// About how many rows decide whether bundles are common enough to be used.
+const SAMPLES: usize = 256;
+
+kernel_struct! {
+    /// Which rows of A repeat the one before.
+    pub struct Repeats {
+        /// 1 for each row that does, and otherwise 0.
+        pub flags: Ptr<u8>,
+        /// How many do, of the rows that are multiples of `sample_step`.
+        pub sampled: Ptr<u64>,
+        pub sample_step: usize,
+        /// The number of those from which bundles are used, or 0 if they never are.
+        pub enough: u64,
+    }
+}
+
+impl Repeats {
+    /// No bundles.
+    pub const NONE: Self = Self { flags: Ptr::NULL, sampled: Ptr::NULL, sample_step: 1, enough: 0 };
+
+    /// Bundles, if `eighths` of the `rows` repeat. A kernel that takes bundles is slower on single rows.
+    pub fn new(flags: Ptr<u8>, sampled: Ptr<u64>, rows: usize, eighths: usize) -> Self {
+        // A step with no factor in common with the usual numbers of unknowns meets all of a point's rows alike.
+        let sample_step = rows / SAMPLES / 30 * 30 + if rows < 7 * SAMPLES { 1 } else { 7 };
+        Self { flags, sampled, sample_step, enough: (rows / sample_step * eighths / 8).max(1) as u64 }
+    }
+
+    /// Whether bundles are used, given what [`Self::sampled`] came to.
+    pub fn in_use(&self, sampled: u64) -> bool {
+        self.enough > 0 && sampled >= self.enough
+    }
+}
+
+#[cube]
+impl Repeats {
+    /// The launch sets the flags. A plane compares a row.
+    pub fn find(self, a: Pattern) {
+        let lanes = lanes().comptime();
+        let width = comptime![lanes as usize];
+        for row in range_stepped(global_thread() / width, a.rows, global_threads() / width) {
+            let (previous, start) = (a.start(row.max(1usize) - 1), a.start(row));
+            let len = a.start(row + 1) - start;
+            let mut repeats =
+                !row.is_multiple_of(STRETCH) && len == start - previous && len - SHORTEST <= LONGEST - SHORTEST;
+            if repeats {
+                let mut difference = Column::from_int(0);
+                for i in range_stepped(lane() as usize, len, width) {
+                    difference |= a.columns.get(previous + i) ^ a.columns.get(start + i);
+                }
+                repeats = !plane_any(difference != Column::from_int(0));
+            }
+            if lane() == 0 {
+                self.flags.set(row, repeats as u8);
+                if repeats && row.is_multiple_of(self.sample_step) {
+                    self.sampled.atomic(0u32).fetch_add(1u64);
+                }
+            }
+        }
+    }
+
+    /// The rows in the bundle that holds `row`, of `rows`, and whether it is the first of them.
+    pub fn bundle_of(self, row: usize, rows: usize) -> (u32, bool) {
+        let mut size = 1u32.runtime();
+        let mut place = 0usize;
+        let mut in_use = self.enough > 0;
+        if in_use {
+            in_use = self.sampled.get(0u32) >= self.enough;
+        }
+        if in_use {
+            while self.flags.get(row - place) != 0 {
+                place += 1;
+            }
+            place %= BUNDLE;
+            let mut joined = true.runtime();
+            #[unroll]
+            for later in 1..BUNDLE {
+                let other = row - place + later;
+                joined &= other < rows && self.flags.get(other.min(rows - 1)) != 0;
+                size += joined as u32;
+            }
+        }
+        (size, place == 0)
+    }
+}
