@@ -4,6 +4,7 @@
 
 mod device;
 mod float_mode;
+mod interrupt;
 mod memory;
 mod nonzeros;
 mod pattern;
@@ -20,3 +21,4 @@ mod tuning;
 mod view;
 
 pub use device::Cpu;
+pub use interrupt::interruptible;

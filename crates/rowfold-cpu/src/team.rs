@@ -3,10 +3,11 @@
 //! Rayon's queues allocate as jobs pass through them, which a refill must not, and leave the caller asleep
 //! while a worker wakes. Here the caller starts at once, and helpers join in if they come in time.
 
+use crate::interrupt::interruptible;
 use crate::tuning::SPIN;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -27,6 +28,8 @@ struct Shared {
     /// Both change only under the lock, and are atomic so that a thread can spin on them before it sleeps.
     jobs: AtomicUsize,
     busy: AtomicUsize,
+    /// Whether the caller has left the job by unwinding, so that nobody wants its result.
+    abandoned: AtomicBool,
 }
 
 #[derive(Default)]
@@ -70,6 +73,7 @@ impl Team {
         // SAFETY: the job is withdrawn, and every helper has left it, before this function returns or unwinds.
         state.job = Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) });
         state.free_seats = 1..workers;
+        shared.abandoned.store(false, Ordering::Relaxed);
         shared.jobs.fetch_add(1, Ordering::Relaxed);
         let sleepers = state.sleepers;
         drop(state);
@@ -80,6 +84,7 @@ impl Team {
         }
 
         let outcome = catch_unwind(AssertUnwindSafe(|| job(0)));
+        shared.abandoned.store(outcome.is_err(), Ordering::Relaxed);
 
         lock(&shared.state).job = None;
         let idle = || shared.busy.load(Ordering::Relaxed) == 0;
@@ -108,7 +113,8 @@ impl Shared {
             if let (Some(job), Some(seat)) = (state.job, state.free_seats.next()) {
                 self.busy.fetch_add(1, Ordering::Relaxed);
                 drop(state);
-                let outcome = catch_unwind(AssertUnwindSafe(|| job(seat)));
+                let is_abandoned = || self.abandoned.load(Ordering::Relaxed);
+                let outcome = catch_unwind(AssertUnwindSafe(|| interruptible(&is_abandoned, || job(seat))));
                 state = lock(&self.state);
                 state.panic = state.panic.take().or(outcome.err());
                 if self.busy.fetch_sub(1, Ordering::Relaxed) == 1 {

@@ -38,6 +38,7 @@ pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
     reference,
 };
+pub use rowfold_cpu::interruptible;
 pub use sampled::{AsPlaces, Places, Sampled, sampled};
 /// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
 #[cfg(feature = "gpu")]

@@ -8,6 +8,7 @@ use super::sorted::Sorted;
 use super::window::Marks;
 use super::workspace::{Bitmap, Needs, Terms};
 use super::{Method, bundle, copied};
+use crate::interrupt;
 use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, with_simd};
 use crate::tuning::LANES;
 use crate::view::{Offsets, Rows};
@@ -193,6 +194,7 @@ impl<'a, I: Index> Counter<'a, I> {
     /// Counts a row and all that follow it, and returns how many those are, unless they make no bundle.
     #[inline(never)]
     fn bundle(&mut self, first: usize, shift: usize) -> Option<usize> {
+        interrupt::point();
         let factors = self.factors;
         let leads = bundle::followers(&factors, self.shifts, first, shift, 1) == 1;
         let piece = leads.then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
@@ -219,6 +221,7 @@ impl<'a, I: Index> Counter<'a, I> {
 
     #[inline(never)]
     fn long_row(&mut self, row: usize) {
+        interrupt::point();
         let (factors, mut addend) = (self.factors, self.addend(row));
         let (mut method, mut entries) = (Method::Pieces, addend.columns.len());
         let (start, a_row) = factors.a.entries(row);

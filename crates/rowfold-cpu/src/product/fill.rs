@@ -9,6 +9,7 @@ use super::sorted::Sorted;
 use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
 use super::{Method, bundle, copied};
+use crate::interrupt;
 use crate::simd::{Level, MAX_SLOTS, keep_rolled, with_fma};
 use crate::tuning::LANES;
 use rowfold_core::{Index, Value};
@@ -54,6 +55,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                         self.bundle(level, row..row + len, usize::from(*method == Method::LeadsShifted));
                     }
                     _ => {
+                        interrupt::point();
                         self.output.begin(row);
                         match method {
                             Method::Pieces => self.pieces(level, row),
@@ -168,6 +170,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
         let origin = |row: usize| leader.origin() + (row - rows.start) * shift;
 
         for first in rows.clone().step_by(LANES) {
+            interrupt::point();
             let lanes = LANES.min(rows.end - first);
             if let Some(values) = self.values {
                 let (start, row) = factors.a.entries(first);

@@ -7,6 +7,7 @@ use super::factors::{Factors, Piece, Values};
 use super::window::{Marks, fold_run};
 use super::workspace::Workspace;
 use crate::Cpu;
+use crate::interrupt;
 use crate::memory::{allocate, reserve, tabulate};
 use crate::team::lock;
 use crate::view::{Rows, part_mut};
@@ -62,6 +63,7 @@ impl Runs {
         let all = Self { runs, order, bits, sums, width };
 
         cpu.for_each(workspaces.len(), all.runs.len(), &|worker, task| {
+            interrupt::point();
             let (run, piece) = all.task(factors, task);
             let mut workspace = lock(&workspaces[worker]);
             let mut marks = Marks::new(&mut workspace.bitmap, factors, &piece);
@@ -83,6 +85,7 @@ impl Runs {
     /// The factors and the size of `T` are those given to [`Self::new`], and nothing else uses the sums meanwhile.
     pub unsafe fn fold<I: Index, T: Value>(&self, cpu: &Cpu, workers: usize, factors: &Factors<I>, values: Values<T>) {
         cpu.for_each(workers, self.runs.len(), &|_, task| {
+            interrupt::point();
             let (run, piece) = self.task(factors, task);
             // SAFETY: each run is one task.
             let sums = unsafe { part_mut(self.sums.address(), run * self.width..(run + 1) * self.width) };
