@@ -23,6 +23,7 @@ setup:
 test: setup
 	cargo test --release --locked --workspace
 	cargo test --locked $(CPU_ONLY)
+	$(MAKE) test-python
 
 # Every combination of types and targets, of which `make test` takes a subset.
 test-all: export ROWFOLD_TEST_ALL = 1
@@ -33,7 +34,7 @@ lint: .venv/lint-installed
 	.venv/bin/ruff check $(PYTHON_FILES)
 	.venv/bin/ruff format --check $(PYTHON_FILES)
 	.venv/bin/mypy $(PYTHON_SOURCE)
-	cargo clippy --locked --all-targets $(CPU_ONLY) -- --deny warnings
+	cargo clippy --locked --all-targets $(CPU_ONLY) -p rowfold-python -- --deny warnings
 	cargo clippy --locked --all-targets --workspace -- --deny warnings
 
 .venv/lint-installed: .ci/requirements.txt
@@ -65,4 +66,21 @@ $(COMPILERS)/installed:
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --upgrade --target "$(COMPILERS)" 'nvidia-cuda-nvrtc==13.*'
 	micromamba create --quiet --yes --prefix "$(COMPILERS)/rocm" --channel conda-forge hip-runtime-amd=6.3.3
+	touch $@
+
+# The Python package. Its tests take a CPU-only debug build, and with `PYTHON_BUILD=` the full one. See docs/python.md.
+PYTHON_BUILD ?= --no-default-features --profile dev
+INSTALL_PYTHON = PATH="$(CURDIR)/.venv/bin:$$PATH" pip install --quiet --no-build-isolation --no-deps --force-reinstall .
+.PHONY: test-python bench-python
+test-python: .venv/python-installed
+	MATURIN_PEP517_ARGS="--locked $(PYTHON_BUILD)" $(INSTALL_PYTHON)
+	.venv/bin/pytest --quiet
+
+bench-python: .venv/python-installed
+	MATURIN_PEP517_ARGS="--locked $(CARGO_FLAGS)" $(INSTALL_PYTHON)
+	.venv/bin/python crates/rowfold-python/bench.py $(ARGS)
+
+.venv/python-installed: crates/rowfold-python/requirements.txt
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install --quiet --requirement $<
 	touch $@

@@ -1,0 +1,19 @@
+"""Fast, reproducible sparse matrix products for SciPy, CuPy and PyTorch.
+
+Each function works on the device of its operands, and returns their kind of matrix with sorted rows and no repeats.
+
+>>> import rowfold, scipy.sparse as sp
+>>> a = sp.csr_array([[1.0, 2.0], [0.0, 3.0]])
+>>> rowfold.matmul(a, a.T).toarray()
+array([[5., 6.],
+       [6., 9.]])
+"""
+
+from ._dense import count_nonzero, from_dense, sddmm
+from ._libraries import release_memory
+from ._native import VERSION
+from ._plan import Plan, plan
+from ._sparse import Size, add, count, matmul
+
+__version__: str = VERSION
+__all__ = ["Plan", "Size", "add", "count", "count_nonzero", "from_dense", "matmul", "plan", "release_memory", "sddmm"]

@@ -1,0 +1,84 @@
+"""Finding the library and device of an operand. CuPy and PyTorch are imported only once an operand is theirs."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .base import Place
+from .scipy import SciPy
+
+__all__ = ["Place", "check_place", "making_room", "place_of", "release_memory"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_HOST = SciPy()
+_finders: dict[type, Callable[[Any], Place]] = {}
+_opened: dict[tuple[type, int], Place] = {}
+
+
+def _open(kind: Callable[[int], Place], ordinal: int) -> Place:
+    key: Any = (kind, ordinal)
+    return _opened.get(key) or _opened.setdefault(key, kind(ordinal))
+
+
+def _finder_for(name: str, operand: object) -> Callable[[Any], Place]:
+    if issparse(operand) or (isinstance(operand, np.ndarray) and not np.ma.isMaskedArray(operand)):
+        return lambda _: _HOST
+    if "torch" in sys.modules and isinstance(operand, sys.modules["torch"].Tensor):
+        from .torch import Torch
+
+        return lambda tensor: _open(Torch, Torch.ordinal_of(tensor))
+    if "cupy" in sys.modules:
+        from .cupy import CuPy
+
+        if CuPy.owns(operand):
+            return lambda array: _open(CuPy, CuPy.ordinal_of(array))
+    raise TypeError(f"{name} is of type {type(operand).__name__}, but must come from SciPy, NumPy, CuPy or PyTorch")
+
+
+def place_of(name: str, operand: object) -> Place:
+    finder = _finders.get(type(operand)) or _finders.setdefault(type(operand), _finder_for(name, operand))
+    return finder(operand)
+
+
+def check_place(place: Place, first: str, name: str, operand: object) -> None:
+    """Checks that an operand is in the same place as the one called `first`."""
+    other = place_of(name, operand)
+    if other is not place:
+        error = ValueError if type(other) is type(place) else TypeError
+        raise error(f"{first} is in {place.name}, but {name} is in {other.name}")
+
+
+def release_memory() -> None:
+    """Waits for each GPU that Rowfold has used, and gives it back the scratch memory kept for later calls."""
+    for place in list(_opened.values()):
+        place.device.trim()
+
+
+def making_room(function: Callable[P, R]) -> Callable[P, R]:
+    """Retries a call that exhausts a GPU, since Rowfold and the framework each keep memory that the other lacks."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        retried = False
+        while True:
+            try:
+                return function(*args, **kwargs)
+            except (MemoryError, RuntimeError) as error:
+                places = list(_opened.values())
+                if not isinstance(error, MemoryError) and not any(place.is_exhaustion(error) for place in places):
+                    raise
+                if retried or not any(place.is_gpu for place in places):
+                    raise MemoryError(str(error)) from None
+            # Only here has the failed attempt let go of its arrays.
+            release_memory()
+            for place in places:
+                place.release_cache()
+            retried = True
+
+    return call

@@ -1,0 +1,54 @@
+"""SciPy's sparse matrices and NumPy's arrays."""
+
+import numpy as np
+import scipy.sparse
+
+from .. import _native
+from .._types import Array, Sparse
+from .numpy_like import NumPyLike
+
+# From this size Rowfold's allocator reuses blocks, where NumPy's has the system clear new pages for each result.
+_REUSED_FROM = 1 << 20
+
+
+class _Memory:
+    """Owns the memory of a large array."""
+
+    def __init__(self, length: int, dtype: np.dtype) -> None:
+        self.block = _native.Block(length * dtype.itemsize)
+        # SciPy asks an array's base for its size.
+        self.size = length
+        data = (self.block.address, False)
+        self.__array_interface__ = {"version": 3, "shape": (length,), "typestr": dtype.str, "data": data}
+
+
+class SciPy(NumPyLike):
+    arrays = np
+    sparse = scipy.sparse
+
+    def __init__(self) -> None:
+        super().__init__("SciPy or NumPy", "cpu")
+        self.address = _native.address
+
+    def unpack(self, name: str, matrix: Sparse) -> tuple[str, Array, Array, Array]:
+        form, offsets, indices, values = parts = super().unpack(name, matrix)
+        # SciPy allows unused room after the last entry.
+        if form != "coo" and offsets.size and 0 <= (end := offsets.item(-1)) < indices.size == values.size:
+            return form, offsets, indices[: int(end)], values[: int(end)]
+        return parts
+
+    def flat(self, array: Array) -> Array:
+        flags = array.flags
+        return array if flags.c_contiguous and flags.aligned else array.copy()
+
+    def empty(self, length: int, dtype: str) -> Array:
+        element = self.dtypes[dtype]
+        if length * element.itemsize < _REUSED_FROM:
+            return np.empty(length, element)
+        if length * element.itemsize >= 2**63:
+            raise MemoryError(f"out of memory on cpu: could not allocate {length * element.itemsize} bytes")
+        return np.asarray(_Memory(length, element))
+
+    def start_writing(self, array: Array) -> None:
+        if not array.flags.writeable:
+            raise ValueError("out is read-only")

@@ -1,0 +1,149 @@
+"""Each library on each device, with conversions from and to SciPy that do no sparse work in that library."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+
+class SciPy:
+    name = "scipy"
+    has_integers = True
+
+    def array(self, array):
+        return array.copy()
+
+    def host(self, array):
+        assert type(array) is np.ndarray
+        return array
+
+    def sparse(self, matrix):
+        return matrix.copy()
+
+    def arrays(self, matrix):
+        assert matrix.format == "csr"
+        return matrix.indptr, matrix.indices, matrix.data
+
+    def transpose(self, matrix):
+        return matrix.T
+
+    def values(self, matrix):
+        return self.arrays(matrix)[2]
+
+    def back(self, matrix):
+        """A result as SciPy's, after checking that it is canonical."""
+        offsets, columns, values = map(self.host, self.arrays(matrix))
+        assert offsets.dtype == columns.dtype and offsets[-1] == len(columns) == len(values)
+        result = sp.csr_array((values, columns, offsets), shape=tuple(matrix.shape))
+        result.check_format(full_check=True)
+        assert result.has_canonical_format
+        return result
+
+
+class CuPy(SciPy):
+    name = "cupy"
+    has_integers = False
+
+    def __init__(self):
+        self.cupy = pytest.importorskip("cupy")
+        if not self.cupy.cuda.is_available():
+            pytest.skip("no GPU")
+        self.module = pytest.importorskip("cupyx.scipy.sparse")
+
+    def array(self, array):
+        return self.cupy.array(array)
+
+    def host(self, array):
+        return array.get()
+
+    def sparse(self, matrix):
+        result = getattr(self.module, f"{matrix.format}_matrix")(matrix.shape)
+        for name in ("row", "col", "data") if matrix.format == "coo" else ("indptr", "indices", "data"):
+            setattr(result, name, self.array(getattr(matrix, name)))
+        return result
+
+    def new_stream(self):
+        return self.cupy.cuda.Stream(non_blocking=True)
+
+    def stall(self):
+        source = 'extern "C" __global__ void stall() { for (long long t = clock64(); clock64() - t < 400000000;); }'
+        self.cupy.RawKernel(source, "stall")((1,), (1,), ())
+
+    def is_busy(self):
+        return not self.cupy.cuda.get_current_stream().done
+
+    def synchronize(self):
+        self.cupy.cuda.Device().synchronize()
+
+    def allocated(self):
+        return self.cupy.get_default_memory_pool().used_bytes()
+
+
+class Torch(SciPy):
+    def __init__(self, device):
+        self.torch, self.device, self.name = pytest.importorskip("torch"), device, f"torch-{device}"
+        if device == "cuda" and not self.torch.cuda.is_available():
+            pytest.skip("no GPU")
+
+    def array(self, array):
+        return self.torch.from_numpy(array.copy(order="K")).to(self.device)
+
+    def host(self, array):
+        assert array.device.type == self.device
+        return array.cpu().numpy()
+
+    def sparse(self, matrix):
+        torch, values = self.torch, self.array(matrix.data)
+        if matrix.format == "coo":
+            indices = self.array(np.stack([matrix.row, matrix.col]).astype(np.int64))
+            return torch.sparse_coo_tensor(indices, values, matrix.shape, check_invariants=False)
+        make = torch.sparse_csr_tensor if matrix.format == "csr" else torch.sparse_csc_tensor
+        return make(self.array(matrix.indptr), self.array(matrix.indices), values, matrix.shape, check_invariants=False)
+
+    def arrays(self, matrix):
+        if matrix.is_sparse:
+            assert matrix.is_coalesced()
+            rows, columns = matrix.indices()
+            offsets = np.searchsorted(self.host(rows), np.arange(matrix.shape[0] + 1))
+            return self.array(offsets), columns, matrix.values()
+        return matrix.crow_indices(), matrix.col_indices(), matrix.values()
+
+    def transpose(self, matrix):
+        return matrix.t()
+
+    def new_stream(self):
+        return self.torch.cuda.stream(self.torch.cuda.Stream())
+
+    def stall(self):
+        self.torch.cuda._sleep(400_000_000)
+
+    def is_busy(self):
+        return not self.torch.cuda.current_stream().query()
+
+    def synchronize(self):
+        self.torch.cuda.synchronize()
+
+    def allocated(self):
+        return self.torch.cuda.memory_allocated()
+
+
+LIBRARIES = {
+    "on_scipy": SciPy,
+    "on_torch_cpu": lambda: Torch("cpu"),
+    "on_cupy": CuPy,
+    "on_torch_cuda": lambda: Torch("cuda"),
+}
+
+
+@pytest.fixture(params=LIBRARIES)
+def lib(request):
+    return LIBRARIES[request.param]()
+
+
+@pytest.fixture(params=["on_cupy", "on_torch_cuda"])
+def gpu(request):
+    return LIBRARIES[request.param]()
+
+
+@pytest.fixture(params=["on_torch_cpu", "on_torch_cuda"])
+def tensors(request):
+    return LIBRARIES[request.param]()

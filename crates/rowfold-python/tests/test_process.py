@@ -1,0 +1,72 @@
+"""Threads, signals and fork. Each script runs in a process of its own."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import rowfold
+from matrices import assert_same_bits, tidy
+
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np, rowfold, scipy.sparse as sp
+def random(size, density):
+    return sp.csr_array((np.random.default_rng(0).random((size, size)) < density).astype(float))
+"""
+
+
+def run(script, threads=2):
+    environment = {**os.environ, "RAYON_NUM_THREADS": str(threads)}
+    subprocess.run([sys.executable, "-c", PRELUDE + script], check=True, timeout=120, env=environment)
+
+
+@pytest.mark.parametrize(("threads", "density"), [(1, 0.5), (2, 0.5), (2, 1)])
+def test_ctrl_c_stops_a_long_product_and_leaves_its_plan_usable(threads, density):
+    # The timer's thread can run only if the GIL is released. Values stay NaN only if the work stopped early.
+    script = f"""
+a = random(3500, {density})
+plan = rowfold.plan(a, a)
+out = np.full(plan.entries, np.nan)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt_once_started():
+    while np.isnan(out[::3500]).all():
+        time.sleep(0.001)
+    os.kill(os.getpid(), signal.SIGINT)
+for values in 2 * a.data, a.data:
+    out[:] = np.nan
+    threading.Thread(target=interrupt_once_started).start()
+    try:
+        plan.values(values, a.data, out=out)
+        sys.exit("not interrupted")
+    except KeyboardInterrupt:
+        assert np.isnan(out).any()
+rows = out.reshape(3500, 3500)
+done = np.flatnonzero(~np.isnan(rows).any(axis=1))
+for row in done[[0, -1]]:
+    assert (rows[row] == a[[row]].toarray()[0] @ a).all()
+"""
+    run(script, threads)
+
+
+def test_a_forked_child_works_after_the_parent_has_started_threads():
+    run("""
+a = random(600, 0.2)
+expected = rowfold.matmul(a, a)
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    os._exit((rowfold.matmul(a, a) != expected).nnz != 0)
+assert os.waitpid(child, 0)[1] == 0
+assert (rowfold.matmul(a, a) != expected).nnz == 0
+assert not {"torch", "cupy"} & set(sys.modules)
+""")
+
+
+def test_threads_may_share_operands_and_a_plan():
+    a = tidy(np.random.default_rng(1), (300, 300))
+    plan, expected = rowfold.plan(a, a), rowfold.matmul(a, a)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda function: function(a, a), [plan, rowfold.matmul] * 8):
+            assert_same_bits(result, expected)
