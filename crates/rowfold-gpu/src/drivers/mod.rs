@@ -84,6 +84,11 @@ pub trait Driver: Send + Sync {
     /// Waits for the card, and gives it back the memory that is kept for later allocations.
     fn trim(&self) -> Result<()>;
 
+    /// Waits for the work that is queued so far on every stream.
+    fn wait_for_card(&self) -> Result<()> {
+        self.trim()
+    }
+
     /// New host memory that kernels can reach, or `None` if there is not enough.
     fn map(&self, bytes: usize) -> Result<Option<Mapped>>;
 

@@ -38,8 +38,6 @@ pub struct Hints {
     pub processor_threads: usize,
     /// Keeps the compiler from unrolling loops, which costs more than it saves where they turn once or twice.
     pub short_loops: bool,
-    /// From compute capability 9.0, lets launches that run together overlap on one stream, with no events.
-    pub overlaps: bool,
 }
 
 impl Grid {
@@ -53,17 +51,6 @@ impl Grid {
         Self { shared: bytes, ..self }
     }
 }
-
-/// Lets the next launch start once all the blocks of this one have. One thread waits at its end for the launch before,
-/// so that whatever follows the last of them follows them all.
-const OVERLAP: &str = r#"
-#if __CUDA_ARCH__ >= 900
-asm volatile("griddepcontrol.launch_dependents;");
-struct Join {
-    __device__ ~Join() { if (blockIdx.x == 0 && threadIdx.x == 0) asm volatile("griddepcontrol.wait;" ::: "memory"); }
-} join;
-#endif
-"#;
 
 /// One launch of a kernel. Made by [`launch!`](crate::jit::launch).
 pub struct Launch {
@@ -98,7 +85,7 @@ impl Launch {
     pub fn source(&self, target: Target) -> Result<String> {
         let declaration = Declaration::new(self.name, target, self.types, self.grid.threads);
         (self.expand)(&declaration);
-        let (mut source, Hints { processor_threads, short_loops, overlaps }) = (declaration.emit()?, self.grid.hints);
+        let (mut source, Hints { processor_threads, short_loops }) = (declaration.emit()?, self.grid.hints);
         if processor_threads > 0 && target.dialect == Dialect::Cuda {
             let (threads, blocks) = (self.grid.threads, (processor_threads / self.grid.threads).clamp(1, 32));
             let bounds = |rest: String| format!("__launch_bounds__({threads}{rest})");
@@ -106,11 +93,6 @@ impl Launch {
         }
         if short_loops {
             source = source.replace("for(", "\n#pragma unroll 1\nfor(");
-        }
-        if overlaps && target.dialect == Dialect::Cuda {
-            let entry = source.find("__launch_bounds__").expect("the entry point has bounds");
-            let body = entry + source[entry..].find('{').expect("and a body") + 1;
-            source.insert_str(body, OVERLAP);
         }
         Ok(source)
     }

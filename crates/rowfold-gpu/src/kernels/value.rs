@@ -136,7 +136,7 @@ impl Factor {
     /// `sum + scalar·value`, as [`rowfold_core::Value::add_scaled`].
     pub fn add_scaled(self, value: Value, sum: Value) -> Value {
         // CubeCL would drop the addition of a constant +0, and so leave a −0 as it is.
-        let mut result = sum + select(self.is_zero, zero(), value);
+        let mut result = sum + select(self.is_zero, -self.nothing, value);
         if !self.is_one && !self.is_zero {
             result = multiply_add(self.value, value, sum);
         }

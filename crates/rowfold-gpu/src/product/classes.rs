@@ -87,16 +87,16 @@ impl Classes {
         Grid::new(items.min(self.tuning.most_blocks), threads)
     }
 
-    /// The same, for a launch that runs beside others.
-    fn beside(&self, grid: Grid) -> Grid {
-        Grid { hints: Hints { overlaps: self.tuning.overlap == 1, ..grid.hints }, ..grid }
+    /// The same, for a launch that runs beside others. They share a processor only if they divide its memory alike.
+    pub fn beside(&self, grid: Grid) -> Grid {
+        Grid { carve_out: Some(100), ..grid }
     }
 
     /// Blocks that each take a row or a task at a time, and count it or else fill it.
     fn row_grid(&self, items: usize, threads: usize, shared: usize, fills_values: bool) -> Grid {
         let tuning = &self.tuning;
         let processor_threads = if fills_values { tuning.processor_threads } else { tuning.count_processor_threads };
-        let hints = Hints { processor_threads, short_loops: true, ..Hints::default() };
+        let hints = Hints { processor_threads, short_loops: true };
         self.beside(Grid { hints, ..self.grid(items, threads).shared(shared) })
     }
 
@@ -174,7 +174,7 @@ impl Classes {
 
     /// A thread for each of `rows`, if there is `any` row to merge.
     pub fn merge_grid(&self, rows: usize, any: bool) -> Grid {
-        self.beside(Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS))
+        Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS)
     }
 
     /// The fill of merged rows, and the entries that a plane of it gathers.

@@ -108,6 +108,18 @@ fn the_addend_may_lie_outside_the_products_pattern() {
 }
 
 #[test]
+fn where_no_product_reaches_the_addend_stands_alone() {
+    for target in targets() {
+        let i = identity(&target.device, 2);
+        let d = matrix(&target.device, 2, &[&[(1, -0.0)], &[(0, 7.0)]]);
+        for alpha in [1.0, 0.0, -2.0, f64::INFINITY] {
+            let (_, _, values) = arrays(&product(&i, &i).scale(alpha).plus(1.0, &d).run().unwrap());
+            assert_eq!([values[1], values[2]].map(f64::to_bits), [-0.0, 7.0].map(f64::to_bits), "α = {alpha}");
+        }
+    }
+}
+
+#[test]
 fn a_zero_scalar_keeps_a_products_pattern_and_hides_its_values() {
     for target in targets() {
         let (i, nan) = (identity(&target.device, 2), matrix(&target.device, 2, &[&[(1, f64::NAN)], &[]]));

@@ -8,6 +8,7 @@ use rowfold::reference::{self, Matrix};
 use rowfold::{
     Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Size, Value, ValueType,
 };
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A formula's arguments, free of types.
 struct Case {
@@ -104,24 +105,32 @@ fn any_size(rng: &mut Rng, most: usize) -> usize {
 
 /// Runs `check` for a number of seeds on each device, going through the type combinations as the seeds go up.
 /// It is given the number of rows that suits the device.
-fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize)) {
+fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + Sync) {
     for Target { device, is_emulated, .. } in targets() {
         let is_brief = is_emulated && !run_all();
-        for seed in 0..if is_brief {
-            seeds.div_ceil(4)
-        } else if run_all() && !is_emulated {
-            seeds * 8
-        } else {
-            seeds
-        } {
+        let seeds = match (is_emulated, run_all()) {
+            (true, false) => seeds.div_ceil(4),
+            (false, true) => seeds * 8,
+            _ => seeds,
+        };
+        let check_seed = |seed: u64| {
             let types = match seed as usize {
                 seed if is_brief && seed % 2 == 0 => (ValueType::F64, IndexType::Narrow),
                 _ if is_brief => (ValueType::C32, IndexType::Wide),
                 seed => (ValueType::ALL[seed % 4], IndexType::ALL[seed % 3]),
             };
-            println!("seed {seed} with {types:?}");
-            check(&device, &mut Rng::with_seed(seed), types, if is_emulated { 90 } else { 700 });
-        }
+            let checked = catch_unwind(AssertUnwindSafe(|| {
+                check(&device, &mut Rng::with_seed(seed), types, if is_brief { 90 } else { 700 });
+            }));
+            assert!(checked.is_ok(), "seed {seed} with {types:?} failed");
+        };
+        // On a GPU most of the time goes to compiling kernels, which several threads can share.
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        std::thread::scope(|scope| {
+            for first in 0..threads as u64 {
+                scope.spawn(move || (first..seeds).step_by(threads).for_each(check_seed));
+            }
+        });
     }
 }
 
