@@ -2,10 +2,41 @@
 
 use crate::drivers::vendor::{RuntimeCompiler, cuda, hip};
 use crate::hardware::Target;
+use crate::jit::Launch;
 use rowfold_core::{Error, Result};
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+/// How many of a kernel's variants are compiled, unless `ROWFOLD_TEST_ALL` asks for all. Each takes seconds.
+const VARIANTS: usize = 2;
+
+/// The compilers for real cards, and how many variants of each kernel they have been given.
+pub struct CrossCompilers {
+    compilers: Vec<(Target, RuntimeCompiler)>,
+    variants: Mutex<HashMap<&'static str, usize>>,
+}
+
+impl CrossCompilers {
+    pub fn find(lanes: usize) -> Result<Self> {
+        Ok(Self { compilers: compilers(lanes)?, variants: Mutex::default() })
+    }
+
+    /// Compiles a kernel that is being loaded for the first time.
+    pub fn check(&self, launch: &Launch) -> Result<()> {
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = *variants.entry(launch.name).and_modify(|seen| *seen += 1).or_default();
+        drop(variants);
+        if seen >= VARIANTS && std::env::var_os("ROWFOLD_TEST_ALL").is_none() {
+            return Ok(());
+        }
+        self.compilers
+            .iter()
+            .try_for_each(|(target, compiler)| crate::cache::image(compiler, *target, launch).map(drop))
+    }
+}
 
 /// A compiler for each architecture in `ROWFOLD_CROSS_COMPILE` whose planes have this width.
-pub fn compilers(lanes: usize) -> Result<Vec<(Target, RuntimeCompiler)>> {
+fn compilers(lanes: usize) -> Result<Vec<(Target, RuntimeCompiler)>> {
     let list = std::env::var("ROWFOLD_CROSS_COMPILE").unwrap_or_default();
     let mut compilers = Vec::new();
     for architecture in list.split([',', ' ']).filter(|name| !name.is_empty()) {

@@ -14,13 +14,14 @@ mod random;
 #[cfg(test)]
 mod tests;
 
-use super::vendor::{RuntimeCompiler, hip};
+use super::vendor::hip;
 use super::{Compiler, DeviceInfo, Driver, Function, Mapped, Stream};
-use crate::hardware::{Hardware, Target};
+use crate::hardware::Hardware;
 use crate::jit::Launch;
 use adapt::ENTRY;
 use block::{Block, Entry};
 use compiler::HostCompiler;
+use cross::CrossCompilers;
 use memory::Guarded;
 use random::Random;
 use rowfold_core::raw::Address;
@@ -45,7 +46,7 @@ pub struct Emulator {
     info: DeviceInfo,
     hardware: Hardware,
     compiler: HostCompiler,
-    cross_compilers: Vec<(Target, RuntimeCompiler)>,
+    cross_compilers: CrossCompilers,
     seed: u64,
     /// By the start of their first guard zone.
     allocations: Mutex<BTreeMap<usize, Guarded>>,
@@ -77,7 +78,7 @@ impl Emulator {
                 shared_per_processor: SHARED_BYTES,
             },
             compiler: HostCompiler::find(lanes)?,
-            cross_compilers: cross::compilers(lanes)?,
+            cross_compilers: CrossCompilers::find(lanes)?,
             seed: xxhash_rust::xxh3::xxh3_64(seed.as_encoded_bytes()),
             allocations: Mutex::default(),
         })
@@ -156,9 +157,7 @@ impl Driver for Emulator {
     }
 
     fn load(&self, image: &[u8], launch: &Launch) -> Result<Function> {
-        for (target, compiler) in &self.cross_compilers {
-            crate::cache::image(compiler, *target, launch)?;
-        }
+        self.cross_compilers.check(launch)?;
         let load = || -> Result<Function, Box<dyn std::error::Error>> {
             let mut file = tempfile::NamedTempFile::new()?;
             file.write_all(image)?;
