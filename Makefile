@@ -10,11 +10,12 @@ PYTHON_SOURCE = $(foreach file,$(PYTHON_FILES),$(if $(findstring /tests/,/$(file
 .PHONY: build install setup test test-all lint
 
 build:
-	cargo build --release --locked -p rowfold-cli $(CARGO_FLAGS)
+	cargo build --release --locked -p rowfold-cli -p rowfold-capi -p rowfold-hip $(CARGO_FLAGS)
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 "$(TARGET)/release/rowfold" "$(DESTDIR)$(PREFIX)/bin/rowfold"
+	cargo run --release --locked -p rowfold-interface --example install -- "$(TARGET)/release" "$(DESTDIR)$(PREFIX)"
 
 setup:
 	sh .ci/setup
@@ -34,7 +35,7 @@ lint: .venv/lint-installed
 	.venv/bin/ruff check $(PYTHON_FILES)
 	.venv/bin/ruff format --check $(PYTHON_FILES)
 	.venv/bin/mypy $(PYTHON_SOURCE)
-	cargo clippy --locked --all-targets $(CPU_ONLY) -p rowfold-python -- --deny warnings
+	cargo clippy --locked --all-targets $(CPU_ONLY) -p rowfold-python -p rowfold-capi -- --deny warnings
 	cargo clippy --locked --all-targets --workspace -- --deny warnings
 
 .venv/lint-installed: .ci/requirements.txt
@@ -84,3 +85,14 @@ bench-python: .venv/python-installed
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --requirement $<
 	touch $@
+
+# Compares the C headers with the vendors', from Debian's packages. They are only unpacked, and so hide nothing.
+VENDOR := $(abspath $(TARGET))/vendor-headers
+.PHONY: test-abi
+test-abi: $(VENDOR)/usr
+	ROWFOLD_VENDOR_HEADERS="$</include" cargo test --locked --no-default-features -p rowfold-capi -- --ignored
+
+$(VENDOR)/usr:
+	mkdir -p "$(VENDOR)"
+	cd "$(VENDOR)" && apt-get download libhipsparse-dev librocsparse-dev libamdhip64-dev
+	cd "$(VENDOR)" && for package in *.deb; do dpkg --extract "$$package" .; done

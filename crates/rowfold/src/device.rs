@@ -103,6 +103,16 @@ impl Device {
         }
     }
 
+    /// Drops matrices or plans that are all on this device, even if its stream has been destroyed. On a stream from
+    /// [`Self::on_stream`], it first waits for the whole card.
+    pub fn drop_without_stream<T>(&self, held: T) {
+        match &*self.0 {
+            Kind::Cpu(_) => drop(held),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.drop_without_stream(held),
+        }
+    }
+
     /// "cpu", "cuda:0" and so on.
     pub fn name(&self) -> &str {
         self.backend().name()
@@ -177,8 +187,8 @@ impl Device {
         Arc::ptr_eq(&self.0, &other.0) || self.name() == other.name()
     }
 
-    /// Whether it also runs in order with the other's work.
-    pub(crate) fn shares_queue_with(&self, other: &Self) -> bool {
+    /// Whether this device reaches the other's memory, and runs in order with its work.
+    pub fn shares_queue_with(&self, other: &Self) -> bool {
         self.shares_memory_with(other) && self.stream() == other.stream()
     }
 

@@ -58,6 +58,12 @@ impl Gpu {
         Self { queue, ..self.clone() }
     }
 
+    /// Drops something whose buffers all came from this card and stream, which may have been destroyed since.
+    /// Unless that is the default stream, it waits for the whole card.
+    pub fn drop_without_stream<T>(&self, held: T) {
+        self.queue.drop_without_stream(held);
+    }
+
     /// The same card and stream, with other thresholds. Results do not depend on them.
     pub fn with_tuning(&self, tuning: Tuning) -> Self {
         Self { tuning: Arc::new(tuning), ..self.clone() }

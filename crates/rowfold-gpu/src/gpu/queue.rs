@@ -5,7 +5,13 @@ use crate::drivers::{Mapped, Stream};
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Release};
 use rowfold_core::raw::Address;
+use std::cell::Cell;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+thread_local! {
+    /// Whether the buffers that this thread drops are idle, and their stream perhaps destroyed.
+    static WITHOUT_STREAM: Cell<bool> = const { Cell::new(false) };
+}
 
 /// What a [`Gpu`](super::Gpu) and its clones have done since it was made, or since its usage was reset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +78,17 @@ impl Queue {
         self.record.get().map_or(Ok(()), |&record| super::fault::take(record))
     }
 
+    /// Drops this queue's buffers in `held`, without using the stream.
+    pub fn drop_without_stream<T>(&self, held: T) {
+        if self.stream != Stream::default() {
+            // A failure means a broken context, in which nothing runs any more, or a process that is ending.
+            self.card.driver.wait_for_card().ok();
+        }
+        WITHOUT_STREAM.set(true);
+        drop(held);
+        WITHOUT_STREAM.set(false);
+    }
+
     /// Where its kernels record a fault.
     pub fn fault_address(&self) -> Address {
         self.record.get_or_init(|| self.card.take_record()).device
@@ -89,7 +106,8 @@ impl Drop for Queue {
 impl Release for Queue {
     unsafe fn release(&self, address: Address, bytes: usize) {
         self.ledger().usage.live_bytes -= bytes;
+        let stream = if WITHOUT_STREAM.get() { Stream::default() } else { self.stream };
         // SAFETY: the stream is alive, and the memory came from `allocate`.
-        unsafe { self.card.driver.free(self.stream, address, bytes) }
+        unsafe { self.card.driver.free(stream, address, bytes) }
     }
 }

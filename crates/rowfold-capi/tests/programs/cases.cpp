@@ -1,0 +1,229 @@
+// Inputs and call orders on which sparse libraries have failed.
+#include "support.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <rowfold/vendor_spgemm.hpp>
+#include <thread>
+
+using Matrix = Csr<float>;
+using Ints = std::vector<int>;
+using Floats = std::vector<float>;
+
+const float one = 1, zero = 0;
+
+Matrix identity(int n) {
+    Ints steps(n + 1);
+    std::iota(steps.begin(), steps.end(), 0);
+    return {n, n, steps, Ints(steps.begin(), steps.end() - 1), Floats(n, 1)};
+}
+
+// C = α·A·B + β·D through csrgemm2, a call at a time.
+struct Product {
+    Context& x;
+    Matrix A, B, D{0, 0};
+    const float *alpha = &one, *beta = nullptr;
+    Matrix C{A.rows, B.cols};
+
+#define SIZES x.handle, A.rows, B.cols, A.cols
+    int count() {
+        size_t bytes;
+        OK(hipsparseScsrgemm2_bufferSizeExt(SIZES, alpha, PATTERN(A), PATTERN(B), beta, PATTERN(D), info(), &bytes));
+        int entries = 0;
+        int status = hipsparseXcsrgemm2Nnz(SIZES, PATTERN(A), PATTERN(B), PATTERN(D), C.descr, C.offsets, &entries, info(), x.buffer);
+        C.allocate(entries);
+        return status;
+    }
+    int fill() { return hipsparseScsrgemm2(SIZES, alpha, MATRIX(A), MATRIX(B), beta, MATRIX(D), RESULT(C), info(), x.buffer); }
+    Matrix run() { return OK(count()), OK(fill()), C; }
+    csrgemm2Info_t info() { return (csrgemm2Info_t)x.info; }
+};
+
+struct Sum {
+    Context& x;
+    Matrix A, B;
+    float beta = 1;
+    Matrix C{A.rows, A.cols};
+
+    int count() {
+        int entries = 0;
+        int status = hipsparseXcsrgeamNnz(x.handle, A.rows, A.cols, PATTERN(A), PATTERN(B), C.descr, C.offsets, &entries);
+        C.allocate(entries);
+        return status;
+    }
+    int fill() { return hipsparseScsrgeam(x.handle, A.rows, A.cols, &one, MATRIX(A), &beta, MATRIX(B), RESULT(C)); }
+    Matrix run() { return OK(count()), OK(fill()), C; }
+};
+
+bool is(const Matrix& m, Ints offsets, Ints columns, Floats values) {
+    return m.offsets.get() == offsets && m.columns.get() == columns && m.values.get() == values;
+}
+
+void small_results_are_right(Context& x) {
+    TRUE(is(Product{x, {1, 2, {0, 2}, {0, 1}, {1, 1}}, {2, 4, {0, 1, 2}, {3, 0}, {5, 7}}}.run(), {0, 2}, {0, 3}, {7, 5}));
+    Matrix repeats{1, 3, {0, 3}, {2, 0, 2}, {1, 2, 3}};
+    OK(rocsparse_set_mat_storage_mode(repeats.descr, rocsparse_storage_mode_unsorted));
+    TRUE(is(Sum{x, repeats, {1, 3, {0, 1}, {2}, {4}}}.run(), {0, 2}, {0, 2}, {2, 8}));
+    TRUE(is(Product{x, identity(1), identity(3), repeats, nullptr, &one, {1, 3}}.run(), {0, 2}, {0, 2}, {2, 4}));
+    TRUE(is(Product{x, {4, 4, {0, 1, 1, 1, 1}, {0}, {2}}, identity(4)}.run(), {0, 1, 1, 1, 1}, {0}, {2}));
+    Matrix zeros{2, 2, {0, 1, 2}, {0, 1}, {0, 5}}, outside{2, 2, {0, 1, 1}, {1}, {5}};
+    TRUE(is(Sum{x, zeros, zeros, -1}.run(), {0, 1, 2}, {0, 1}, {0, 0}));
+    const float two = 2, three = 3;
+    TRUE(is(Product{x, identity(2), identity(2), outside, &two, &three}.run(), {0, 2, 3}, {0, 1, 1}, {2, 15, 2}));
+    outside.values.set({NAN});
+    TRUE(is(Product{x, identity(2), identity(2), outside, &two, &zero}.run(), {0, 2, 3}, {0, 1, 1}, {2, 0, 2}));
+}
+
+void malformed_arrays_are_named(Context& x) {
+    for (int column : {2, -1}) {
+        EQUAL((Product{x, identity(2), {2, 2, {0, 1, 2}, {0, column}, {1, 1}}}.count()), HIPSPARSE_STATUS_INVALID_VALUE);
+        SAYS(("B: row 1 stores column " + std::to_string(column)).c_str());
+    }
+    EQUAL((Sum{x, {2, 2, {0, 2, 1}, {0, 1}, {1, 1}}, identity(2)}.count()), HIPSPARSE_STATUS_INVALID_VALUE);
+    SAYS("A: the offsets of row 1 decrease from 2 to 1");
+    Matrix past{2, 2, {0, 1, 3}, {0, 1}, {1, 1}}, C(2, 2);
+    try {
+        rowfold::VendorSpGEMM<int, int, float>(2, 2, 2, 2, past.offsets, past.columns, past.values, 2, past.offsets,
+                                               past.columns, past.values, C.offsets)
+            .getCnnz();
+        TRUE(!"an exception");
+    } catch (const rowfold::Error& error) {
+        TRUE(strstr(error.what(), "A: row 1 ends at offset 3") && error.status() == rocsparse_status_invalid_value);
+    }
+}
+
+void a_count_that_overflows_is_an_error(Context& x) {
+    const int n = 46341;
+    Matrix unit = identity(n), column{n, 1, unit.offsets.get(), Ints(n, 0), Floats(n, 1)};
+    EQUAL((Product{x, column, {1, n, {0, n}, unit.columns.get(), Floats(n, 1)}}.count()), HIPSPARSE_STATUS_INVALID_VALUE);
+    SAYS("2147488281 entries");
+}
+
+template <typename Formula> void stale_analysis_is_never_used(Context& x, Grid (*reference)(const Grid&, const Grid&)) {
+    Grid a = random_grid<float>(20, 20), b = random_grid<float>(20, 20), other = a.op(1);
+    Formula first{x, a, b}, second{x, other, b};
+    OK(first.count()), OK(second.count()), OK(first.fill()), OK(second.fill());
+    TRUE(first.C.holds(reference(a, b)) && second.C.holds(reference(other, b)));
+
+    OK(first.count());
+    first.A.offsets.set(second.A.offsets.get()), first.A.columns.set(second.A.columns.get());
+    first.A.values.set(second.A.values.get());
+    // The old offsets no longer fit. A sum on a GPU says so from the next call that waits.
+    int status = first.fill();
+    EQUAL(status ? status : second.count(), HIPSPARSE_STATUS_INVALID_VALUE);
+    TRUE(first.run().holds(reference(other, b)));
+}
+
+void c_may_share_the_arrays_of_a_sorted_d(Context& x) {
+    const float three = 3;
+    Matrix sorted{1, 3, {0, 2}, {0, 2}, {1, 2}}, unsorted{1, 3, {0, 2}, {2, 0}, {1, 2}};
+    Product scale{x, identity(1), identity(3), sorted, nullptr, &three, sorted};
+    OK(scale.count());
+    scale.C = sorted;
+    OK(scale.fill());
+    TRUE(is(sorted, {0, 2}, {0, 2}, {3, 6}));
+    scale.C = scale.D = unsorted;
+    EQUAL(scale.fill(), HIPSPARSE_STATUS_INVALID_VALUE);
+    TRUE(is(unsorted, {0, 2}, {2, 0}, {1, 2}));
+}
+
+// The values of a 1×1 sampled product of `inner` elements in each batch, with β = 0 over NaN.
+template <typename E> Floats sample(Context& x, hipDataType type, std::vector<E> xs, std::vector<E> ys) {
+    int inner = ys.size(), batches = xs.size() / inner;
+    Array<E> X(xs), Y(ys);
+    Matrix S{1, 1, {0, 1}, {0}, Floats(batches, NAN)};
+    auto mat_s = S.hip();
+    hipsparseDnMatDescr_t mat_x, mat_y;
+    OK(hipsparseCreateDnMat(&mat_x, 1, inner, inner, X, type, HIPSPARSE_ORDER_ROW));
+    OK(hipsparseCreateDnMat(&mat_y, inner, 1, inner, Y, type, HIPSPARSE_ORDER_COL));
+    OK(hipsparseDnMatSetStridedBatch(mat_x, batches, inner));
+    OK(hipsparseCsrSetStridedBatch(mat_s.get(), batches, 0, 1));
+    S.columns = Ints(batches, 0);
+    OK(hipsparseCsrSetPointers(mat_s.get(), S.offsets, S.columns, S.values));
+    auto none = HIPSPARSE_OPERATION_NON_TRANSPOSE;
+    OK(hipsparseSDDMM(x.handle, none, none, &one, mat_x, mat_y, &zero, mat_s.get(), HIP_R_32F, HIPSPARSE_SDDMM_ALG_DEFAULT, nullptr));
+    OK(hipsparseDestroyDnMat(mat_x)), OK(hipsparseDestroyDnMat(mat_y));
+    return S.values.get();
+}
+
+void sampled_products_honour_every_setting(Context& x) {
+    TRUE(sample<float>(x, HIP_R_32F, {1, 2}, {3, 4}) == Floats{11});
+    TRUE(sample<float>(x, HIP_R_32F, {1, 1, 1, 1, 2, 2, 2, 2}, Floats(4, 1)) == Floats{4, 8});
+    std::vector<uint16_t> half_ones(4096, 0x3c00), brain_ones(4096, 0x3f80);
+    TRUE(sample(x, HIP_R_16F, half_ones, half_ones) == Floats{4096});
+    TRUE(sample(x, HIP_R_16BF, brain_ones, brain_ones) == Floats{4096});
+}
+
+void work_follows_a_stream_that_is_destroyed_first() {
+    Context x;
+    hipStream_t stream;
+    Product product{x, identity(2), identity(2)};
+    Array<char> slow(64 << 20);
+    Array<float> fresh(Floats{6, 7});
+    OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+    OK(hipsparseSetStream(x.handle, stream));
+    OK(product.count()), OK(product.fill());
+    OK(hipMemsetAsync(slow, 0, slow.len, stream));
+    OK(hipMemcpyAsync(product.A.values, fresh, 2 * sizeof(float), hipMemcpyDeviceToDevice, stream));
+    OK(product.fill());
+    OK(hipStreamSynchronize(stream)), OK(hipStreamQuery(stream)), OK(hipStreamDestroy(stream));
+    TRUE(product.C.values.get() == Floats{6, 7});
+}
+
+void separate_handles_work_from_separate_threads() {
+    Grid a = random_grid<float>(30, 30);
+    Context contexts[3];
+    std::vector<Product> products;
+    std::vector<std::thread> threads;
+    for (Context& x : contexts) products.push_back({x, a, a}), OK(products.back().count());
+    // These threads make no call to the runtime, so none has a current context.
+    for (Product& product : products) threads.emplace_back([&product] { for (int i = 0; i < 20; i++) OK(product.fill()); });
+    for (std::thread& thread : threads) thread.join();
+    for (Product& product : products) TRUE(product.C.holds(a * a));
+}
+
+void managed_pinned_and_pageable_memory_all_work() {
+    int pageable[6], *managed, *pinned;
+    OK(hipMallocManaged(&managed, sizeof pageable)), OK(hipHostMalloc(&pinned, sizeof pageable));
+    Context x;
+    Matrix any(0, 0);
+    for (int* memory : {managed, pinned, pageable}) {
+        int total = 0;
+        memcpy(memory, Floats{1, -0.0, NAN, 2}.data(), 4 * sizeof(float));
+        OK(rocsparse_snnz(x.handle, rocsparse_direction_row, 2, 2, any.descr, (float*)memory, 2, memory + 4, &total));
+        TRUE(total == 3 && memory[4] == 2 && memory[5] == 1);
+    }
+    OK(hipFree(managed)), OK(hipHostFree(pinned));
+}
+
+void the_stand_in_reports_its_device_and_errors() {
+    int count = 0, device = -1;
+    size_t free_bytes = 0, total_bytes = 0;
+    void* pointer;
+    hipDeviceProp_t properties;
+    OK(hipInit(0)), OK(hipGetDeviceCount(&count)), OK(hipSetDevice(0)), OK(hipGetDevice(&device));
+    OK(hipGetDeviceProperties(&properties, device)), OK(hipMemGetInfo(&free_bytes, &total_bytes));
+    TRUE(count > 0 && device == 0 && total_bytes >= free_bytes && properties.totalGlobalMem > 0);
+    printf("device: %s\n", properties.name);
+    EQUAL(hipSetDevice(count), hipErrorInvalidDevice);
+    EQUAL(hipMalloc(&pointer, size_t(1) << 60), hipErrorOutOfMemory);
+    TRUE(!strcmp(hipGetErrorName(hipPeekAtLastError()), "hipErrorOutOfMemory"));
+    TRUE(!strcmp(hipGetErrorString(hipGetLastError()), "out of memory"));
+    OK(hipGetLastError()), OK(hipMallocAsync(&pointer, 8, 0)), OK(hipFreeAsync(pointer, 0)), OK(hipDeviceSynchronize());
+}
+
+int main() {
+    Context x;
+    the_stand_in_reports_its_device_and_errors();
+    small_results_are_right(x);
+    malformed_arrays_are_named(x);
+    a_count_that_overflows_is_an_error(x);
+    stale_analysis_is_never_used<Product>(x, [](const Grid& a, const Grid& b) { return a * b; });
+    stale_analysis_is_never_used<Sum>(x, [](const Grid& a, const Grid& b) { return a.plus(1, b); });
+    c_may_share_the_arrays_of_a_sorted_d(x);
+    sampled_products_honour_every_setting(x);
+    work_follows_a_stream_that_is_destroyed_first();
+    separate_handles_work_from_separate_threads();
+    managed_pinned_and_pageable_memory_all_work();
+    return failures != 0;
+}

@@ -1,0 +1,2 @@
+/* Rowfold's stand-in for the HIP runtime has host calls only, and no kernel language. */
+#include "hip_runtime_api.h"

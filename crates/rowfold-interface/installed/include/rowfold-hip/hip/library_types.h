@@ -1,0 +1,1 @@
+#include "../../rowfold/hip_types.h"
