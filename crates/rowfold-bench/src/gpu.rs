@@ -51,7 +51,7 @@ impl<'a> Card<'a> {
             measurement.bytes = Some(usage.peak_bytes - usage.live_bytes);
             measurement.limit = Some(scratch_target(operands.raw()));
         }
-        if self.options.profile && work.operation != Operation::First {
+        if self.options.profile && !matches!(work.operation, Operation::First | Operation::CProduct | Operation::CSum) {
             let profiled = gpu.profiled();
             let launches = launches(&profiled, work.operation, &*operands.to(&Device::from(profiled.clone()))?)?;
             measurement.profile = Some(describe(&launches));

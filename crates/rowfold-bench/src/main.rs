@@ -3,6 +3,7 @@
 //! This process chooses what to measure and writes the tables. A [`worker`] measures Rowfold and cuSPARSE, and
 //! [`python`] prepares the cases and measures the CPU peers.
 
+mod c_calls;
 mod check;
 #[cfg(feature = "gpu")]
 mod cusparse;

@@ -37,7 +37,7 @@ pub trait Operands {
 /// Loads what an operation needs of a case, on the CPU.
 pub fn load(options: &Options, operation: Operation, case: &Case) -> Result<Box<dyn Operands>> {
     let a = Stored::read(&case.folder.join("a.bin"))?;
-    let b = match operation {
+    let b = match operation.in_rust() {
         Operation::Sum | Operation::Transpose => Some(a.transposed()),
         _ if case.squared || operation.uses_files() => None,
         _ => Some(Stored::read(&case.folder.join("b.bin"))?),

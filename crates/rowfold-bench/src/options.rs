@@ -111,6 +111,10 @@ pub enum Operation {
     Sum,
     /// Aᵀ
     Transpose,
+    /// A·B through the C interface, beside the same from Rust
+    CProduct,
+    /// The sum through the C interface, likewise
+    CSum,
     /// The sampled product on A's pattern, in f32 with an inner size of 32
     Sampled32,
     /// The same with an inner size of 128
@@ -130,6 +134,15 @@ pub enum Operation {
 impl Operation {
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::Sampled32 | Self::Sampled128 | Self::SampledSweep)
+    }
+
+    /// For an operation through the C interface, the one that does the same work from Rust.
+    pub fn in_rust(self) -> Self {
+        match self {
+            Self::CProduct => Self::Product,
+            Self::CSum => Self::Sum,
+            other => other,
+        }
     }
 
     pub fn uses_files(self) -> bool {

@@ -59,6 +59,9 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// What the calls through the C interface are compared with.
+const RUST: &str = "Rust";
+
 fn operations(options: &Options, gpu: bool) -> Result<Vec<Operation>> {
     let lacks = |operation: Operation| operation.lacks(gpu, options.values);
     if options.operations.is_empty() {
@@ -102,6 +105,7 @@ impl Session<'_> {
     fn peers(&self, operation: Operation) -> &'static [&'static str] {
         use Operation::*;
         match (self.machine.gpu, operation, self.options.indices) {
+            (_, CProduct | CSum, _) => &[RUST],
             (true, Dense, _) if self.options.no_peers => &[ONE_READ],
             _ if self.options.no_peers => &[],
             (true, Dense, _) => &["cuSPARSE", ONE_READ],
@@ -122,6 +126,7 @@ impl Session<'_> {
         match operation {
             _ if case.dense.is_some() != (operation == Operation::Dense) => false,
             Operation::Sum => case.squared,
+            Operation::CSum => case.squared && self.options.indices == Indices::Narrow,
             Operation::First => self.options.first_cases.contains(&case.name),
             _ => true,
         }
@@ -175,6 +180,9 @@ impl Session<'_> {
         };
         let mut own = own?;
         let peers = self.peers(operation).iter().map(|peer| match self.machine.gpu {
+            _ if *peer == RUST => {
+                self.supervisor.measure(&Job { operation: operation.in_rust(), ..job(Library::Rowfold(0)) })
+            }
             _ if *peer == ONE_READ => self.supervisor.measure(&job(Library::OneRead)),
             true => self.supervisor.measure(&job(Library::Cusparse)),
             false => Ok(self.python.peer(peer, operation, case).map_err(|error| format!("{error:#}"))),

@@ -1,5 +1,6 @@
 //! The process that measures: it reads a job a line, and answers a line for each.
 
+use crate::c_calls;
 use crate::check::{self, Agreement, Formula, Host};
 use crate::dense;
 #[cfg(feature = "gpu")]
@@ -164,7 +165,7 @@ impl Work {
     }
 
     fn formula(&self) -> Option<Formula> {
-        match self.operation {
+        match self.operation.in_rust() {
             Operation::Product | Operation::Refill | Operation::First => Some(Formula::Product),
             Operation::Sum => Some(Formula::Sum),
             _ => None,
@@ -199,6 +200,11 @@ impl Work {
             }
             Operation::First => timing::once(|| finished(operands.product()))?,
             Operation::Sum => timing::median(self.runs, || finished(operands.sum()))?,
+            Operation::CProduct | Operation::CSum => {
+                let call = if self.operation == Operation::CSum { c_calls::sum } else { c_calls::product };
+                // SAFETY: the operands count from 0, and are on the device, which is on its default stream.
+                timing::median(self.runs, || finished(unsafe { call(device, operands.raw()) }))?
+            }
             Operation::Transpose => timing::median(self.runs, || finished(operands.transpose()))?,
             Operation::Read => timing::median(self.runs, || operands.read(&self.case.folder.join("a.mtx")))?,
             Operation::Write => {

@@ -236,10 +236,11 @@ impl Job {
         ];
         let mut shared =
             arrays.into_iter().filter(|(array, _)| **array != Address::NULL && written.contains(array)).peekable();
+        if shared.peek().is_none() {
+            return Ok(());
+        }
         // SAFETY: the arrays were found on the device, and have their lengths by the caller's promise.
-        if shared.peek().is_some()
-            && unsafe { Operand::unchecked(&self.device, given).checked(name) }?.trust != Trust::Canonical
-        {
+        if unsafe { Operand::unchecked(&self.device, given).checked(name) }?.trust != Trust::Canonical {
             return Status::InvalidValue
                 .because(format!("C shares an array with {name}, which has unsorted or repeated columns"));
         }
