@@ -46,35 +46,48 @@ tuning! {
     inspect_threads: 512, shrunk 64;
     /// Columns that an inspecting thread loads at once: enough to keep the memory busy.
     inspect_depth: 8, shrunk 2;
-    /// The widest digit of the sort, at most 11. Two passes then cover four million columns.
-    sort_digit_bits: 11, shrunk 4;
+    /// The widest digit of the sort, at most 11. A pass of 11 bits takes twice as long as one of 8.
+    sort_digit_bits: 10, shrunk 4;
     /// The threads of a sorting block: a power of two. Each further plane adds a tally for every bin.
     sort_threads: 256, shrunk 128;
     /// The most entries that a sorting thread holds, up to 16. Deeper tiles write longer runs to each bin.
     sort_depth: 16, shrunk 2;
     /// Blocks on each processor that count digits. Each ends by adding all its bins to global memory.
     sort_survey_blocks: 6, shrunk 1;
+    /// The longest column, at most 256, that a transpose takes without the sort; their average is at most a quarter.
+    /// Ranking a column costs the square of its length, and the sort has caught up at an average of 27.
+    shortcut_column: 64, shrunk 16;
+    /// The windows that its probe may find in a run of entries. Random columns set 20, and are sorted much sooner.
+    shortcut_windows: 14, shrunk 14;
 
     /// The threads of a block of the sampled product: a power of two, and two planes or more. A larger block finds
     /// more lines in its processor's cache, but idles more threads while it searches the offsets.
     sampled_threads: 256, shrunk 128;
-    /// Threads on one processor where a group reads a line at once. 64 registers then hold a bundle's loads.
-    sampled_short_threads: 1024, shrunk 128;
-    /// Threads on one processor where a group loops along a line. With fewer than 80 registers, that spills.
-    sampled_long_threads: 768, shrunk 128;
+    /// The same where a group loops along a line. Its chunks take longer, and their lines fill the cache sooner.
+    sampled_long_threads: 512, shrunk 128;
+    /// Threads on one processor. 64 registers then hold a bundle's loads.
+    sampled_processor_threads: 1024, shrunk 128;
     /// The most bundles that a group takes in one chunk, over which the block's search is spread.
     sampled_depth: 8, shrunk 2;
+    /// With fewer entries than this for each right line, lines *stream* past a processor's cache. Groups are then as
+    /// wide as a line, which memory serves best whole.
+    sampled_reuse: 8, shrunk 8;
+    /// From this many streaming entries, the lines far outgrow the cache that processors share,
+    sampled_streaming_entries: 1 << 22, shrunk 1000;
+    /// and a chunk has at most this many, which keeps the whole card on one part of the matrix.
+    sampled_streaming_chunk: 1024, shrunk 64;
     /// Rows to which a search narrows down, at least 1. Reading this many beats another round of probes.
     sampled_slack: 128, shrunk 2;
     /// The bytes of a line that a group reads at once: a power of two. Less than a cache line wastes the load, and
-    /// more costs shuffles. This, the next two and `sampled_short_threads` fix the order of a sampled sum.
+    /// more costs shuffles. This, the next three, `sampled_reuse` and `sampled_processor_threads` fix the
+    /// order of a sampled sum.
     sampled_group_bytes: 128, shrunk 128;
     /// Loads along one line beyond which a group is widened, so that fewer lines compete for the cache.
     sampled_group_steps: 4, shrunk 4;
     /// The most entries that a group has in flight: a power of two, up to 8. Each takes up to ten registers.
     sampled_bundle: 8, shrunk 8;
-    /// The least bundle, at least 2, that looks for shared rows. Smaller ones have no load to save.
-    sampled_sharing_bundle: 4, shrunk 4;
+    /// The same where a group loops along a line with the widest loads. With 8, the lines crowd each other out.
+    sampled_long_bundle: 4, shrunk 4;
     /// The products, at least 1, from which a strided operand is copied. Fewer take less time than another launch.
     sampled_copy_products: 1 << 19, shrunk 64;
     /// The most lines for each entry in an operand that is copied. A strided read wastes most of each sector.
@@ -203,8 +216,10 @@ tuning! {
     dense_band: 8, shrunk 2;
     /// The percentage of a tile that a survey has room to keep. Past it, the result costs more than a second read.
     dense_kept_percent: 14, shrunk 14;
-    /// Kept entries that a lane of the fill has in flight.
-    dense_fill_depth: 4, shrunk 1;
+    /// Kept entries that a lane of the fill has in flight when it gathers strips. Copying a tile, it has twice as many.
+    dense_fill_depth: 8, shrunk 2;
+    /// The elements whose segments a plane of the fill takes at once, if it has the lanes for them.
+    dense_strip_elements: 8192, shrunk 256;
     /// Blocks for each processor that read tiles again. Enough to even out, and few enough to cost little when idle.
     dense_again_blocks: 12, shrunk 1;
 }

@@ -5,4 +5,5 @@ pub mod block;
 pub mod matrix;
 pub mod plane;
 pub mod scan;
+pub mod segments;
 pub mod value;

@@ -15,6 +15,9 @@ pub const REFUSED: u32 = 1;
 pub const TOTAL: u32 = 2;
 pub const STATE_WORDS: usize = 3;
 
+/// The rank of every row in a tile that kept nothing.
+pub const NOT_KEPT: u32 = u16::MAX as u32;
+
 kernel_struct! {
     /// What a survey keeps of each tile.
     pub struct Kept {
@@ -23,6 +26,9 @@ kernel_struct! {
         pub lens: Ptr<u32>,
         pub places: Ptr<u16>,
         pub values: Ptr<Bits>,
+        /// For each tile and each of its rows, the nonzeros above that row, or [`NOT_KEPT`].
+        pub ranks: Ptr<u16>,
+        pub has_ranks: bool,
         pub again: Ptr<u32>,
         pub state: Ptr<u64>,
     }
@@ -93,8 +99,11 @@ pub fn dense_survey(
             kept.values.set(start + i as usize, stage.value(place as u32, form));
         }
         for row in range_stepped(UNIT_POS_X, rows_of(tiles, corner, form), comptime![form.threads]) {
-            let count = stage.rank(row + 1, form) - stage.rank(row, form);
-            segments.set(tiles.segment(corner, row), Count::cast_from(count));
+            let rank = stage.rank(row, form);
+            segments.set(tiles.segment(corner, row), Count::cast_from(stage.rank(row + 1, form) - rank));
+            if kept.has_ranks {
+                kept.ranks.set(rank_place(tile, row, form), select(len > 0, rank, NOT_KEPT.runtime()) as u16);
+            }
         }
         if UNIT_POS_X == 0 {
             kept.lens.set(tile, len);
@@ -103,6 +112,12 @@ pub fn dense_survey(
             }
         }
     }
+}
+
+/// Where the rank of a tile's row is kept.
+#[cube]
+pub fn rank_place(tile: u32, row: u32, #[comptime] form: Form) -> usize {
+    tile as usize * comptime![form.rows as usize] + row as usize
 }
 
 /// Tiles take their turns in upright bands that are `band` tiles wide, row by row within each. Gives the tiles

@@ -140,7 +140,7 @@ fn types_for(column_bytes: usize) -> Types {
 /// A block for each of `tiles`, with room to list `listed` nonzeros.
 fn tile_grid(gpu: &Gpu, form: Form, tiles: usize, listed: usize) -> Grid {
     let grid = Grid::new(tiles.min(gpu.tuning().most_blocks), form.threads as usize).shared(form.shared_bytes(listed));
-    let hints = Hints { processor_threads: gpu.tuning().dense_processor_threads, short_loops: true, overlaps: false };
+    let hints = Hints { processor_threads: gpu.tuning().dense_processor_threads, short_loops: true };
     Grid { carve_out: Some(gpu.tuning().dense_carve_out as u8).filter(|&percent| percent > 0), hints, ..grid }
 }
 

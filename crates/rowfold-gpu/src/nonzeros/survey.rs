@@ -1,7 +1,7 @@
 //! The launches and the scratch of a conversion.
 
 use super::count::{self, AGAIN, Kept, STATE_WORDS, TOTAL};
-use super::fill::{self, Sparse};
+use super::fill::{self, Sparse, Strips};
 use super::form::Settled;
 use super::{Tiling, tile_grid, types_for};
 use crate::Gpu;
@@ -53,14 +53,18 @@ impl Survey {
         let value_bytes = matrix.element_type.bytes();
         let step_bytes = tiles.count().max(1) * ROOM_STEP * (value_bytes + 2);
         let wanted = (form.elements() as usize * gpu.tuning().dense_kept_percent / 100).div_ceil(ROOM_STEP);
-        let steps = wanted.min(spare.bytes() / step_bytes);
-        let store = spare.allocate(gpu, steps * step_bytes)?;
+        let has_ranks = form.rows > 1 && tiles.across > 1;
+        let rank_bytes = if has_ranks { 2 * tiles.count() * form.rows as usize } else { 0 };
+        let steps = wanted.min(spare.bytes().saturating_sub(rank_bytes) / step_bytes);
+        let store = if steps > 0 { spare.allocate(gpu, steps * step_bytes + rank_bytes)? } else { None };
         let (room, values) = store.as_ref().map_or((0, Address::NULL), |store| (steps * ROOM_STEP, store.address()));
         let kept = Kept {
             room: room as u32,
             lens: Ptr::new(lens.of(&scratch)),
             places: Ptr::new(values.plus(tiles.count() * room * value_bytes)),
             values: Ptr::new(values),
+            ranks: Ptr::new(values.plus(tiles.count() * room * (value_bytes + 2))),
+            has_ranks: has_ranks && room > 0,
             again: Ptr::new(again.of(&scratch)),
             state: Ptr::new(state.of(&scratch)),
         };
@@ -159,6 +163,15 @@ impl Survey {
         launches
     }
 
+    fn strips(&self, gpu: &Gpu) -> Strips {
+        let Tiling { form, tiles, .. } = self.tiling;
+        let most =
+            (gpu.tuning().dense_strip_elements / form.cols as usize).clamp(1, gpu.hardware().target.lanes) as u32;
+        let (rows, across) = ((most / tiles.across).max(1), tiles.across.div_ceil(most));
+        let down = tiles.rows.div_ceil(rows as usize).next_multiple_of(form.rows as usize);
+        Strips { rows, segments: tiles.across.div_ceil(across), across, count: down * across as usize }
+    }
+
     fn filling(&self, gpu: &Gpu, to: &SparseEntries) -> Vec<Launch> {
         let (Tiling { form, tiles, .. }, kept) = (self.tiling, self.kept);
         let (types, depth) = (types_for(self.layout.index_type.column_bytes()), gpu.tuning().dense_fill_depth);
@@ -172,14 +185,25 @@ impl Survey {
             entries: self.entries,
         };
         let mut launches = Vec::new();
-        if kept.room > 0 && self.entries > 0 {
-            let grid = list_grid(gpu, tiles.count() * gpu.hardware().target.lanes);
-            launches.push(launch!(fill::dense_fill_kept, types, grid, (Settled(form), tiles, kept, to), (form, depth)));
+        let (settled, lanes) = (Settled(form), gpu.hardware().target.lanes);
+        if kept.has_ranks && self.entries > 0 {
+            let strips = self.strips(gpu);
+            let grid = list_grid(gpu, strips.count * lanes);
+            launches.push(launch!(
+                fill::dense_fill_strips,
+                types,
+                grid,
+                (settled, tiles, strips, kept, to),
+                (form, depth)
+            ));
+        } else if kept.room > 0 && self.entries > 0 {
+            let (grid, depth) = (list_grid(gpu, tiles.count() * lanes), 2 * depth);
+            launches.push(launch!(fill::dense_fill_tiles, types, grid, (settled, tiles, kept, to), (form, depth)));
         }
         if self.again > 0 {
             let blocks = self.again.min(gpu.tuning().dense_again_blocks * gpu.hardware().processors);
             let grid = tile_grid(gpu, form, blocks, form.elements() as usize);
-            launches.push(launch!(fill::dense_fill_again, types, grid, (Settled(form), tiles, kept, to), (form)));
+            launches.push(launch!(fill::dense_fill_again, types, grid, (settled, tiles, kept, to), (form)));
         }
         launches
     }

@@ -21,7 +21,10 @@ fn tiles_cover_little_more_than_the_matrix_at_any_shape() {
             for matrix in [stored, stored.transposed()] {
                 let form = form(&matrix);
                 let (down, across) = form.tiles(&matrix);
-                assert!(down * across * form.elements() as usize <= rows * cols * 3 / 2, "{form:?} for {matrix:?}");
+                // A short side may be rounded up to one tile. Spare places are not read, and cutting it costs more.
+                let spans_short_side = if matrix.rows < matrix.cols { down == 1 } else { across == 1 };
+                let most = rows * cols * if spans_short_side { 4 } else { 3 } / 2;
+                assert!(down * across * form.elements() as usize <= most, "{form:?} for {matrix:?}");
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A canonical copy of op(A): sort the entries, merge any repeats, and find where each row starts.
 
 use super::gather::gather;
-use super::sort::{Cargo, Sort, Sorted};
+use super::sort::{Cargo, Sort, Sorted, Verdict};
 use super::{address_of, allocate, striding};
 use crate::Gpu;
 use crate::jit::{Column, Launch, Ptr, Types, kernel_struct, launch};
@@ -42,9 +42,9 @@ impl Copying<'_> {
     /// The matrix is canonical.
     unsafe fn without_repeats(self) -> Result<Arranged> {
         let entries = self.matrix.pattern.entries;
-        let sort =
-            Sort::new(self.gpu, self.matrix, self.op, Cargo { values: self.has_values, sources: self.keep_map })?;
-        let find_offsets = self.find_offsets(sort.result(), None);
+        let cargo = Cargo { values: self.has_values, sources: self.keep_map };
+        let sort = Sort::new(self.gpu, self.matrix, self.op, cargo, Some(&self.offsets))?;
+        let find_offsets = self.find_offsets(&sort, None);
         // SAFETY: the matrix is valid, and the offsets have room for every row.
         let Sorted { columns, values, sources, .. } = unsafe { sort.run_before(self.gpu, [find_offsets]) }?;
         let map = sources.map(|sources| ValueMap { entries, sources, starts: None });
@@ -58,8 +58,8 @@ impl Copying<'_> {
     unsafe fn merging_repeats(self) -> Result<Arranged> {
         let (gpu, pattern) = (self.gpu, &self.matrix.pattern);
         let (index_type, stored) = (pattern.index_type, pattern.entries);
-        let sort =
-            Sort::new(gpu, self.matrix, self.op, Cargo { values: false, sources: self.has_values || self.keep_map })?;
+        let cargo = Cargo { values: false, sources: self.has_values || self.keep_map };
+        let sort = Sort::new(gpu, self.matrix, self.op, cargo, None)?;
         let scan = Scan::new(gpu.tuning(), stored);
         let ranks = allocate(gpu, stored + 1, index_type.offset_bytes())?;
         let (chain, mailbox) = (gpu.allocate(scan.chain_bytes())?, gpu.mailbox()?);
@@ -68,7 +68,7 @@ impl Copying<'_> {
         let launches = [
             launch!(mark_distinct, Types::pattern(index_type), striding(gpu, stored), (list, marks), ()),
             scan.launch(index_type, counts, Chain::at(chain.address()), Report::total(mailbox.address())),
-            self.find_offsets(sort.result(), Some(&ranks)),
+            self.find_offsets(&sort, Some(&ranks)),
         ];
         // SAFETY: the matrix is valid, and each array has the size that its kernels need.
         let Sorted { mut columns, sources, rows, .. } = unsafe {
@@ -114,12 +114,18 @@ impl Copying<'_> {
         unsafe { gpu.run(launch) }.map(|()| (kept, starts))
     }
 
-    fn find_offsets(&self, sorted: &Sorted, ranks: Option<&Buffer>) -> Launch {
+    fn find_offsets(&self, sort: &Sort, ranks: Option<&Buffer>) -> Launch {
         let pattern = &self.matrix.pattern;
-        let (list, offsets) = (List::of(sorted, pattern), Ptr::<usize>::new(self.offsets.address()));
+        let (list, offsets) = (List::of(sort.result(), pattern), Ptr::<usize>::new(self.offsets.address()));
         let (ranked, ranks) = (ranks.is_some(), Ptr::<usize>::new(ranks.map_or(Address::NULL, Buffer::address)));
         let (types, grid) = (Types::pattern(pattern.index_type), striding(self.gpu, self.rows + 1));
-        launch!(find_offsets, types, grid, (list, pattern.base.get(), ranks, ranked, self.rows, offsets), ())
+        launch!(
+            find_offsets,
+            types,
+            grid,
+            (list, pattern.base.get(), ranks, ranked, self.rows, offsets, sort.verdict()),
+            ()
+        )
     }
 }
 
@@ -155,8 +161,16 @@ fn mark_distinct(list: List, marks: Ptr<usize>) {
 
 /// Each row searches for its first entry, which costs the same for long rows and for runs of empty ones.
 #[cube]
-fn find_offsets(list: List, base: usize, ranks: Ptr<usize>, ranked: bool, rows: usize, offsets: Ptr<usize>) {
-    for row in range_stepped(global_thread(), rows + 1, global_threads()) {
+fn find_offsets(
+    list: List,
+    base: usize,
+    ranks: Ptr<usize>,
+    ranked: bool,
+    rows: usize,
+    offsets: Ptr<usize>,
+    verdict: Verdict,
+) {
+    for row in range_stepped(global_thread(), select(verdict.needs_sort(), rows + 1, 0usize), global_threads()) {
         let mut start = lower_bound::<Column>(list.rows, 0usize, list.len, Column::cast_from(row + base));
         if ranked {
             start = ranks.get(start);

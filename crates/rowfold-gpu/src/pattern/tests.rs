@@ -199,9 +199,23 @@ fn copies_match_the_reference_for_every_shape_and_operation() {
 #[test]
 fn copies_match_the_reference_with_the_widest_digits_and_tiles() {
     for gpu in gpus() {
-        let stored = Stored::random(1, 3000, 2000, true);
+        let stored = Stored::random(1, 3000, 1000, true);
         check_arrange::<f64>(&gpu, &stored, IndexType::Narrow, Op::Transpose, true, false);
         check_arrange::<Complex64>(&gpu, &stored, IndexType::Wide, Op::ConjugateTranspose, true, true);
+    }
+}
+
+#[test]
+fn a_transpose_is_right_on_either_side_of_the_longest_column_that_needs_no_sort() {
+    for gpu in shrunk_gpus() {
+        let longest = gpu.tuning().shortcut_column;
+        for (len, index_type) in [longest, longest + 1].into_iter().flat_map(|len| IndexType::ALL.map(|t| (len, t))) {
+            // Column 700 is in the last rows, so that it is found to be long only once all others are counted.
+            let row =
+                |i: usize| [i % 300, 300 + i * 7 % 400].into_iter().chain((i >= 2000 - len).then_some(700)).collect();
+            let stored = Stored::of(1100, IndexBase::One, &(0..2000).map(row).collect::<Vec<_>>());
+            check_arrange::<Complex64>(&gpu, &stored, index_type, Op::ConjugateTranspose, true, true);
+        }
     }
 }
 

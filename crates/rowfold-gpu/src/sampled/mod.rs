@@ -9,16 +9,19 @@ use crate::kernels::value::ScalarSource;
 use crate::scratch::Spare;
 use kernels::dots::{self, Method, Operands, Tasks};
 use kernels::lines::{self, Extent, GATHER_DEPTH, GATHER_LANES};
-use kernels::places::{DEPTH, Listing, Places, Rows};
+use kernels::places::{Listing, OFFSETS_PER_THREAD, Places, Rows};
 use rowfold_core::backend::{Format, Sampled, Sampling};
 use rowfold_core::raw::{Address, Scalar};
 use rowfold_core::{IndexType, Result, ValueType};
-use side::Side;
+use side::{Side, WIDEST};
 
 const GATHER_THREADS: usize = 256;
 
 /// The lanes of the narrowest plane.
 const WIDEST_GROUP: usize = 32;
+
+/// The most bytes of sums that a thread holds without spilling, on a full processor.
+const LEAN_SUM_BYTES: usize = 32;
 
 impl Sampled for Gpu {
     unsafe fn sample(&self, sampling: &Sampling) -> Result<()> {
@@ -109,26 +112,43 @@ fn places_of(gpu: &Gpu, sampling: &Sampling) -> (Places, Listing) {
     (places, listing)
 }
 
-/// The lanes that share a line: those of one cache line, or more if lines are long or lanes would be idle.
-fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize) -> usize {
+/// The entries that a group takes at once.
+fn bundle_for(gpu: &Gpu, group: usize, piece: usize, pieces: usize) -> usize {
+    let is_heavy = pieces > group && piece == WIDEST;
+    group.min(if is_heavy { gpu.tuning().sampled_long_bundle } else { gpu.tuning().sampled_bundle })
+}
+
+/// The lanes that share a line: those of one cache line, or more if a line would take over `steps` loads or lanes
+/// would be idle.
+fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize, steps: usize) -> usize {
     let (tuning, widest) = (gpu.tuning(), pieces.next_power_of_two().min(WIDEST_GROUP));
     let mut group = (tuning.sampled_group_bytes / piece).clamp(1, widest);
-    let threads = gpu.hardware().processors * tuning.sampled_short_threads;
-    let is_starved = |group: usize| entries * (2 * group / tuning.sampled_bundle).max(1) <= threads;
-    while group < widest && (pieces > group * tuning.sampled_group_steps || is_starved(group)) {
+    let threads = gpu.hardware().processors * tuning.sampled_processor_threads;
+    let has_room = |group: usize| entries * (group / bundle_for(gpu, group, piece, pieces)) <= threads;
+    while group < widest && (pieces > group * steps || has_room(2 * group)) {
         group *= 2;
     }
     group
 }
 
-/// Equal chunks that fill the card a whole number of times. A block works on `step` entries at once.
-fn tasks_for(gpu: &Gpu, entries: usize, batches: usize, step: usize, processor_threads: usize) -> Tasks {
-    let (tuning, hardware) = (gpu.tuning(), gpu.hardware());
-    let resident = hardware.processors * (processor_threads / tuning.sampled_threads).max(1);
-    let most = step * tuning.sampled_depth.min(DEPTH * tuning.sampled_threads / step);
-    let waves = (entries * batches).div_ceil(resident * most);
-    let len = (entries * batches).div_ceil(resident * waves).min(entries);
-    let len = len.next_multiple_of(step.max(hardware.target.lanes));
+/// The threads of a block, and of a processor.
+fn threads_for(gpu: &Gpu, method: Method, types: Types) -> (usize, usize) {
+    let tuning = gpu.tuning();
+    // Wide places, and many wide sums, take more registers than the table allows for.
+    if types.index != IndexType::Narrow || method.bundle * types.value.bytes() > LEAN_SUM_BYTES {
+        return (tuning.sampled_threads, tuning.sampled_processor_threads * 3 / 4);
+    }
+    let threads = if method.is_short { tuning.sampled_threads } else { tuning.sampled_long_threads };
+    (threads, tuning.sampled_processor_threads)
+}
+
+/// Equal chunks of whole tiles, and as many for each processor, which holds `resident` blocks at a time. A block
+/// works on `step` entries at once, up to `depth` times.
+fn tasks_for(gpu: &Gpu, entries: usize, batches: usize, [tile, step, depth]: [usize; 3], resident: usize) -> Tasks {
+    let processors = gpu.hardware().processors;
+    let steps = (entries * batches).div_ceil(processors * step);
+    let blocks = steps.div_ceil(depth).next_multiple_of(resident).min(steps);
+    let len = (entries * batches).div_ceil(processors * blocks).min(entries).next_multiple_of(tile);
     let per_batch = entries.div_ceil(len);
     Tasks { len, per_batch, count: per_batch * batches, first: 0 }
 }
@@ -148,8 +168,9 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
         beta: sampling.beta.into(),
     };
 
-    let group = group_for(gpu, places.entries * batches.count, piece, operands.pieces);
-    let bundle = group.min(tuning.sampled_bundle);
+    let is_streaming = places.entries / tuning.sampled_reuse < places.cols;
+    let steps = if is_streaming { 1 } else { tuning.sampled_group_steps };
+    let group = group_for(gpu, places.entries * batches.count, piece, operands.pieces, steps);
     let conjugates = sampling.sides().map(|factor| factor.conjugate && element.sum_type().is_complex());
     let method = Method {
         element,
@@ -160,26 +181,28 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
         conjugate_left: conjugates[0] != conjugates[1],
         conjugate_sum: conjugates[1],
         group,
-        bundle,
-        shares_rows: bundle >= tuning.sampled_sharing_bundle,
+        bundle: bundle_for(gpu, group, piece, operands.pieces),
         is_short: operands.pieces <= group,
+        is_batched: batches.count > 1,
     };
 
     let stride = batches.values_stride.max(places.outer_stride).max(places.indices_stride);
     let arrays = (batches.count - 1) * stride + places.rows.max(places.entries * places.spacing);
     let sizes = [left_span, right_span, arrays, places.cols, places.unchecked, operands.pieces];
     let types = types_for(gpu, &sizes, element.sum_type());
-    // Wider sums and places take more registers than the table allows for.
-    let is_lean = types == Types::new(IndexType::Narrow, ValueType::F32);
-    let lean_threads = if method.is_short { tuning.sampled_short_threads } else { tuning.sampled_long_threads };
-    let (threads, processor_threads) =
-        (tuning.sampled_threads, if is_lean { lean_threads } else { lean_threads * 2 / 3 });
-    let tasks = tasks_for(gpu, places.entries, batches.count, threads * bundle / group, processor_threads);
-    let blocks = tasks.count.max(places.unchecked.div_ceil(threads * DEPTH));
-    let shared = dots::shared_elements(tasks) * types.index.offset_bytes();
+    let (threads, processor_threads) = threads_for(gpu, method, types);
+    let (tile, step) = (gpu.hardware().target.lanes / method.spread(), threads / method.spread());
+    let mut depth = tuning.sampled_depth;
+    if is_streaming && places.entries >= tuning.sampled_streaming_entries {
+        depth = depth.min(tuning.sampled_streaming_chunk.div_ceil(step));
+    }
+    let tasks =
+        tasks_for(gpu, places.entries, batches.count, [tile, step, depth], (processor_threads / threads).max(1));
+    let blocks = tasks.count.max(places.unchecked.div_ceil(threads * OFFSETS_PER_THREAD));
+    let shared = dots::shared_elements(tasks, step, listing) * types.index.offset_bytes();
     let launch = |first: usize| {
         let grid = Grid::new((blocks - first).min(tuning.most_blocks), threads).shared(shared);
-        let grid = Grid { hints: Hints { processor_threads, short_loops: true, overlaps: false }, ..grid };
+        let grid = Grid { hints: Hints { processor_threads, short_loops: true }, ..grid };
         let places = Places { unchecked: if first == 0 { places.unchecked } else { 0 }, ..places };
         let tasks = Tasks { first, ..tasks };
         launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))

@@ -7,7 +7,7 @@ use rowfold_core::backend::RawFactor;
 use rowfold_core::raw::Address;
 
 /// The widest load, in bytes.
-const WIDEST: usize = 16;
+pub const WIDEST: usize = 16;
 
 /// An operand whose rows are its lines. The stride along a direction of one element is normalised.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +82,7 @@ impl Side {
             (true, false) => bytes,
             (false, _) => bytes / 2,
         };
-        let grains = |elements: isize| (elements as i128 * bytes as i128 / grain as i128) as usize;
+        let grains = |elements: isize| ((elements as i128 * bytes as i128) >> grain.ilog2()) as usize;
         let (before, span) = self.reach();
         let lines = Lines {
             data: Ptr::new(self.matrix.address.plus((before * bytes).wrapping_neg())),

@@ -3,23 +3,29 @@
 //! Entries are stored by rows, so sorting them by column transposes, and going on to sort by row sorts each row.
 //! Either way, repeats stay in stored order. One launch counts the digits of all passes, and each pass is one more.
 //! Time and memory depend on the entries and on the number of digits, not on the shape of the rows.
+//! Some transposes take a [`shortcut`].
 
 mod digits;
 mod look_back;
 mod pass;
+mod shortcut;
 mod survey;
 
-use super::{address_of, allocate};
+pub use shortcut::Verdict;
+
+use super::{THREADS, address_of, allocate, striding};
 use crate::Gpu;
-use crate::jit::{Column, Grid, Launch, Ptr, Types, launch};
+use crate::jit::{Column, Grid, Launch, Ptr, Types, Value, launch};
+use crate::kernels::block::PARTIALS;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::Chain;
+use crate::kernels::scan::{Chain, Report, Scan};
 use digits::Digits;
 use look_back::Ledger;
 use pass::{Entries, Pass};
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Memory};
-use rowfold_core::raw::{Address, Op, RawCsr};
+use rowfold_core::raw::{Address, Op, RawCsr, RawOffsets};
+use shortcut::{Dropped, Unranked};
 
 /// What travels with each entry's row and column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,68 +44,108 @@ pub struct Sorted {
     pub sources: Option<Buffer>,
 }
 
-impl Sorted {
-    fn allocate(gpu: &Gpu, matrix: &RawCsr, cargo: Cargo, complete: bool) -> Result<Self> {
-        let index_type = matrix.pattern.index_type;
-        let array = |width| allocate(gpu, matrix.pattern.entries, width);
-        Ok(Self {
-            rows: allocate(gpu, if complete { matrix.pattern.entries } else { 0 }, index_type.column_bytes())?,
-            columns: array(index_type.column_bytes())?,
-            values: (complete && cargo.values).then(|| array(matrix.value_type.bytes())).transpose()?,
-            sources: (complete && cargo.sources).then(|| array(index_type.offset_bytes())).transpose()?,
-        })
-    }
+/// Where the arrays of a list are.
+#[derive(Clone, Copy)]
+struct List {
+    rows: Address,
+    columns: Address,
+    values: Address,
+    sources: Address,
+}
 
-    fn entries(&self, keyed_by_rows: bool) -> Entries {
-        let (keys, partners) = if keyed_by_rows { (&self.rows, &self.columns) } else { (&self.columns, &self.rows) };
+impl List {
+    fn entries(self, keyed_by_rows: bool) -> Entries {
+        let (keys, partners) = if keyed_by_rows { (self.rows, self.columns) } else { (self.columns, self.rows) };
         Entries {
-            keys: Ptr::new(keys.address()),
-            partners: Ptr::new(partners.address()),
-            values: Ptr::new(address_of(&self.values)),
-            sources: Ptr::new(address_of(&self.sources)),
+            keys: Ptr::new(keys),
+            partners: Ptr::new(partners),
+            values: Ptr::new(self.values),
+            sources: Ptr::new(self.sources),
         }
     }
 }
 
 /// A sort that has its memory and is ready to run.
 pub struct Sort {
-    /// Passes go back and forth between these, and end in the first.
-    lists: [Sorted; 2],
-    state: Buffer,
+    result: Sorted,
+    /// The list with which the result takes turns, and the state.
+    _scratch: [Option<Buffer>; 4],
+    cleared: Vec<(Address, usize)>,
+    verdict: Verdict,
     launches: Vec<Launch>,
 }
 
 impl Sort {
-    pub fn new(gpu: &Gpu, matrix: &RawCsr, op: Op, cargo: Cargo) -> Result<Self> {
+    /// For a canonical matrix, `offsets` may be those of the copy. A shortcut is then tried where it may pay, which
+    /// writes those offsets in place of the result's rows.
+    pub fn new(gpu: &Gpu, matrix: &RawCsr, op: Op, cargo: Cargo, offsets: Option<&Buffer>) -> Result<Self> {
         let plan = Plan::new(gpu, matrix, op, cargo);
+        let (index_type, entries) = (matrix.pattern.index_type, matrix.pattern.entries);
+        let array = |width| allocate(gpu, entries, width);
+        let carried = |is_wanted: bool| -> Result<_> {
+            let values = (is_wanted && cargo.values).then(|| array(matrix.value_type.bytes())).transpose()?;
+            Ok((values, (is_wanted && cargo.sources).then(|| array(index_type.offset_bytes())).transpose()?))
+        };
+        let list = |columns, rows, values: &_, sources: &_| List {
+            rows,
+            columns,
+            values: address_of(values),
+            sources: address_of(sources),
+        };
+        let width = index_type.column_bytes();
+        let (rows, columns, (values, sources)) = (array(width)?, array(width)?, carried(true)?);
         // A single pass needs the second list only for the operand's rows, which are the copy's columns.
-        let both_complete = plan.digits.passes() > 1 || op == Op::Plain;
-        let lists = [Sorted::allocate(gpu, matrix, cargo, true)?, Sorted::allocate(gpu, matrix, cargo, both_complete)?];
-        let state = gpu.allocate(plan.state_bytes())?;
-        let passes = (0..plan.digits.passes()).map(|index| plan.pass(index, &lists, state.address()));
-        let launches = std::iter::once(plan.survey(&lists, state.address())).chain(passes).collect();
-        Ok(Self { lists, state, launches })
+        let is_complete = plan.digits.passes() > 1 || op == Op::Plain;
+        let (indices, (other_values, other_sources)) =
+            (array(width << usize::from(is_complete))?, carried(is_complete)?);
+        let lists = [
+            list(columns.address(), rows.address(), &values, &sources),
+            list(indices.address(), indices.address().plus(entries * width), &other_values, &other_sources),
+        ];
+
+        let offsets = offsets.filter(|_| plan.may_have_shortcut());
+        let scan = Scan::new(gpu.tuning(), matrix.pattern.cols);
+        let state = gpu.allocate(plan.state_bytes() + offsets.map_or(0, |_| 8 + scan.chain_bytes()))?;
+        let (mut verdict, mut launches) = (Verdict::SORT, Vec::new());
+        if let Some(offsets) = offsets {
+            let flag = state.address().plus(plan.state_bytes());
+            verdict = Verdict { is_unfit: Ptr::new(flag), is_tried: true };
+            launches.extend(plan.shortcut(lists, offsets.address(), (scan, Chain::at(flag.plus(8))), verdict));
+        }
+        launches.push(plan.survey(lists, state.address(), verdict));
+        launches.extend((0..plan.digits.passes()).map(|index| plan.pass(index, lists, state.address(), verdict)));
+        Ok(Self {
+            result: Sorted { rows, columns, values, sources },
+            cleared: offsets.into_iter().chain([&state]).map(|buffer| (buffer.address(), buffer.bytes())).collect(),
+            _scratch: [Some(indices), other_values, other_sources, Some(state)],
+            verdict,
+            launches,
+        })
     }
 
     /// Where the sorted entries will be.
     pub fn result(&self) -> &Sorted {
-        &self.lists[0]
+        &self.result
+    }
+
+    /// Tells later launches whether the entries were sorted, rather than placed by the shortcut.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
     }
 
     /// Queues the sort and then `later`, having compiled all their kernels side by side.
     ///
     /// # Safety
-    /// The matrix is valid, and the later launches may run once the result is there.
+    /// The matrix is valid, any offsets still exist, and the later launches may run once the result is there.
     pub unsafe fn run_before(mut self, gpu: &Gpu, later: impl IntoIterator<Item = Launch>) -> Result<Sorted> {
         self.launches.extend(later);
         gpu.prepare(&self.launches)?;
         // SAFETY: the plan sized the lists and the state for these launches.
         unsafe {
-            gpu.zero(self.state.address(), self.state.bytes())?;
+            self.cleared.iter().try_for_each(|&(address, bytes)| gpu.zero(address, bytes))?;
             self.launches.into_iter().try_for_each(|launch| gpu.run(launch))?;
         }
-        let [result, _] = self.lists;
-        Ok(result)
+        Ok(self.result)
     }
 }
 
@@ -147,14 +193,52 @@ impl<'a> Plan<'a> {
     }
 
     /// The list that a pass reads, or would if it were not the first, and the one that it writes.
-    fn ends(&self, index: usize, lists: &[Sorted; 2]) -> (Entries, Entries) {
+    fn ends(&self, index: usize, lists: [List; 2]) -> (Entries, Entries) {
         // The operand's columns are the rows of a transpose.
         let keyed_by_rows = self.op != Op::Plain || index >= self.digits.column_passes;
         let to = (self.digits.passes() - 1 - index) % 2;
         (lists[1 - to].entries(keyed_by_rows), lists[to].entries(keyed_by_rows))
     }
 
-    fn survey(&self, lists: &[Sorted; 2], state: Address) -> Launch {
+    fn types(&self) -> Types {
+        let index_type = self.matrix.pattern.index_type;
+        if self.cargo.values { Types::new(index_type, self.matrix.value_type) } else { Types::pattern(index_type) }
+    }
+
+    /// Two passes of the sort are no slower than the shortcut, which keeps positions in the columns' type, and counts in 32 bits.
+    fn may_have_shortcut(&self) -> bool {
+        let (tuning, pattern) = (self.gpu.tuning(), &self.matrix.pattern);
+        let most = pattern.cols.saturating_mul(tuning.shortcut_column / 4).min(u32::MAX as usize);
+        self.op != Op::Plain && self.digits.passes() > 2 && (1..=most).contains(&pattern.entries)
+    }
+
+    /// Tickets take the place of the result's rows, and dropped entries that of the second list's indices.
+    fn shortcut(
+        &self,
+        lists: [List; 2],
+        offsets: Address,
+        (scan, chain): (Scan, Chain),
+        verdict: Verdict,
+    ) -> [Launch; 5] {
+        let Self { gpu, matrix: &RawCsr { pattern: ref raw, values, .. }, cargo, .. } = *self;
+        let (pattern, types, longest) =
+            (Pattern::from(raw), Types::pattern(raw.index_type), gpu.tuning().shortcut_column as u32);
+        let (counts, tickets) = (Ptr::<usize>::new(offsets), Ptr::<u8>::new(lists[0].rows));
+        let (dropped, conjugates) = (Ptr::<Dropped>::new(lists[1].columns), self.op == Op::ConjugateTranspose);
+        let list = Unranked { offsets: counts, rows: raw.cols, base: raw.base.get(), entries: dropped, conjugates };
+        let (from, to) = (Ptr::<Value>::new(values), lists[0].entries(true));
+        let grid = striding(gpu, raw.entries.div_ceil(shortcut::DEPTH));
+        let (block, most) = (Grid::new(1, THREADS).shared(4 * PARTIALS), gpu.tuning().shortcut_windows as u32);
+        [
+            launch!(shortcut::probe_columns, types, block, (pattern, most, verdict), ()),
+            launch!(shortcut::draw_tickets, types, grid, (pattern, counts, tickets, longest, verdict), ()),
+            scan.launch(raw.index_type, RawOffsets { address: offsets, base: raw.base }, chain, Report::NONE),
+            launch!(shortcut::drop_entries, types, grid, (pattern, counts, tickets, dropped, verdict), ()),
+            launch!(shortcut::rank_entries, self.types(), striding(gpu, raw.cols), (list, from, to, verdict), (cargo)),
+        ]
+    }
+
+    fn survey(&self, lists: [List; 2], state: Address, verdict: Verdict) -> Launch {
         let (pattern, digits, depth) = (&self.matrix.pattern, self.digits, self.depth);
         let rows: Ptr<Column> = self.ends(0, lists).0.partners;
         let histograms = Ptr::<u64>::new(state.plus(self.histogram_offset(0)));
@@ -164,12 +248,12 @@ impl<'a> Plan<'a> {
             survey::survey_digits,
             Types::pattern(pattern.index_type),
             grid,
-            (Pattern::from(pattern), rows, histograms),
+            (Pattern::from(pattern), rows, histograms, verdict),
             (digits, depth)
         )
     }
 
-    fn pass(&self, index: usize, lists: &[Sorted; 2], state: Address) -> Launch {
+    fn pass(&self, index: usize, lists: [List; 2], state: Address, verdict: Verdict) -> Launch {
         let Self { matrix, cargo, digits, threads, depth, .. } = *self;
         let (pattern, bits, is_first) = (&matrix.pattern, digits.bits, index == 0);
         let (mut from, to) = self.ends(index, lists);
@@ -189,9 +273,9 @@ impl<'a> Plan<'a> {
                 histogram: Ptr::new(state.plus(self.histogram_offset(index))),
                 words: Ptr::new(state.plus(self.words_offset(index))),
             },
+            verdict,
         };
-        let index_type = pattern.index_type;
-        let types = if cargo.values { Types::new(index_type, matrix.value_type) } else { Types::pattern(index_type) };
+        let (index_type, types) = (pattern.index_type, self.types());
         let planes = threads / self.gpu.hardware().target.lanes;
         let shared = pass::shared_bytes(threads * depth, self.widest, planes, digits.bins(), index_type.offset_bytes());
         launch!(pass::sort_pass, types, Grid::new(self.tiles(), threads).shared(shared), (pass), (bits, depth, cargo))

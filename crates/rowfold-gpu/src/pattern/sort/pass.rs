@@ -7,6 +7,7 @@
 use super::Cargo;
 use super::digits::{bin_of, bins_per_thread};
 use super::look_back::{Ledger, own_bin};
+use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, PARTIALS, planes};
 use crate::kernels::plane::{self, lane, lanes, plane_index};
@@ -39,6 +40,7 @@ kernel_struct! {
         pub conjugates: bool,
         pub tickets: Chain,
         pub ledger: Ledger,
+        pub verdict: Verdict,
     }
 }
 
@@ -51,6 +53,9 @@ pub fn shared_bytes(tile: usize, widest: usize, planes: usize, bins: usize, offs
 /// known, so the stage may overwrite the tallies and the shifts the starts; the keys and shifts are staged.
 #[cube]
 pub fn sort_pass(pass: Pass, #[comptime] bits: u32, #[comptime] depth: usize, #[comptime] cargo: Cargo) {
+    if !pass.verdict.needs_sort() {
+        terminate!();
+    }
     let threads = block_threads().comptime();
     let planes = planes().comptime();
     let owned = bins_per_thread(bits).comptime();

@@ -1,14 +1,14 @@
 //! The sort's first kernel: writes each entry's row, and counts the digits of every pass.
 
 use super::digits::{Digits, bin_of};
+use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, block_threads, shared_memory};
 use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::matrix::{Pattern, lower_bound};
 use crate::kernels::plane::{lane, lanes};
 use cubecl::prelude::*;
 
-/// A plane takes `depth` consecutive strips of entries, each a lane wide; `depth` is less than its lanes. The lanes
-/// first search all offsets for the row in which each strip starts, so that an entry then searches only its strip's.
+/// A plane takes `depth` consecutive strips of entries, each a lane wide.
 ///
 /// The barriers part the clearing, the counting and the reading of the block's histograms.
 #[cube]
@@ -16,9 +16,13 @@ pub fn survey_digits(
     pattern: Pattern,
     rows: Ptr<Column>,
     histograms: Ptr<u64>,
+    verdict: Verdict,
     #[comptime] digits: Digits,
     #[comptime] depth: usize,
 ) {
+    if !verdict.needs_sort() {
+        terminate!();
+    }
     let lanes = lanes().comptime();
     let threads = block_threads().comptime();
     let bits = comptime![digits.bits];
@@ -38,15 +42,12 @@ pub fn survey_digits(
         for i in 0..depth {
             columns[i] = pattern.column((first + i * strip + lane() as usize).min(last));
         }
-        let strip_row = pattern.row_of((first + (lane() as usize).min(depth) * strip).min(last));
+        let first_rows = strip_rows(pattern, first, depth);
         #[unroll]
         for i in 0..depth {
-            let low = plane_shuffle(strip_row, comptime![i as u32]);
-            let high = plane_shuffle(strip_row, comptime![i as u32 + 1]);
             let position = first + i * strip + lane() as usize;
+            let row = row_in_strip(pattern, first_rows, position.min(last), i);
             if position <= last {
-                let stored = position + pattern.base as usize;
-                let row = Column::cast_from(lower_bound::<usize>(pattern.offsets, low + 1, high - low, stored + 1) - 1);
                 rows.set(position, row + Column::cast_from(pattern.base));
                 count_digits(counts, columns[i], column_passes, bits);
                 count_digits(counts.skip(comptime![column_passes << bits]), row, row_passes, bits);
@@ -61,6 +62,22 @@ pub fn survey_digits(
             histograms.atomic(bin).fetch_add(count as u64);
         }
     }
+}
+
+/// Lane i finds the row in which the i-th strip from `first` starts, so that an entry then searches only its strip's.
+/// There are fewer `strips` than lanes.
+#[cube]
+pub fn strip_rows(pattern: Pattern, first: usize, #[comptime] strips: usize) -> usize {
+    let lanes = lanes().comptime();
+    pattern.row_of((first + (lane() as usize).min(strips) * lanes as usize).min(pattern.entries - 1))
+}
+
+/// The row of a position in a strip, given the plane's [`strip_rows`].
+#[cube]
+pub fn row_in_strip(pattern: Pattern, rows: usize, position: usize, #[comptime] strip: usize) -> Column {
+    let (low, high) = (plane_shuffle(rows, comptime![strip as u32]), plane_shuffle(rows, comptime![strip as u32 + 1]));
+    let stored = position + pattern.base as usize;
+    Column::cast_from(lower_bound::<usize>(pattern.offsets, low + 1, high - low, stored + 1) - 1)
 }
 
 #[cube]

@@ -2,20 +2,24 @@
 //!
 //! Every block takes the same number of entries, so long and short rows cost alike. A group of lanes reads a line
 //! with one coalesced load, has the lines of up to eight neighbouring entries in flight, and adds up all their sums
-//! in one network of shuffles that leaves each lane with one entry. A block's planes take neighbouring entries, so
-//! the lines that nearby rows share are found in the processor's cache.
+//! in one network of shuffles that leaves each lane with one entry. The bundles of a plane's groups make a *tile*.
+//! A block's planes take neighbouring tiles, so the lines that nearby rows share are found in the processor's cache.
 
 use super::half;
 use super::lines::{Access, Lines, Words, either, element_of};
-use super::places::{Chunk, Listing, Places, Rows};
+use super::places::{Chunk, Listing, Places, Rows, nowhere};
 use crate::jit::{Ptr, Real, Value, block_threads, is_complex, kernel_struct, shared_memory};
-use crate::kernels::plane::{self, lane, lanes, plane_index};
+use crate::kernels::plane::{self, lane, lanes};
+use crate::kernels::segments::shared_plane_index;
 use crate::kernels::value::{self, ScalarSource};
 use cubecl::prelude::*;
 use rowfold_core::ElementType;
 
 /// Entries whose two pieces are loaded together, where they share nothing.
 const PAIRS_IN_FLIGHT: usize = 4;
+
+/// The least bundle that looks for shared rows. Smaller ones have no load to save.
+const SHARING_BUNDLE: usize = 4;
 
 /// What a kernel is compiled to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,10 +40,17 @@ pub struct Method {
     pub group: usize,
     /// The entries that a group takes at once: a power of two, and at most its lanes.
     pub bundle: usize,
-    /// Whether a bundle within two rows loads each of them once.
-    pub shares_rows: bool,
     /// Whether a line has no more pieces than a group has lanes, which spares a loop and its registers.
     pub is_short: bool,
+    /// Whether there are several batches. Telling them apart takes a division, and registers throughout.
+    pub is_batched: bool,
+}
+
+impl Method {
+    /// The neighbouring lanes that stand for one entry.
+    pub fn spread(self) -> usize {
+        self.group / self.bundle
+    }
 }
 
 kernel_struct! {
@@ -59,7 +70,7 @@ kernel_struct! {
 kernel_struct! {
     /// How the entries are cut into chunks.
     pub struct Tasks {
-        /// The entries of a full chunk: a multiple of the plane's lanes.
+        /// The entries of a full chunk: whole tiles.
         pub len: usize,
         /// The chunks of one batch.
         pub per_batch: usize,
@@ -70,9 +81,9 @@ kernel_struct! {
     }
 }
 
-/// Elements of `usize` that a block needs in shared memory.
-pub fn shared_elements(tasks: Tasks) -> usize {
-    2 * tasks.len + 2
+/// Elements of `usize` that a block needs in shared memory, if it works on `step` entries at once.
+pub fn shared_elements(tasks: Tasks, step: usize, listing: Listing) -> usize {
+    step + 2 + if listing.rows == Rows::Compressed { tasks.len } else { 0 }
 }
 
 /// Needs two planes or more. A block takes one chunk: a loop over several would hold many registers throughout.
@@ -84,50 +95,72 @@ pub fn sample(
     #[comptime] listing: Listing,
     #[comptime] method: Method,
 ) {
-    let lanes = lanes().comptime();
-    let lefts = shared_memory::<usize>();
-    // This changes nothing, but shows the compiler that the lists are aligned for wide loads.
-    let room = tasks.len / lanes as usize * lanes as usize;
+    let threads = block_threads().comptime();
+    let stage = shared_memory::<usize>();
+    let bracket = stage.skip(comptime![threads as usize / method.spread()]);
     let task = tasks.first + CUBE_POS_X as usize;
     if task < tasks.count {
         let mut batch = 0usize;
-        if task >= tasks.per_batch {
+        if comptime![method.is_batched] {
             batch = task / tasks.per_batch;
         }
-        let first = (task - batch * tasks.per_batch) * room;
-        let len = room.min(places.entries - first);
-        let chunk = Chunk { batch, first, len, lefts, rights: lefts.skip(room), bracket: lefts.skip(2 * room) };
-        places.locate(chunk, operands.left, operands.right, listing);
-        update(places, operands, chunk, listing, method);
+        let first = (task - batch * tasks.per_batch) * tasks.len;
+        let len = tasks.len.min(places.entries - first);
+        update(
+            places,
+            operands,
+            Chunk { batch, first, len, marks: bracket.skip(2u32), bracket },
+            stage,
+            listing,
+            method,
+        );
     }
     if comptime![listing.rows == Rows::Compressed] {
         places.check_offsets(listing);
     }
 }
 
-/// The block computes and stores the values of a located chunk.
+/// The block computes and stores the values of a chunk. Indices are fetched a tile ahead, so that the first are on
+/// their way while the block marks its rows.
 #[cube]
-fn update(places: Places, operands: Operands, chunk: Chunk, #[comptime] listing: Listing, #[comptime] method: Method) {
+fn update(
+    places: Places,
+    operands: Operands,
+    chunk: Chunk,
+    stage: Ptr<usize>,
+    #[comptime] listing: Listing,
+    #[comptime] method: Method,
+) {
     let threads = block_threads().comptime();
     let lanes = lanes().comptime();
-    let (group, bundle) = (comptime![method.group], comptime![method.bundle]);
-    let spread = comptime![group / bundle];
+    let spread = comptime![method.spread()];
+    let (tile, step) = comptime![(lanes as usize / spread, threads as usize / spread)];
+    let (first_row, first_column) = places.fetch(chunk.batch, chunk.entry(UNIT_POS_X as usize / spread), listing);
+    let mut stored_row = first_row;
+    let mut stored_column = first_column;
     let (alpha, beta) = (operands.alpha.load(), operands.beta.load());
     let pieces = select(alpha.is_zero, 0usize, operands.pieces);
-    let start = plane_index() as usize * comptime![lanes as usize / spread];
-    for tile in range_stepped(start, chunk.len, comptime![threads as usize / spread]) {
-        let own = tile + lane() as usize / spread;
-        let position = places.position(chunk.first + own, listing);
-        let at = chunk.batch * operands.values_stride + position;
-        let mut stores = own < chunk.len && lane() as usize % spread == 0;
+    if comptime![listing.rows == Rows::Compressed] {
+        places.mark(chunk, tile, listing);
+    }
+    let mut stray = nowhere();
+    for start in range_stepped(shared_plane_index() * tile, chunk.len, step) {
+        let own = start + lane() as usize / spread;
+        let (row, column, is_bad) = places.locate(chunk, own, stored_row, stored_column, listing);
+        let is_entry = own < chunk.len && !places.is_padding(stored_column, listing);
+        stray = select(is_bad && is_entry, chunk.first + own, stray);
+        let (next_row, next_column) = places.fetch(chunk.batch, chunk.entry(own + step), listing);
+        stored_row = next_row;
+        stored_column = next_column;
+
+        let at = chunk.batch * operands.values_stride + places.position(chunk.first + own, listing);
+        let stores = is_entry && lane() as usize % spread == 0;
         let mut old = value::zero();
-        if stores {
-            stores = places.is_entry(chunk.batch, position, listing);
-            if !beta.is_zero {
-                old = read_value(operands.values, at, method);
-            }
+        if stores && !beta.is_zero {
+            old = read_value(operands.values, at, method);
         }
-        let mut sum = dots(operands, chunk, tile + lane() as usize / group * bundle, pieces, method);
+        let (left, right) = (operands.left.line(chunk.batch, row), operands.right.line(chunk.batch, column));
+        let mut sum = dots(operands, left, right, pieces, stage, method);
         if comptime![method.conjugate_sum] {
             sum = value::conjugate(sum);
         }
@@ -135,49 +168,74 @@ fn update(places: Places, operands: Operands, chunk: Chunk, #[comptime] listing:
             write_value(operands.values, at, beta.add_scaled(old, alpha.scale(sum)), method);
         }
     }
+    places.report(stray, listing);
 }
 
-/// Each group multiplies the lines of the bundle that starts at `first`. Its lanes get the sums, in order.
+/// Tells each lane the lines of its whole bundle. Wide loads from the stage take fewer instructions than shuffles.
+/// One barrier ends the stage's last use, and the other fills it.
 #[cube]
-fn dots(operands: Operands, chunk: Chunk, first: usize, pieces: usize, #[comptime] method: Method) -> Value {
+fn share(line: usize, stage: Ptr<usize>, lines: &mut Array<usize>, #[comptime] method: Method) {
+    let (bundle, spread) = comptime![(method.bundle, method.spread())];
+    if comptime![bundle == 1] {
+        lines[0] = line;
+    } else {
+        sync_plane();
+        if UNIT_POS_X as usize % spread == 0 {
+            stage.set(UNIT_POS_X as usize / spread, line);
+        }
+        sync_plane();
+        #[unroll]
+        for u in 0..bundle {
+            lines[u] = stage.get(UNIT_POS_X as usize / comptime![method.group] * bundle + u);
+        }
+    }
+}
+
+/// The left lines of a bundle that lies within two rows.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+struct TwoRows {
+    upper: usize,
+    lower: usize,
+    /// From the group's first lane on, a bit for each whose entry is not in the upper row.
+    others: u32,
+}
+
+/// A plane multiplies the lines of a tile. Each lane gives the lines of its own entry, and gets that entry's sum.
+#[cube]
+fn dots(
+    operands: Operands,
+    left: usize,
+    right: usize,
+    pieces: usize,
+    stage: Ptr<usize>,
+    #[comptime] method: Method,
+) -> Value {
     let (group, bundle) = (comptime![method.group], comptime![method.bundle]);
-    let last = comptime![bundle - 1];
-    let mut lefts = Array::<usize>::new(bundle);
     let mut rights = Array::<usize>::new(bundle);
     let mut sums = Array::<Value>::new(bundle);
+    share(right, stage, &mut rights, method);
     #[unroll]
     for u in 0..bundle {
-        lefts[u] = chunk.lefts.get(first + u);
-        rights[u] = chunk.rights.get(first + u);
         sums[u] = value::zero();
     }
-    let mut within_two_rows = false;
-    if comptime![method.shares_rows] {
-        let mut strays = false;
-        #[unroll]
-        for u in 1..last {
-            strays |= (lefts[u] != lefts[0]) & (lefts[u] != lefts[last]);
-        }
-        within_two_rows = plane::ballot(strays) == 0;
-    }
-    let own_piece = lane() as usize % group;
-    if within_two_rows {
-        if comptime![method.is_short] {
-            if own_piece < pieces {
-                add_sharing(operands, &lefts, &rights, own_piece, &mut sums, method);
-            }
-        } else {
-            for piece in range_stepped(own_piece, pieces, group) {
-                add_sharing(operands, &lefts, &rights, piece, &mut sums, method);
-            }
-        }
-    } else if comptime![method.is_short] {
-        if own_piece < pieces {
-            add_apart(operands, &lefts, &rights, own_piece, &mut sums, method);
-        }
+    if comptime![bundle < SHARING_BUNDLE] {
+        multiply_apart(operands, left, &rights, pieces, stage, &mut sums, method);
     } else {
-        for piece in range_stepped(own_piece, pieces, group) {
-            add_apart(operands, &lefts, &rights, piece, &mut sums, method);
+        let first = lane() / group as u32 * group as u32;
+        let upper = plane_shuffle(left, first);
+        let others = plane::ballot(left != upper);
+        if others == 0 {
+            let rows = TwoRows { upper, lower: upper, others: 0u32 };
+            multiply_sharing(operands, rows, &rights, pieces, &mut sums, false, method);
+        } else {
+            let lower = plane_shuffle(left, first + comptime![group as u32 - 1]);
+            if plane::ballot(left != upper && left != lower) == 0 {
+                let rows = TwoRows { upper, lower, others: (others >> first as u64) as u32 };
+                multiply_sharing(operands, rows, &rights, pieces, &mut sums, true, method);
+            } else {
+                multiply_apart(operands, left, &rights, pieces, stage, &mut sums, method);
+            }
         }
     }
 
@@ -199,22 +257,73 @@ fn dots(operands: Operands, chunk: Chunk, first: usize, pieces: usize, #[comptim
     sums[0]
 }
 
-/// Adds one piece to each sum of a bundle that lies within two rows. All loads come first, to be in flight together.
+/// Sums this lane's pieces for a bundle that lies within one row or, if `has_two`, within two.
 #[cube]
-fn add_sharing(
+fn multiply_sharing(
     operands: Operands,
-    lefts: &Array<usize>,
+    rows: TwoRows,
     rights: &Array<usize>,
-    piece: usize,
+    pieces: usize,
+    sums: &mut Array<Value>,
+    #[comptime] has_two: bool,
+    #[comptime] method: Method,
+) {
+    let own_piece = lane() as usize % comptime![method.group];
+    if comptime![method.is_short] {
+        if own_piece < pieces {
+            add_sharing(operands, rows, rights, own_piece, sums, has_two, method);
+        }
+    } else {
+        for piece in range_stepped(own_piece, pieces, comptime![method.group]) {
+            add_sharing(operands, rows, rights, piece, sums, has_two, method);
+        }
+    }
+}
+
+/// The same for any bundle. The whole plane calls it.
+#[cube]
+fn multiply_apart(
+    operands: Operands,
+    left: usize,
+    rights: &Array<usize>,
+    pieces: usize,
+    stage: Ptr<usize>,
     sums: &mut Array<Value>,
     #[comptime] method: Method,
 ) {
-    let (bundle, last) = (comptime![method.bundle], comptime![method.bundle - 1]);
-    let mut lower = Words::new(0u32);
-    if lefts[last] != lefts[0] {
-        lower = operands.left.load(lefts[last], piece, comptime![method.left]);
+    let mut lefts = Array::<usize>::new(comptime![method.bundle]);
+    share(left, stage, &mut lefts, method);
+    let own_piece = lane() as usize % comptime![method.group];
+    if comptime![method.is_short] {
+        if own_piece < pieces {
+            add_apart(operands, &lefts, rights, own_piece, sums, method);
+        }
+    } else {
+        for piece in range_stepped(own_piece, pieces, comptime![method.group]) {
+            add_apart(operands, &lefts, rights, piece, sums, method);
+        }
     }
-    let upper = operands.left.load(lefts[0], piece, comptime![method.left]);
+}
+
+/// Adds one piece to each sum of a bundle that shares its rows. All loads come first, to be in flight together.
+#[cube]
+fn add_sharing(
+    operands: Operands,
+    rows: TwoRows,
+    rights: &Array<usize>,
+    piece: usize,
+    sums: &mut Array<Value>,
+    #[comptime] has_two: bool,
+    #[comptime] method: Method,
+) {
+    let bundle = comptime![method.bundle];
+    let mut lower = Words::new(0u32);
+    if comptime![has_two] {
+        if rows.lower != rows.upper {
+            lower = operands.left.load(rows.lower, piece, comptime![method.left]);
+        }
+    }
+    let upper = operands.left.load(rows.upper, piece, comptime![method.left]);
     let mut held = Array::<Words>::new(bundle);
     #[unroll]
     for u in 0..bundle {
@@ -222,7 +331,12 @@ fn add_sharing(
     }
     #[unroll]
     for u in 0..bundle {
-        sums[u] = add_products(either(lefts[u] == lefts[0], upper, lower), held[u], sums[u], method);
+        let left = if comptime![has_two && u > 0] {
+            either(rows.others & comptime![1u32 << (u * method.spread())] == 0, upper, lower)
+        } else {
+            upper
+        };
+        sums[u] = add_products(left, held[u], sums[u], method);
     }
 }
 

@@ -1,14 +1,13 @@
-//! From a chunk of stored entries, in any format, to the two lines that each of them multiplies.
+//! From a chunk of stored entries, in any format, to the row and column of each.
 
-use super::lines::Lines;
 use crate::gpu::fault::{FAULT_SAMPLED_INDEX, FAULT_SAMPLED_OFFSET};
 use crate::jit::{Ptr, block_threads, kernel_struct};
-use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::plane::{self, lane, lanes, plane_index};
 use cubecl::prelude::*;
 
-/// The most entries of a chunk for each thread.
-pub const DEPTH: usize = 8;
+/// Offsets that one thread may have to read, where a block reads all of a range.
+pub const OFFSETS_PER_THREAD: usize = 8;
 
 /// How an entry's row is found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +54,7 @@ kernel_struct! {
     }
 }
 
-/// A block's entries, and the shared memory that lists their lines.
+/// A block's entries, and the shared memory in which their rows are marked.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub struct Chunk {
@@ -64,16 +63,23 @@ pub struct Chunk {
     pub first: usize,
     /// The entries.
     pub len: usize,
-    /// The place of each entry's left line, and of some line up to the next multiple of the plane's lanes.
-    pub lefts: Ptr<usize>,
-    /// Likewise for the right lines.
-    pub rights: Ptr<usize>,
+    /// The row of each entry that starts a row or a tile, and 0 for others, up to the end of the last tile.
+    pub marks: Ptr<usize>,
     /// The first row that may have entries here, and the end of such rows.
     pub bracket: Ptr<usize>,
 }
 
 #[cube]
-fn unmarked() -> usize {
+impl Chunk {
+    /// The entry that is `at` from the first. Places past the end repeat the last.
+    pub fn entry(self, at: usize) -> usize {
+        self.first + at.min(self.len - 1)
+    }
+}
+
+/// Larger than any size.
+#[cube]
+pub fn nowhere() -> usize {
     usize::cast_from(u64::MAX.runtime())
 }
 
@@ -88,7 +94,7 @@ impl Places {
     fn rebased(self, stored: u64, #[comptime] wide: bool) -> usize {
         if comptime![wide] {
             let number = stored - self.base as u64;
-            select(u64::cast_from(usize::cast_from(number)) == number, usize::cast_from(number), unmarked())
+            select(u64::cast_from(usize::cast_from(number)) == number, usize::cast_from(number), nowhere())
         } else {
             usize::cast_from(u32::cast_from(stored) - self.base)
         }
@@ -108,7 +114,8 @@ impl Places {
         position
     }
 
-    fn is_padding(self, stored: u64, #[comptime] listing: Listing) -> bool {
+    /// Whether a stored column stands for no entry.
+    pub fn is_padding(self, stored: u64, #[comptime] listing: Listing) -> bool {
         let mut is_padding = false;
         if comptime![listing.rows == Rows::Slotted && listing.wide_indices] {
             is_padding = i64::cast_from(stored) < self.base as i64;
@@ -116,16 +123,6 @@ impl Places {
             is_padding = i32::cast_from(stored) < self.base as i32;
         }
         is_padding
-    }
-
-    /// Whether a position holds an entry, rather than padding.
-    pub fn is_entry(self, batch: usize, position: usize, #[comptime] listing: Listing) -> bool {
-        let mut is_entry = true;
-        if comptime![listing.rows == Rows::Slotted] {
-            let stored = read(self.indices, batch * self.indices_stride + position, comptime![listing.wide_indices]);
-            is_entry = !self.is_padding(stored, listing);
-        }
-        is_entry
     }
 
     fn record(self, code: u64, number: usize) {
@@ -145,68 +142,60 @@ impl Places {
         }
     }
 
-    /// The block lists the lines of its chunk, and ends with a barrier. A bad index is recorded and taken for 0.
-    pub fn locate(self, chunk: Chunk, left: Lines, right: Lines, #[comptime] listing: Listing) {
-        let threads = block_threads().comptime();
-        let lanes = lanes().comptime();
-        let padded = (chunk.len + comptime![lanes as usize - 1]) / lanes as usize * lanes as usize;
-        let (wide, is_compressed) = (comptime![listing.wide_indices], comptime![listing.rows == Rows::Compressed]);
-        let mut rows = Array::<u64>::new(DEPTH);
-        let mut columns = Array::<u64>::new(DEPTH);
-        #[unroll]
-        for u in 0..DEPTH {
-            // Spare places repeat the last entry.
-            let entry = chunk.first + (UNIT_POS_X as usize + u * threads as usize).min(chunk.len - 1);
-            let mut position = self.position(entry, listing);
-            if comptime![listing.rows == Rows::Listed] {
-                position *= self.spacing;
-                rows[u] = read(self.outer, chunk.batch * self.outer_stride + position, wide);
-            }
-            columns[u] = read(self.indices, chunk.batch * self.indices_stride + position, wide);
-        }
-        // Nothing has used the columns yet, so the searches run while they are on their way.
-        if is_compressed {
-            if plane_index() < 2 {
-                self.search(chunk, plane_index() as usize, listing);
-            }
-        }
-        let mut is_stray = false;
-        let mut stray = 0usize;
-        #[unroll]
-        for u in 0..DEPTH {
-            let at = UNIT_POS_X as usize + u * threads as usize;
-            let entry = chunk.first + at.min(chunk.len - 1);
-            let column = self.rebased(columns[u], wide);
-            let mut is_bad = column >= self.cols;
-            let mut line = unmarked();
-            if comptime![listing.rows == Rows::Listed] {
-                let row = self.rebased(rows[u], wide);
-                is_bad |= row >= self.rows;
-                line = left.line(chunk.batch, select(is_bad, 0usize, row));
-            } else if comptime![listing.rows == Rows::Slotted] {
-                line = left.line(chunk.batch, entry / self.slots);
-            }
-            if at < padded {
-                chunk.lefts.set(at, line);
-                chunk.rights.set(at, right.line(chunk.batch, select(is_bad, 0usize, column)));
-            }
-            is_bad &= !self.is_padding(columns[u], listing);
-            is_stray |= is_bad;
-            stray = select(is_bad, entry, stray);
-        }
-        if is_stray {
+    /// Records an entry that is out of range, unless it is [`nowhere`].
+    pub fn report(self, stray: usize, #[comptime] listing: Listing) {
+        if stray != nowhere() {
             self.record(FAULT_SAMPLED_INDEX.runtime(), self.position(stray, listing));
         }
-        sync_cube();
-        if is_compressed {
-            self.mark_rows(chunk, left, listing);
-            sync_cube();
-            for at in range_stepped(UNIT_POS_X as usize, padded, comptime![threads as usize]) {
-                let line = latest_mark(chunk.lefts.get(at));
-                chunk.lefts.set(at, select(line == unmarked(), left.origin, line));
-            }
-            sync_cube();
+    }
+
+    /// What is stored of an entry: its row, if rows are listed, and its column.
+    pub fn fetch(self, batch: usize, entry: usize, #[comptime] listing: Listing) -> (u64, u64) {
+        let wide = comptime![listing.wide_indices];
+        let mut position = self.position(entry, listing);
+        let mut row = 0u64;
+        if comptime![listing.rows == Rows::Listed] {
+            position *= self.spacing;
+            row = read(self.outer, batch * self.outer_stride + position, wide);
         }
+        (row, read(self.indices, batch * self.indices_stride + position, wide))
+    }
+
+    /// A plane turns what it fetched for a tile into rows and columns. Where one is out of range it says so, and
+    /// gives 0 in its place. `at` counts from the start of the chunk.
+    pub fn locate(
+        self,
+        chunk: Chunk,
+        at: usize,
+        stored_row: u64,
+        stored_column: u64,
+        #[comptime] listing: Listing,
+    ) -> (usize, usize, bool) {
+        let wide = comptime![listing.wide_indices];
+        let column = self.rebased(stored_column, wide);
+        let mut is_bad = column >= self.cols;
+        let row = if comptime![listing.rows == Rows::Compressed] {
+            latest_mark(chunk.marks.get(at))
+        } else if comptime![listing.rows == Rows::Listed] {
+            let row = self.rebased(stored_row, wide);
+            is_bad |= row >= self.rows;
+            select(is_bad, 0usize, row)
+        } else {
+            chunk.entry(at) / self.slots
+        };
+        (row, select(is_bad, 0usize, column), is_bad)
+    }
+
+    /// The block marks the rows of a chunk whose tiles have `tile` entries. One barrier publishes the bracket and
+    /// the cleared marks, and the other the marks.
+    pub fn mark(self, chunk: Chunk, #[comptime] tile: usize, #[comptime] listing: Listing) {
+        if plane_index() < 2 {
+            self.search(chunk, plane_index() as usize, listing);
+        }
+        block::fill::<usize>(chunk.marks, ((chunk.len - 1) | comptime![tile - 1]) as u32 + 1, 0usize);
+        sync_cube();
+        self.mark_rows(chunk, tile, listing);
+        sync_cube();
     }
 
     /// A plane finds one end of the bracket, with a probe from each lane at a time.
@@ -227,19 +216,19 @@ impl Places {
         }
     }
 
-    /// Writes each row's line at its first entry, and again wherever a plane's entries begin.
-    fn mark_rows(self, chunk: Chunk, left: Lines, #[comptime] listing: Listing) {
+    /// Writes each row at its first entry, and again wherever a tile begins. Row 0 follows no other, so its mark
+    /// may be taken for none.
+    fn mark_rows(self, chunk: Chunk, #[comptime] tile: usize, #[comptime] listing: Listing) {
         let threads = block_threads().comptime();
-        let lanes = lanes().comptime();
         let low = chunk.bracket.get(0u32);
         let high = chunk.bracket.get(1u32).max(low);
-        if high - low <= DEPTH * chunk.len.max(comptime![threads as usize]) {
+        if high - low <= OFFSETS_PER_THREAD * chunk.len.max(comptime![threads as usize]) {
             for row in range_stepped(low + UNIT_POS_X as usize, high, comptime![threads as usize]) {
                 let mut at = self.outer_at(chunk.batch, row, listing).max(chunk.first) - chunk.first;
                 let end = (self.outer_at(chunk.batch, row + 1, listing).max(chunk.first) - chunk.first).min(chunk.len);
                 while at < end {
-                    chunk.lefts.set(at, left.line(chunk.batch, row));
-                    at = (at | comptime![lanes as usize - 1]) + 1;
+                    chunk.marks.set(at, row);
+                    at = (at | comptime![tile - 1]) + 1;
                 }
             }
         } else {
@@ -252,7 +241,7 @@ impl Places {
                     row += select(self.outer_at(chunk.batch, row + half, listing) <= chunk.first + at, half, 0usize);
                     candidates -= half;
                 }
-                chunk.lefts.set(at, left.line(chunk.batch, row));
+                chunk.marks.set(at, row);
             }
         }
     }
@@ -262,7 +251,7 @@ impl Places {
 #[cube]
 fn latest_mark(mark: usize) -> usize {
     let lanes = lanes().comptime();
-    let marked = plane::ballot(mark != unmarked()) | 1u64;
+    let marked = plane::ballot(mark != 0) | 1u64;
     let distance = if comptime![lanes == 64] {
         (marked << (63 - lane()) as u64).leading_zeros()
     } else {
