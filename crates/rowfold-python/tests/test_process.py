@@ -15,6 +15,12 @@ import os, signal, sys, threading, time
 import numpy as np, rowfold, scipy.sparse as sp
 def random(size, density):
     return sp.csr_array((np.random.default_rng(0).random((size, size)) < density).astype(float))
+def interrupt_once_written(out):
+    def watch():
+        while np.isnan(out[::3500]).all():
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+    threading.Thread(target=watch).start()
 """
 
 
@@ -25,19 +31,15 @@ def run(script, threads=2):
 
 @pytest.mark.parametrize(("threads", "density"), [(1, 0.5), (2, 0.5), (2, 1)])
 def test_ctrl_c_stops_a_long_product_and_leaves_its_plan_usable(threads, density):
-    # The timer's thread can run only if the GIL is released. Values stay NaN only if the work stopped early.
+    # The watching thread can run only if the GIL is released. Values stay NaN only if the work stopped early.
     script = f"""
 a = random(3500, {density})
 plan = rowfold.plan(a, a)
 out = np.full(plan.entries, np.nan)
 signal.signal(signal.SIGINT, signal.default_int_handler)
-def interrupt_once_started():
-    while np.isnan(out[::3500]).all():
-        time.sleep(0.001)
-    os.kill(os.getpid(), signal.SIGINT)
 for values in 2 * a.data, a.data:
     out[:] = np.nan
-    threading.Thread(target=interrupt_once_started).start()
+    interrupt_once_written(out)
     try:
         plan.values(values, a.data, out=out)
         sys.exit("not interrupted")
@@ -49,6 +51,21 @@ for row in done[[0, -1]]:
     assert (rows[row] == a[[row]].toarray()[0] @ a).all()
 """
     run(script, threads)
+
+
+def test_a_signal_handler_that_calls_rowfold_gets_an_error_and_no_deadlock():
+    run("""
+a = random(3500, 0.5)
+plan = rowfold.plan(a, a)
+out = np.full(plan.entries, np.nan)
+signal.signal(signal.SIGINT, lambda *_: rowfold.count(a, a))
+interrupt_once_written(out)
+try:
+    plan.values(a.data, a.data, out=out)
+    sys.exit("not interrupted")
+except RuntimeError as error:
+    assert "signal handler" in str(error)
+""")
 
 
 def test_a_forked_child_works_after_the_parent_has_started_threads():

@@ -28,7 +28,7 @@ class Plan:
                 raise ValueError(f"{name} repeats a boolean entry; call sum_duplicates() or coalesce() on it first")
         own = left.with_own_indices()
         self._operands = own, own if right is left else right.with_own_indices()
-        self._stream, self._lock, device = place.stream(), threading.Lock(), place.queue()
+        self._stream, self._lock, device = place.stream(), threading.RLock(), place.queue()
         self._prepared, offsets, index = prepare(device, False, self._operands, None, self._dtype, (1 + 0j, 1 + 0j))
         self.shape: tuple[int, int] = (left.shape[0], right.shape[1])
         self.entries: int = self._prepared.entries
