@@ -77,7 +77,9 @@ impl Cusparse {
             Operation::Dense | Operation::Sampled32 | Operation::Sampled128 | Operation::SampledSweep => {
                 bail!("this operation has dense operands")
             }
-            Operation::First | Operation::Read | Operation::Write => bail!("cuSPARSE is no peer for this operation"),
+            Operation::CProduct | Operation::CSum | Operation::First | Operation::Read | Operation::Write => {
+                bail!("cuSPARSE is no peer for this operation")
+            }
         };
         let measurement = timed.and_then(|(ms, c)| {
             let (entries, bytes, version) = (c.raw.pattern.entries, Some(c.scratch_bytes), Some(self.version.clone()));
