@@ -154,6 +154,44 @@ void sampled_products_honour_every_setting(Context& x) {
     TRUE(sample(x, HIP_R_16BF, brain_ones, brain_ones) == Floats{4096});
 }
 
+void interleaved_and_padded_places_are_sampled(Context& x) {
+    Array<float> factor(Floats{2, 3}), listed(2), padded(Floats{0, -1});
+    Array<int> pairs(Ints{1, 0, 1, 1}), slots(Ints{1, -1});
+    rocsparse_dnmat_descr column;
+    rocsparse_spmat_descr places[2];
+    auto i32 = rocsparse_indextype_i32;
+    auto f32 = rocsparse_datatype_f32_r;
+    OK(rocsparse_create_dnmat_descr(&column, 2, 1, 2, factor, f32, rocsparse_order_column));
+    OK(rocsparse_create_coo_aos_descr(&places[0], 2, 2, 2, pairs, listed, i32, rocsparse_index_base_zero, f32));
+    OK(rocsparse_create_ell_descr(&places[1], 2, 2, slots, padded, 1, i32, rocsparse_index_base_zero, f32));
+    for (auto s : places) {
+        OK(rocsparse_sddmm(x.handle, plain, roc_op(1), &one, column, column, &zero, s, f32, rocsparse_sddmm_alg_dense, nullptr));
+        OK(rocsparse_destroy_spmat_descr(s));
+    }
+    TRUE(listed.get() == Floats{6, 9} && padded.get() == Floats{6, -1});
+    OK(rocsparse_destroy_dnmat_descr(column));
+}
+
+void a_conversion_takes_the_values_that_it_is_given_last(Context& x) {
+    Array<float> values(Floats{1, 0, 2});
+    Matrix C(1, 3);
+    auto sparse = C.hip(false);
+    hipsparseDnMatDescr_t dense;
+    size_t bytes = 0;
+    OK(hipsparseCreateDnMat(&dense, 1, 3, 3, values, HIP_R_32F, HIPSPARSE_ORDER_ROW));
+#define CONVERSION x.handle, dense, sparse.get(), HIPSPARSE_DENSETOSPARSE_ALG_DEFAULT
+    TRUE(!hipsparseDenseToSparse_bufferSize(CONVERSION, &bytes) && bytes > 0);
+    OK(hipsparseDenseToSparse_analysis(CONVERSION, x.buffer));
+    C.allocate(2);
+    OK(hipsparseCsrSetPointers(sparse.get(), C.offsets, C.columns, C.values));
+    values.set({1, 1, 1});
+    EQUAL(hipsparseDenseToSparse_convert(CONVERSION, x.buffer), HIPSPARSE_STATUS_INVALID_VALUE);
+    values.set({0, 4, 5});
+    OK(hipsparseDenseToSparse_convert(CONVERSION, x.buffer));
+    TRUE(is(C, {0, 2}, {1, 2}, {4, 5}));
+    OK(hipsparseDestroyDnMat(dense));
+}
+
 void work_follows_a_stream_that_is_destroyed_first() {
     Context x;
     hipStream_t stream;
@@ -222,6 +260,8 @@ int main() {
     stale_analysis_is_never_used<Sum>(x, [](const Grid& a, const Grid& b) { return a.plus(1, b); });
     c_may_share_the_arrays_of_a_sorted_d(x);
     sampled_products_honour_every_setting(x);
+    interleaved_and_padded_places_are_sampled(x);
+    a_conversion_takes_the_values_that_it_is_given_last(x);
     work_follows_a_stream_that_is_destroyed_first();
     separate_handles_work_from_separate_threads();
     managed_pinned_and_pageable_memory_all_work();

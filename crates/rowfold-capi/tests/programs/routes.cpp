@@ -62,6 +62,8 @@ template <typename T, typename O, typename I> void staged_products(Context& x, S
     Grid a = random_grid<T>(s.m, s.k, s.percent), b = random_grid<T>(s.k, s.n, s.percent);
     Grid d = with_d ? random_grid<T>(s.m, s.n, s.percent) : Grid(s.m, s.n);
     Csr<T, O, I> A(a.op(op_a)), B(b, 1), D(with_d ? d : Grid(0, 0)), C(s.m, s.n, 1);
+    // Without D, these are AMP's calls: a 0×0 matrix with no arrays, under a β of 0.
+    if (!with_d) D.offsets = Array<O>();
     auto mat_a = A.roc(), mat_b = B.roc(), mat_d = D.roc(), mat_c = C.roc();
     Single<T> alpha(x, 2), beta(x, with_d ? -1 : 0);
     size_t bytes = 0;
