@@ -95,26 +95,24 @@ tuning! {
     /// The largest array that the sampled product addresses with 32 bits: less than 2³¹.
     sampled_narrow_size: (1 << 31) - 1, shrunk 20_000;
 
-    /// The most blocks in a launch over a list; beyond that, blocks loop. HIP allows 2³² threads in all.
-    most_blocks: 1 << 21, shrunk 3;
+    /// The most blocks in a launch over a list; beyond that, blocks loop, which costs less than starting more.
+    most_blocks: 1 << 15, shrunk 3;
     /// Threads that fill values on one processor, which leaves each 64 registers.
     processor_threads: 1024, shrunk 1024;
     /// Threads that count on one processor.
     count_processor_threads: 1536, shrunk 1536;
-    /// Experiment.
-    overlap: 1, shrunk 1;
 
     /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
-    pack_row_length: 12, shrunk 6;
+    pack_row_length: 14, shrunk 6;
 
     /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
     merge_entries: 12, shrunk 3;
     /// The most products in a merged row. Each entry of C waits for a load, and a plane waits for its longest row.
     merge_products: 96, shrunk 12;
     /// Up to this many products, a row is merged whatever its segments are like.
-    merge_any_products: 24, shrunk 6;
+    merge_any_products: 12, shrunk 6;
     /// Past that, the longest segment of a merged row. One long segment keeps a thread going alone.
-    merge_segment: 16, shrunk 4;
+    merge_segment: 12, shrunk 4;
     /// Past that too, a merged row must resemble the one before it, so that they share cache lines, unless B has at
     /// most this many entries and stays in the cache anyway.
     cached_entries: 1 << 20, shrunk 100;
@@ -138,7 +136,7 @@ tuning! {
     clustered_eighths: 16, shrunk 24;
 
     /// Up to this many words of span for each product, clearing and ranking a whole bitmap beats ranking by digits.
-    thin_words: 4, shrunk 1;
+    thin_words: 2, shrunk 1;
 
     /// The lanes that take a piece of a streamed segment, in eighths of the average segment, before rounding up.
     group_eighths: 6, shrunk 6;
@@ -182,6 +180,32 @@ tuning! {
     flat_words: 256, shrunk 2;
     /// or up to this many times the words that two levels would take, since those cost a second pass.
     flat_ratio: 3, shrunk 2;
+
+    /// The most memory for a plan's tape, as a percentage of a plain list of every product's two factors.
+    replay_percent: 25, shrunk 100_000;
+    /// Up to this many rows, merged rows join the tape. With more, merging is as fast and needs no memory.
+    replay_merged_rows: 1 << 18, shrunk 100;
+    /// The most entries of C in a task: at most 256.
+    replay_sums: 256, shrunk 20;
+    /// Products for which a row gets another task, since one group adds all of a task's in turn.
+    replay_task_products: 4096, shrunk 64;
+    /// The most bits, up to 25, of a position in B that shares its word with the rest of a piece.
+    replay_position_bits: 25, shrunk 11;
+    /// The most bits, at least 1, for the entries of A that a piece moves on.
+    replay_move_bits: 13, shrunk 2;
+    /// The lanes that share a task: 4, 8, 16 or 32, or 0 for the quickest by the next two.
+    replay_group: 0, shrunk 0;
+    /// The cycles for which a batch keeps a processor busy, besides one for every two lanes.
+    replay_batch_cycles: 16, shrunk 16;
+    /// The cycles from one batch of a task to its next.
+    replay_wait_cycles: 700, shrunk 700;
+    /// The most batches that a group loads at once, up to 4, where the card would wait for the longest task.
+    /// Elsewhere one is best, since it leaves registers for more planes.
+    replay_depth: 4, shrunk 2;
+    /// The threads that refill on one processor, times their batches.
+    replay_processor_threads: 1280, shrunk 1280;
+    /// The tasks that are sorted by length among themselves. More would part rows that share cache lines.
+    replay_neighbours: 128, shrunk 8;
 
     /// The threads that merge a tile of a sum: a power of two. With the depth, under 2¹⁶ steps and 64 KB of columns.
     sum_threads: 256, shrunk 64;

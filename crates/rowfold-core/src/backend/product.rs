@@ -31,6 +31,22 @@ pub trait Product {
     /// All arrays are on this device, and those that are written overlap no others.
     unsafe fn fill_product(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()>;
 
+    /// Readies a count for many fills of values alone, within the same `budget`, and may wait. Afterwards it may
+    /// refuse to write columns, or after an error any part, and its `scratch_bytes` are what it holds from then on.
+    ///
+    /// # Safety
+    /// `counted` came from a count on this device, with offsets, for patterns equal to these.
+    /// `c` has those offsets, which may be written again, and the columns that a fill wrote.
+    unsafe fn plan_refills(
+        &self,
+        _counted: &mut Counted,
+        _patterns: &ProductPatterns,
+        _c: &RawPattern,
+        _budget: usize,
+    ) -> Result<()> {
+        Ok(())
+    }
+
     /// The number of multiplications in A·B. Waits.
     ///
     /// # Safety

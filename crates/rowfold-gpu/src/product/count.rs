@@ -125,6 +125,7 @@ impl<'a> Count<'a> {
                 fills: Listed::default(),
                 saved: Address::NULL,
                 widest_merge: 0,
+                refills: None,
                 buffers: vec![buffer],
             },
         })

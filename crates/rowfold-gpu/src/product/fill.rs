@@ -30,7 +30,10 @@ pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()>
     };
     // Under a zero α the factors' values may be null, and every fold comes to +0.
     let folds = job.values && fill.alpha != Scalar::of(0.0) && ![fill.a_values, fill.b_values].contains(&Address::NULL);
-    let launches = row_launches(sorted, operands, Job { values: folds, ..job });
+    let launches = match &sorted.refills {
+        Some(refills) => refills.launches(sorted, operands, Job { values: folds, ..job })?,
+        None => row_launches(sorted, operands, Job { values: folds, ..job }),
+    };
     let cleared = if job.values && !folds { operands.c.entries * fill.c.value_type.bytes() } else { 0 };
 
     let added = if job.values { operands.d.entries } else { 0 };
@@ -55,12 +58,18 @@ fn row_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
     let types = classes.types_for(job);
     let mut launches = streamed_launches(sorted, operands, job);
     launches.extend(resident_launches(sorted, operands, job));
-    let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
-    let (ways, most) = (classes.merge_ways(rows.summaries[MERGED]), classes.tuning.merge_products);
-    launches.push(launch!(merge::merge_fill, types, grid, (operands, sorted.notes.merged, most, room), (ways, job)));
+    launches.push(merge_launch(sorted, operands, job));
     let copied = rows.list(COPIED);
     launches.push(launch!(copy::copy_fill, types, classes.copy_grid(copied.len), (operands, copied), (job)));
     launches
+}
+
+/// The launch that fills the merged rows.
+pub fn merge_launch(sorted: &Sorted, operands: Operands, job: Job) -> Launch {
+    let (classes, rows, types) = (&sorted.classes, &sorted.rows, sorted.classes.types_for(job));
+    let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
+    let (ways, most) = (classes.merge_ways(rows.summaries[MERGED]), classes.tuning.merge_products);
+    launch!(merge::merge_fill, types, grid, (operands, sorted.notes.merged, most, room), (ways, job))
 }
 
 /// The launches that count or fill the resident rows, heaviest first.

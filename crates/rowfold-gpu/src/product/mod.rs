@@ -7,6 +7,7 @@ mod classes;
 mod count;
 mod fill;
 mod kernels;
+mod replay;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +20,7 @@ use kernels::pack::Marks;
 use kernels::survey::{COPIED, Notes, STREAMED};
 use kernels::task::Tasks;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns};
-use rowfold_core::raw::{Address, RawOffsets, Scalar};
+use rowfold_core::raw::{Address, RawOffsets, RawPattern, Scalar};
 use rowfold_core::{Error, Result, ValueType};
 
 impl Product for Gpu {
@@ -35,9 +36,19 @@ impl Product for Gpu {
     }
 
     unsafe fn fill_product(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
-        let foreign = || Error::Argument(format!("the product was not counted on {}", self.name()));
         // SAFETY: the caller makes the same promises.
-        unsafe { fill::fill(self, analysis.downcast_ref().ok_or_else(foreign)?, fill) }
+        unsafe { fill::fill(self, analysis.downcast_ref().ok_or_else(|| foreign(self))?, fill) }
+    }
+
+    unsafe fn plan_refills(
+        &self,
+        counted: &mut Counted,
+        patterns: &ProductPatterns,
+        c: &RawPattern,
+        budget: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller makes the same promises.
+        unsafe { replay::plan(self, counted, patterns, c, budget) }
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {
@@ -61,6 +72,10 @@ impl Product for Gpu {
         }
         Ok(products)
     }
+}
+
+fn foreign(gpu: &Gpu) -> Error {
+    Error::Argument(format!("the product was not counted on {}", gpu.name()))
 }
 
 /// The operands' patterns, with no result and no values.
@@ -125,6 +140,8 @@ struct Sorted {
     saved: Address,
     /// The most entries of C in one plane of merged rows.
     widest_merge: usize,
+    /// What a plan keeps in place of all these lists.
+    refills: Option<replay::Refills>,
     /// The memory that all of these lie in.
     buffers: Vec<Buffer>,
 }

@@ -10,7 +10,7 @@ use rowfold_core::{IndexBase, ValueType};
 use std::collections::BTreeSet;
 
 /// Row `i` has `len(i)` columns, each drawn by `column(rng, i)`.
-fn random(
+pub fn random(
     (rows, cols): (usize, usize),
     len: impl Fn(usize) -> usize,
     column: impl Fn(&mut fastrand::Rng, usize) -> usize,
@@ -20,24 +20,25 @@ fn random(
     Matrix::from_triplets(rows, cols, rows_of_entries.map(|i| (i, column(&mut rng, i) % cols, rng.f64() - 0.5)))
 }
 
-fn scattered(shape: (usize, usize), len: impl Fn(usize) -> usize) -> Matrix<f64> {
+pub fn scattered(shape: (usize, usize), len: impl Fn(usize) -> usize) -> Matrix<f64> {
     random(shape, len, |rng, _| rng.usize(..))
 }
 
 /// Lengths from nothing to `most`, with most of them short.
-fn skewed(most: usize) -> impl Fn(usize) -> usize {
+pub fn skewed(most: usize) -> impl Fn(usize) -> usize {
     move |i| (i * 37 % 101).pow(4) * most / 100usize.pow(4) + i % 3
 }
 
-/// Checks a count, a fill and a refill of 2·A·B − 3·D.
-fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>) {
+/// Checks a count, a fill and a refill of 2·A·B − 3·D, which is planned if there is a budget for that.
+/// Returns the scratch that is held at the end.
+pub fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>, budget: Option<usize>) -> usize {
     let (offsets, columns, values) = arrays(&reference::product(2.0, a, b, d.map(|d| (-3.0, d))));
     let (a, b, d) = (to_card(gpu, a), to_card(gpu, b), d.map(|d| to_card(gpu, d)));
     let patterns = ProductPatterns { a: a.0.pattern, b: b.0.pattern, d: d.as_ref().map(|d| d.0.pattern) };
     let c = [4 * offsets.len(), 4 * columns.len(), 8 * values.len()].map(|bytes| gpu.allocate(bytes).unwrap());
     let counted_offsets = Some(RawOffsets { address: c[0].address(), base: IndexBase::Zero });
     // SAFETY: the operands are canonical, and C's arrays have the reference's sizes, which the count must match.
-    let counted = unsafe { gpu.count_product(&patterns, ValueType::F64, counted_offsets, 1 << 30) }.unwrap();
+    let mut counted = unsafe { gpu.count_product(&patterns, ValueType::F64, counted_offsets, 1 << 30) }.unwrap();
     assert!(download::<u32>(gpu, &c[0]) == offsets, "offsets on {gpu:?}");
     assert_eq!(counted.entries, values.len() as u64);
     let (cols, entries) = (patterns.b.cols, values.len());
@@ -55,6 +56,10 @@ fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>
         };
         // SAFETY: as above.
         unsafe {
+            if let (Parts::Values, Some(budget)) = (parts, budget) {
+                gpu.plan_refills(&mut counted, &patterns, &pattern, budget).unwrap();
+                gpu.take_profile();
+            }
             gpu.zero(c[2].address(), c[2].bytes()).unwrap();
             gpu.fill_product(&counted.analysis, &fill).unwrap();
         }
@@ -64,6 +69,7 @@ fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>
             "values on {gpu:?}, {parts:?}"
         );
     }
+    counted.scratch_bytes
 }
 
 /// Checks a product on every card with both tunings, and that it reached the kernels that it is meant for.
@@ -72,7 +78,7 @@ fn check(a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>, kernels: &[&
     for gpu in gpus() {
         for tuning in [Tuning::default(), Tuning::shrunk()] {
             let gpu = gpu.with_tuning(tuning).profiled();
-            check_on(&gpu, a, b, d);
+            check_on(&gpu, a, b, d, None);
             reached.extend(gpu.take_profile().iter().map(|timing| timing.name));
         }
     }

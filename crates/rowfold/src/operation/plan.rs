@@ -84,6 +84,7 @@ impl Kept {
         let result = unsafe {
             let c = RawCsr { pattern, value_type: call.value_type(), values: Address::NULL };
             prepared.fill(&call, &c, Parts::Columns)?;
+            prepared.plan_refills(&call, &c)?;
             StoredPattern::new(call.device(), pattern, Trust::Canonical, arrays)
         };
         let (scratch_bytes, ids, ops) = (prepared.scratch_bytes(), request.ids, ops(&call));

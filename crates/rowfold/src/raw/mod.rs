@@ -9,7 +9,7 @@
 //! | --- | --- |
 //! | learn the result's size | [`Call::size`] |
 //! | compute it into memory of your own | [`Call::count`] with [`Reuse::Once`], then [`Prepared::fill`] |
-//! | compute it again from new values | [`Call::count`] with [`Reuse::Refill`], then [`Prepared::fill`] each time |
+//! | compute it again from new values | [`Call::count`] with [`Reuse::Refill`], then [`Prepared::fill`] each time; [`Prepared::plan_refills`] speeds that up |
 //! | tell whether arrays still hold the counted patterns | [`Prepared::matches`] |
 //! | fill with nothing kept from the count | [`Call::fill`] |
 //! | get 64-bit offsets after [`Error::Overflow`](crate::Error::Overflow) | count again with a wider [`Call::index_type`] |

@@ -121,6 +121,10 @@ impl Call<'_> {
         ProductPatterns { a: inputs.pattern(0, &self.a), b: inputs.pattern(1, &self.b), d }
     }
 
+    fn budget_for(&self, patterns: &ProductPatterns) -> usize {
+        self.budget.unwrap_or_else(|| patterns.default_budget(self.value_type()))
+    }
+
     /// # Safety
     /// `inputs` were made from this call, and `offsets` has room for the result's.
     unsafe fn count_canonical(&self, inputs: &Inputs, offsets: Option<RawOffsets>) -> Result<Counted> {
@@ -129,7 +133,7 @@ impl Call<'_> {
         unsafe {
             match self.formula {
                 Formula::Product => {
-                    let budget = self.budget.unwrap_or_else(|| patterns.default_budget(self.value_type()));
+                    let budget = self.budget_for(&patterns);
                     self.device().backend().count_product(&patterns, self.value_type(), offsets, budget)
                 }
                 Formula::Sum => self.device().backend().count_sum(&SumPatterns { a, b }, offsets),
@@ -201,6 +205,29 @@ impl Prepared {
     /// C has the offsets that the count wrote, and for [`Parts::Values`] the columns that a fill wrote. All arrays
     /// stay valid until the queued work has run, and those that are written overlap no others.
     pub unsafe fn fill(&mut self, call: &Call, c: &RawCsr, parts: Parts) -> Result<()> {
+        self.check_fill(call, c, parts)?;
+        // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
+        unsafe { call.fill_canonical(&mut self.inputs, Some(&self.counted.analysis), c, parts) }
+    }
+
+    /// Spends time now, and scratch within the call's budget, to speed up later fills of [`Parts::Values`].
+    /// Other parts may be refused afterwards, and any part after an error. Reads no values, and may wait.
+    ///
+    /// # Safety
+    /// As for a [`Self::fill`] of [`Parts::Values`]. Nothing else uses C's offsets, which may be written again.
+    pub unsafe fn plan_refills(&mut self, call: &Call, c: &RawCsr) -> Result<()> {
+        self.check_fill(call, c, Parts::Columns)?;
+        if call.formula == Formula::Sum {
+            return Ok(());
+        }
+        let patterns = call.patterns(&self.inputs);
+        // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
+        unsafe {
+            call.device().backend().plan_refills(&mut self.counted, &patterns, &c.pattern, call.budget_for(&patterns))
+        }
+    }
+
+    fn check_fill(&self, call: &Call, c: &RawCsr, parts: Parts) -> Result<()> {
         self.check_call(call)?;
         call.check_result(c, parts)?;
         check_entries(c, &self.counted)?;
@@ -208,8 +235,7 @@ impl Prepared {
             let (now, then) = (c.pattern.base.get(), self.base.get());
             return Err(Error::Argument(format!("C has index base {now}, but was counted with base {then}")));
         }
-        // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
-        unsafe { call.fill_canonical(&mut self.inputs, Some(&self.counted.analysis), c, parts) }
+        Ok(())
     }
 
     /// Checks all that can be compared with the counted call without reading an array.
