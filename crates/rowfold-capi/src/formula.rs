@@ -5,7 +5,9 @@ use crate::handle::Settings;
 use crate::kept::Kept;
 use crate::placement::{Count, Placement, clear_offsets, read_entries};
 use crate::status::{Result, Status};
-use rowfold::raw::{Address, Buffer, Call, Op, Operand, Parts, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust};
+use rowfold::raw::{
+    Address, Buffer, Call, Op, Operand, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust,
+};
 use rowfold::{Complex64, Device};
 
 /// The terms that have entries.
@@ -138,7 +140,7 @@ impl Job {
     pub fn fill(&self, slot: &mut Option<Kept>, parts: Parts) -> Result {
         let (mut c, mut held) = (self.c, Vec::new());
         let Some(call) = self.call(&self.written(parts), &mut held)? else { return Ok(()) };
-        let candidate = slot.as_mut().and_then(|kept| kept.prepared_for(&self.device, c.pattern.offsets));
+        let candidate = slot.as_mut().and_then(|kept| kept.prepared_for(&self.device, c.pattern.offsets, parts));
         // SAFETY: the arrays were found on the device, and have their lengths by the caller's promise. An analysis is
         // used only if the fingerprints match. Operands in arrays that are written have been copied.
         unsafe {
@@ -151,11 +153,31 @@ impl Job {
                 c.pattern.entries = counted.unwrap_or_else(|| read_entries(&self.device, "C", &c.pattern))?;
             }
             check_arrays(&c, parts)?;
-            Ok(match kept {
-                Some(prepared) => prepared.fill(&call, &c, parts),
-                None => call.fill(&c, parts),
-            }?)
+            let Some(prepared) = kept else { return Ok(call.fill(&c, parts)?) };
+            prepared.fill(&call, &c, parts)?;
         }
+        if parts == Parts::Values
+            && !self.device.is_cpu()
+            && let Some(prepared) = slot.as_mut().and_then(Kept::note_refill)
+            && self.plan_refills(prepared, &call, &c).is_err()
+        {
+            // The result is complete, and later fills can do without an analysis.
+            Kept::release(slot, &self.device);
+        }
+        Ok(())
+    }
+
+    /// Plans from a pattern of its own, since nothing vouches for the caller's columns.
+    fn plan_refills(&self, prepared: &mut Prepared, call: &Call, c: &RawCsr) -> Result {
+        let RawPattern { rows, entries, index_type, offsets, .. } = c.pattern;
+        let offsets = self.duplicate(offsets, (rows + 1) * index_type.offset_bytes())?;
+        let columns = self.device.backend().allocate(entries * index_type.column_bytes())?;
+        let own = RawCsr {
+            pattern: RawPattern { offsets: offsets.address(), columns: columns.address(), ..c.pattern },
+            ..*c
+        };
+        // SAFETY: the analysis has just served this call, and the pattern's arrays are new and of its size.
+        Ok(unsafe { prepared.fill(call, &own, Parts::Columns).and_then(|()| prepared.plan_refills(call, &own)) }?)
     }
 
     /// Writes a sum of operands that are believed to be canonical, without waiting. If they are not, or C is not

@@ -139,6 +139,13 @@ impl Prepared {
         // SAFETY: the package vouches for the arrays, and that the counted index arrays are alive and unchanged.
         detached(py, || unsafe { self.inner.fill(&call, &c, parts) })
     }
+
+    fn plan_refills(&mut self, py: Python, offsets: usize, columns: usize) -> PyResult<()> {
+        let call = self.formula.call(self.device.get(), &[], self.wide);
+        let c = result(&call, [offsets, columns, 0].map(Address), self.inner.entries());
+        // SAFETY: as for a fill, which has written the columns.
+        detached(py, || unsafe { self.inner.plan_refills(&call, &c) })
+    }
 }
 
 /// A result's entries and multiplications.

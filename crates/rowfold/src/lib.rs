@@ -33,16 +33,16 @@ pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
 pub use nonzeros::{Coordinates, CountedCoordinates, CountedNonzeros, Nonzeros, nonzeros};
 pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
 pub use raw::{Op, Size};
-pub use rowfold_core::{Element, ElementType, bf16, f16};
 pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
     reference,
 };
+pub use rowfold_core::{Element, ElementType, bf16, f16};
 pub use rowfold_cpu::interruptible;
-pub use sampled::{AsPlaces, Places, Sampled, sampled};
 /// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
 #[cfg(feature = "gpu")]
 pub use rowfold_gpu as gpu;
+pub use sampled::{AsPlaces, Places, Sampled, sampled};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/sampled.md")]

@@ -13,6 +13,16 @@ pub trait Patterns {
     /// The arrays have the stated lengths on this device. They may hold anything.
     unsafe fn inspect(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>>;
 
+    /// The fingerprints that [`Self::inspect`] would give. A malformed pattern gives its error or just another
+    /// fingerprint, whichever is quicker.
+    ///
+    /// # Safety
+    /// As for [`Self::inspect`].
+    unsafe fn fingerprints(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<u64>> {
+        // SAFETY: passed on from the caller.
+        Ok(unsafe { self.inspect(patterns) }?.iter().map(|found| found.fingerprint).collect())
+    }
+
     /// A canonical copy of `op(matrix)`, with the same index types and base. Repeated columns are added in stored
     /// order, starting from the first. Null values give the pattern alone.
     ///

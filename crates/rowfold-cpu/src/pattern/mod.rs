@@ -15,12 +15,22 @@ impl Patterns for Cpu {
         let inspect = |&(operand, ref pattern): &(&'static str, RawPattern)| {
             with_index_types!(pattern.index_type, O, I => {
                 // SAFETY: the caller vouches for the arrays' lengths.
-                let (offsets, columns) =
-                    unsafe { (pattern.offsets.slice::<O>(pattern.rows + 1), pattern.columns.slice::<I>(pattern.entries)) };
+                let (offsets, columns) = unsafe { arrays::<O, I>(pattern) };
                 inspect::inspect(self, pattern, offsets, columns).map_err(|fault| Error::Pattern { operand, fault })
             })
         };
         patterns.iter().map(inspect).collect()
+    }
+
+    unsafe fn fingerprints(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<u64>> {
+        let fingerprint = |(_, pattern): &(&'static str, RawPattern)| {
+            with_index_types!(pattern.index_type, O, I => {
+                // SAFETY: the caller vouches for the arrays' lengths.
+                let (offsets, columns) = unsafe { arrays::<O, I>(pattern) };
+                inspect::fingerprint(self, offsets, columns)
+            })
+        };
+        Ok(patterns.iter().map(fingerprint).collect())
     }
 
     unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {
@@ -54,4 +64,11 @@ impl Patterns for Cpu {
         });
         Ok(())
     }
+}
+
+/// # Safety
+/// The pattern's arrays are on the host, and have these types and their stated lengths.
+unsafe fn arrays<O, I>(pattern: &RawPattern) -> (&[O], &[I]) {
+    // SAFETY: passed on from the caller.
+    unsafe { (pattern.offsets.slice(pattern.rows + 1), pattern.columns.slice(pattern.entries)) }
 }

@@ -79,6 +79,23 @@ fn arranged_copies_match_the_reference() {
 }
 
 #[test]
+fn inspection_sees_a_swap_on_either_side_of_a_block_boundary() {
+    for_seeds(8, |rng| {
+        let cpu = any_cpu(rng);
+        let inspect_shape = |shape: &[Vec<usize>]| {
+            let values = shape.iter().flatten().map(|_| 0.0f32).collect();
+            inspect(&cpu, &mut Stored::new(shape, 3, values, IndexType::Narrow, IndexBase::Zero)).unwrap()
+        };
+        let mut shape = vec![vec![0, 1, 2]; 9000];
+        let sorted = inspect_shape(&shape);
+        // Row 1365 holds entries 4095 to 4097.
+        shape[rng.choice([1365, 4095, 4096, 8999]).unwrap()].swap(rng.usize(..2), 2);
+        let swapped = inspect_shape(&shape);
+        assert!(sorted.canonical && !swapped.canonical && sorted.fingerprint != swapped.fingerprint);
+    });
+}
+
+#[test]
 fn inspection_sees_order_and_any_change_whatever_the_threads() {
     for_seeds(600, |rng| {
         let (cpu, (shape, cols)) = (any_cpu(rng), any_matrix(rng));
@@ -87,6 +104,8 @@ fn inspection_sees_order_and_any_change_whatever_the_threads() {
         let found = inspect(&cpu, &mut matrix).unwrap();
         assert_eq!(found.canonical, is_canonical(&shape));
         assert_eq!(inspect(&any_cpu(rng), &mut matrix), Ok(found));
+        // SAFETY: the matrix owns its arrays.
+        assert_eq!(unsafe { cpu.fingerprints(&[("A", matrix.raw().pattern)]) }, Ok(vec![found.fingerprint]));
 
         let pattern = matrix.raw().pattern;
         let (Integers::Wide(offsets), Integers::Narrow(columns)) = (&mut matrix.offsets, &mut matrix.columns) else {

@@ -107,6 +107,7 @@ impl<T: CubePrimitive> PtrExpand<T> {
 }
 
 #[cube]
+#[allow(dead_code, reason = "only the expansions of some are called")]
 impl<T: CubePrimitive> Ptr<T> {
     fn load(self) -> T {
         self.elements()[0]

@@ -88,7 +88,7 @@ impl Classes {
     }
 
     /// The same, for a launch that runs beside others. They share a processor only if they divide its memory alike.
-    pub fn beside(&self, grid: Grid) -> Grid {
+    fn beside(&self, grid: Grid) -> Grid {
         Grid { carve_out: Some(100), ..grid }
     }
 

@@ -35,6 +35,7 @@ class Plan:
         arrays = offsets, place.empty(self.entries, index), None
         self._result = Matrix(place, self.shape, arrays, self._dtype, index == "int64")
         self._prepared.fill((), (*self._result.pattern[4:6], 0), True)
+        self._prepared.plan_refills(*self._result.pattern[4:6])
         self._patterns = dict(zip(("A", "B", "out"), (*self._operands, self._result), strict=True))
         self._fingerprints = self._take_fingerprints(self._patterns)
 

@@ -3,7 +3,6 @@
 use super::call::NAMES;
 use super::{Address, Arranged, Buffer, Call, Op, Operand, RawPattern, Trust, convert_indices};
 use crate::{Error, IndexType, Result};
-use rowfold_core::backend::Inspection;
 
 /// What a copy of an operand holds besides its pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +53,8 @@ impl Inputs {
     /// The call passed [`Call::shape`]. Its arrays have their stated lengths and deserve the stated trust.
     pub(super) unsafe fn new(call: &Call, keep: Keep) -> Result<Self> {
         // SAFETY: passed on from the caller.
-        let found = unsafe { inspect(call, |_, operand| operand.trust == Trust::Unchecked) }?;
+        let inspect = |batch: &Batch| unsafe { call.device().backend().inspect(batch) };
+        let found = examine(call, |_, operand| operand.trust == Trust::Unchecked, inspect)?;
         let mut operands = [None::<Operand>; 3];
         let mut inputs = Self([None, None, None]);
         for (number, given) in call.operands().enumerate() {
@@ -183,8 +183,8 @@ impl Inputs {
     pub(super) unsafe fn fingerprints_match(&self, call: &Call) -> Result<bool> {
         let kept = self.0.each_ref().map(|input| input.as_ref().and_then(|input| input.fingerprint));
         // SAFETY: passed on from the caller.
-        let found = unsafe { inspect(call, |number, _| kept[number].is_some()) }?;
-        Ok(kept == found.map(|found| found.map(|found| found.fingerprint)))
+        let fingerprints = |batch: &Batch| unsafe { call.device().backend().fingerprints(batch) };
+        Ok(kept == examine(call, |number, _| kept[number].is_some(), fingerprints)?)
     }
 }
 
@@ -206,11 +206,15 @@ fn is_ready(operand: &Operand) -> bool {
     operand.op == Op::Plain && operand.trust == Trust::Canonical
 }
 
-/// Inspects the wanted operands in one batch, and each pattern once.
-///
-/// # Safety
-/// The call's arrays have their stated lengths.
-unsafe fn inspect(call: &Call, wanted: impl Fn(usize, &Operand) -> bool) -> Result<[Option<Inspection>; 3]> {
+/// Patterns, with their operands' names.
+type Batch = [(&'static str, RawPattern)];
+
+/// What `look` finds of each wanted operand. It is given one batch, with each pattern once.
+fn examine<T: Copy>(
+    call: &Call,
+    wanted: impl Fn(usize, &Operand) -> bool,
+    look: impl FnOnce(&Batch) -> Result<Vec<T>>,
+) -> Result<[Option<T>; 3]> {
     let mut batch: Vec<(&'static str, RawPattern)> = Vec::new();
     let mut places = [None; 3];
     for (number, operand) in call.operands().enumerate().filter(|&(number, operand)| wanted(number, operand)) {
@@ -223,8 +227,7 @@ unsafe fn inspect(call: &Call, wanted: impl Fn(usize, &Operand) -> bool) -> Resu
     if batch.is_empty() {
         return Ok([None; 3]);
     }
-    // SAFETY: passed on from the caller.
-    let found = unsafe { call.device().backend().inspect(&batch) }?;
+    let found = look(&batch)?;
     Ok(places.map(|place| place.map(|place| found[place])))
 }
 

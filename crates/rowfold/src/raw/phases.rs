@@ -188,7 +188,8 @@ impl Prepared {
     }
 
     /// Whether this count serves `call`: the same formula, card, types and sizes, and for each operand that was
-    /// counted unchecked, the same fingerprint. Taking fingerprints waits, and reports malformed arrays.
+    /// counted unchecked, the same fingerprint. Taking fingerprints waits. Malformed arrays never match, and may give
+    /// their error.
     ///
     /// # Safety
     /// The operands' arrays have their stated lengths on their device.

@@ -236,11 +236,13 @@ fn products_of_any_width_match_the_reference() {
 
 #[test]
 fn products_with_rows_of_several_runs_match_the_reference() {
-    for_each_seed(12, |device, rng, types, _| {
+    for_each_seed(12, |device, rng, types, size| {
         let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, 50_000_000][rng.usize(..4)]);
         let mut a = Sample::new(rng, Layout::Uniform(3), 4, k);
         (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
-        let b = Sample::new(rng, Layout::Uniform(2), k, n);
+        let mut b = Sample::new(rng, Layout::Uniform(2), k, n);
+        // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
+        b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > size).for_each(Vec::clear);
         check_product(device, types, &Case::product(rng, a, b));
     });
 }

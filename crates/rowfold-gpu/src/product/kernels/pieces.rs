@@ -4,7 +4,6 @@
 //! The price is the lanes that a segment's last piece leaves idle, so groups are about as wide as a segment is long.
 
 use super::segments::{Segments, Staged};
-use super::turns::NO_SEGMENT;
 use crate::jit::{Ptr, Types, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::lower_bound;
@@ -84,12 +83,6 @@ impl Pieces {
             segment: about >> LENGTH_BITS,
             position: piece.extract(0usize) + select(live, place, 0u32) as usize,
         }
-    }
-
-    /// This thread's product in a step of the round: its segment or [`NO_SEGMENT`], and its position in B.
-    pub fn product(self, step: u32, group_bits: u32) -> (u32, usize) {
-        let item = self.item(step, group_bits);
-        (select(item.live, item.segment, NO_SEGMENT), item.position)
     }
 
     /// The last segment that a step reaches.
