@@ -82,7 +82,7 @@ fn arranged_copies_match_the_reference() {
 fn inspection_sees_a_swap_on_either_side_of_a_block_boundary() {
     for_seeds(8, |rng| {
         let cpu = any_cpu(rng);
-        let inspect_shape = |shape: &[Vec<usize>]| {
+        let inspect_shape = |shape: &Shape| {
             let values = shape.iter().flatten().map(|_| 0.0f32).collect();
             inspect(&cpu, &mut Stored::new(shape, 3, values, IndexType::Narrow, IndexBase::Zero)).unwrap()
         };

@@ -1,7 +1,7 @@
 //! A copyable pointer into global or shared memory.
 
-// CubeCL's intrinsics leave the parameters of the host-side function unused.
-#![allow(unused_variables)]
+// Kernels call these methods' expansions, which leaves some host-side functions and parameters unused.
+#![allow(dead_code, unused_variables)]
 
 use super::{Argument, Arguments, Declaration};
 use cubecl::prelude::*;
@@ -107,7 +107,6 @@ impl<T: CubePrimitive> PtrExpand<T> {
 }
 
 #[cube]
-#[allow(dead_code, reason = "only the expansions of some are called")]
 impl<T: CubePrimitive> Ptr<T> {
     fn load(self) -> T {
         self.elements()[0]
