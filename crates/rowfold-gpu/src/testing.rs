@@ -8,9 +8,16 @@ use rowfold_core::reference::Matrix;
 use rowfold_core::{IndexBase, IndexType, ValueType};
 
 /// The emulator at both plane widths, and the first real card of each maker that has one here.
+/// `ROWFOLD_TEST_DEVICES` names the kinds that are wanted, if not all are.
 pub fn gpus() -> Vec<Gpu> {
-    let emulators = [32, 64].map(|lanes| Gpu::emulator(lanes).unwrap());
-    emulators.into_iter().chain(Gpu::cuda(0)).chain(Gpu::hip(0)).collect()
+    let kinds = std::env::var("ROWFOLD_TEST_DEVICES").unwrap_or("emulator,cuda,hip".into());
+    let open = |kind: &str| match kind.trim() {
+        "emulator" => Vec::from([32, 64].map(|lanes| Gpu::emulator(lanes).unwrap())),
+        "cuda" => Vec::from_iter(Gpu::cuda(0)),
+        "hip" => Vec::from_iter(Gpu::hip(0)),
+        _ => Vec::new(),
+    };
+    kinds.split(',').flat_map(open).collect()
 }
 
 /// A copy of `data` on the card.
