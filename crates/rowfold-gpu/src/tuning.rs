@@ -97,6 +97,8 @@ tuning! {
 
     /// The most blocks in a launch over a list; beyond that, blocks loop, which costs less than starting more.
     most_blocks: 1 << 15, shrunk 3;
+    /// The most blocks in one launch of the sampled product, whose blocks take one task each.
+    sampled_launch_blocks: 1 << 21, shrunk 3;
     /// Threads that fill values on one processor, which leaves each 64 registers.
     processor_threads: 1024, shrunk 1024;
     /// Threads that count on one processor.

@@ -201,11 +201,11 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
     let blocks = tasks.count.max(places.unchecked.div_ceil(threads * OFFSETS_PER_THREAD));
     let shared = dots::shared_elements(tasks, step, listing) * types.index.offset_bytes();
     let launch = |first: usize| {
-        let grid = Grid::new((blocks - first).min(tuning.most_blocks), threads).shared(shared);
+        let grid = Grid::new((blocks - first).min(tuning.sampled_launch_blocks), threads).shared(shared);
         let grid = Grid { hints: Hints { processor_threads, short_loops: true }, ..grid };
         let places = Places { unchecked: if first == 0 { places.unchecked } else { 0 }, ..places };
         let tasks = Tasks { first, ..tasks };
         launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))
     };
-    (0..blocks).step_by(tuning.most_blocks).map(launch).collect()
+    (0..blocks).step_by(tuning.sampled_launch_blocks).map(launch).collect()
 }
