@@ -6,7 +6,7 @@ use crate::suite::{Case, Stored};
 use crate::timing::{self, Measurement};
 use anyhow::{Context, Result};
 use rowfold::raw::{Address, DenseCall, IndexArray, RawCsr, Total};
-use rowfold::{Csr, Dense, DenseView, Device, Order, nonzeros};
+use rowfold::{Csr, CsrView, Dense, DenseView, Device, Op, Order, nonzeros};
 use serde::{Deserialize, Serialize};
 
 /// The column for the time that no count can beat.
@@ -131,9 +131,25 @@ impl Work {
         unsafe { self.check_counts(ms, device, buffer.raw().address, total.unwrap_or_default() as usize) }
     }
 
+    /// Checks a result whose rows may be in any order, as cuSPARSE leaves them.
+    ///
+    /// # Safety
+    /// As for [`Self::check_matrix`].
+    pub unsafe fn check_unsorted(&self, ms: f64, device: &Device, c: &RawCsr) -> Result<Measurement> {
+        let RawCsr { pattern, values, .. } = c;
+        let (offsets, columns) = (pattern.offsets.pointer::<i32>(), pattern.columns.pointer::<i32>());
+        let arrays = (offsets.cast_const(), columns.cast_const(), values.pointer::<f32>().cast_const());
+        let shape = (pattern.rows, pattern.cols);
+        // SAFETY: the caller vouches for `c`.
+        let view = unsafe { CsrView::from_device(device, shape, pattern.base, pattern.entries, arrays) }?;
+        let sorted = view.op(Op::Plain).to_csr()?;
+        // SAFETY: the copy is owned here, on the same device and with the same types.
+        unsafe { self.check_matrix(ms, device, &sorted.raw()) }
+    }
+
     /// # Safety
     /// `c` is on `device`, with f32 values and 32-bit indices.
-    pub unsafe fn check_matrix(&self, ms: f64, device: &Device, c: &RawCsr) -> Result<Measurement> {
+    unsafe fn check_matrix(&self, ms: f64, device: &Device, c: &RawCsr) -> Result<Measurement> {
         // SAFETY: the expected matrix is owned here, on the host, and the caller vouches for `c`.
         let wrong = unsafe { check::compare(device.backend(), c, Host::new(self.expected.raw()), Agreement::Bits) }?;
         Ok(Measurement { ms, entries: c.pattern.entries, wrong, ..Measurement::default() })
@@ -177,4 +193,28 @@ fn generate(device: &Device, len: usize) -> Result<Generated> {
     };
     let elements = Dense::new((1, len), Order::RowMajor, (0..len).map(&mut element).collect())?;
     Ok((elements.to(device)?, nonzeros))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peers_rows_may_be_in_any_order_but_must_hold_the_right_entries() {
+        let cpu = Device::cpu();
+        let row =
+            |columns: [i32; 2], values: [f32; 2]| Csr::<f32>::new((1, 3), vec![0, 2], columns.into(), values.into());
+        let work = Work {
+            elements: Dense::new((1, 3), Order::RowMajor, vec![1.0, 0.0, 2.0]).unwrap(),
+            nonzeros: vec![(0, 1.0), (2, 2.0)],
+            spec: Spec { shape: (1, 3), row_major: true, task: Task::Csr },
+            expected: row([0, 2], [1.0, 2.0]).unwrap(),
+            runs: 1,
+        };
+        // SAFETY: the matrix is on the CPU, and has the right types.
+        let fault = |c: Csr<f32>| unsafe { work.check_unsorted(1.0, &cpu, &c.raw()) }.unwrap().wrong;
+        assert_eq!(fault(row([2, 0], [2.0, 1.0]).unwrap()), None);
+        assert!(fault(row([2, 0], [1.0, 2.0]).unwrap()).is_some());
+        assert!(fault(row([1, 0], [2.0, 1.0]).unwrap()).is_some());
+    }
 }

@@ -26,7 +26,7 @@ impl Cusparse {
         let measurement = if work.spec.task == Task::Csr {
             let (ms, c) = timing::median(work.runs, || self.compress(work))?;
             // SAFETY: the result is on the first GPU, and has these types.
-            unsafe { work.check_matrix(ms, device, &c.raw) }
+            unsafe { work.check_unsorted(ms, device, &c.raw) }
         } else {
             let counts = Address::of(arena.take(4 * work.spec.shape.0.max(work.spec.shape.1))?);
             let (ms, total) = timing::median(work.runs, || self.count(work, counts))?;
