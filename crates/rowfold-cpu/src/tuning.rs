@@ -94,6 +94,10 @@ pub struct Tuning {
     pub pack_density: usize,
     /// A fill uses the packed B only from this density: below, it does better to mark while it adds.
     pub fill_pack_density: usize,
+    /// A transpose of up to this many entries stays in the last-level cache.
+    pub scattered_entries: usize,
+    /// In a larger one, neighbouring entries this many columns apart are written to places that miss it.
+    pub scattered_span: usize,
 }
 
 impl Tuning {
@@ -120,5 +124,7 @@ impl Tuning {
         pack_reuse: 6,
         pack_density: 2,
         fill_pack_density: 4,
+        scattered_entries: 1 << 20,
+        scattered_span: 1 << 16,
     };
 }

@@ -35,7 +35,7 @@ pub unsafe fn arrange<O: Index, I: Index>(
                 None => transposition.place::<O, ()>(cpu, ordered.columns, ordered.columns, |_| ()),
                 Some(values) => with_value_type!(matrix.value_type, T => {
                     let source = matrix.values.slice::<T>(entries);
-                    transposition.place::<O, T>(cpu, ordered.columns, values.address(), |at| apply(op, source[at]))
+                    transposition.place::<O, T>(cpu, ordered.columns, values.address(), move |at| apply(op, source[at]))
                 }),
             }
         }

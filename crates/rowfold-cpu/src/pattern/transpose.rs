@@ -6,7 +6,7 @@
 use crate::Cpu;
 use crate::device::share;
 use crate::memory::{allocate, tabulate};
-use crate::simd::prefetch;
+use crate::simd::{prefetch, with_simd};
 use crate::team::lock;
 use crate::tuning::LOOKAHEAD;
 use crate::view::{Rows, part_mut};
@@ -18,6 +18,8 @@ use std::sync::Mutex;
 
 /// The counters may outnumber the entries by this much before fewer threads do better.
 const COUNTERS_PER_ENTRY: usize = 4;
+/// The consecutive entries by which scatter is judged: several rows of most matrices.
+const SAMPLED_ENTRIES: usize = 256;
 
 /// Some rows, and a counter for each stored column in `columns`.
 struct Band {
@@ -50,12 +52,58 @@ impl Band {
         let (first, counters) = unsafe { self.counters(columns) };
         counters.iter_mut().zip(array.get_mut(first.wrapping_sub(columns.start)..).unwrap_or_default())
     }
+
+    /// Moves the band's entries to the places that its counters name.
+    ///
+    /// # Safety
+    /// As for [`Transposition::place`], and nothing else uses the counters meanwhile.
+    unsafe fn place<const PREFETCH: bool, O: Index, I: Index, P>(
+        &self,
+        matrix: Rows<I>,
+        (columns, payloads): (*mut I, *mut P),
+        payload: impl Fn(usize) -> P,
+    ) {
+        let counters = self.counters.address().pointer::<O>().wrapping_sub(self.columns.start);
+        let stored = &matrix.columns[..matrix.start(self.rows.end)];
+        for row in self.rows.clone() {
+            let ((start, in_row), column) = (matrix.entries(row), I::from_usize(row + matrix.base));
+            for (position, j) in (start..).zip(in_row) {
+                // SAFETY: each of the band's columns has a counter, and the counts give each entry a place of its own.
+                unsafe {
+                    if PREFETCH && let Some(ahead) = stored.get(position + LOOKAHEAD) {
+                        let place = counters.wrapping_add(ahead.to_usize()).read().to_usize();
+                        prefetch(columns.wrapping_add(place));
+                        prefetch(payloads.wrapping_add(place));
+                    }
+                    let counter = counters.wrapping_add(j.to_usize());
+                    let place = counter.read().to_usize();
+                    counter.write(O::from_usize(place + 1));
+                    columns.add(place).write(column);
+                    payloads.add(place).write(payload(position));
+                }
+            }
+        }
+    }
 }
 
 /// A transpose whose offsets are known, and whose entries are still to be placed.
 pub struct Transposition<'a, I> {
     matrix: Rows<'a, I>,
     bands: Vec<Band>,
+}
+
+#[inline(always)]
+fn extremes<I: Index>(columns: &[I]) -> (I, I) {
+    columns.iter().fold((I::MAX, I::default()), |(low, high), &j| (low.min(j), high.max(j)))
+}
+
+/// Whether the entries' places are likely to miss the caches. Otherwise asking for them early only costs time.
+fn is_scattered<I: Index>(cpu: &Cpu, columns: &[I]) -> bool {
+    columns.len() > cpu.tuning.scattered_entries && {
+        let middle = &columns[columns.len() / 2..];
+        let (low, high) = extremes(&middle[..middle.len().min(SAMPLED_ENTRIES)]);
+        high.to_usize() - low.to_usize() >= cpu.tuning.scattered_span
+    }
 }
 
 fn cut_into_bands<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, cols: usize) -> Result<Vec<Band>> {
@@ -65,7 +113,7 @@ fn cut_into_bands<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, cols: usize) 
         cpu.for_each(parts, parts, &|_, part| {
             let rows = matrix.part(part, parts);
             let columns = &matrix.columns[matrix.start(rows.start)..matrix.start(rows.end)];
-            let (low, high) = columns.iter().fold((I::MAX, I::default()), |(low, high), &j| (low.min(j), high.max(j)));
+            let (low, high) = with_simd!(cpu.level, simd => extremes(columns));
             lock(&spans)[part] = low.to_usize()..high.to_usize() + 1;
         });
     }
@@ -156,28 +204,17 @@ impl<'a, I: Index> Transposition<'a, I> {
         cpu: &Cpu,
         columns: Address,
         payloads: Address,
-        payload: impl Fn(usize) -> P + Sync,
+        payload: impl Fn(usize) -> P + Sync + Copy,
     ) {
+        let is_scattered = is_scattered(cpu, self.matrix.columns);
         cpu.for_each(self.bands.len(), self.bands.len(), &|_, band| {
-            let (matrix, band) = (self.matrix, &self.bands[band]);
-            let (columns, payloads) = (columns.pointer::<I>(), payloads.pointer::<P>());
-            // SAFETY: each band is one task.
-            let (first, places) = unsafe { band.counters::<O>(&band.columns) };
-            let stored = &matrix.columns[..matrix.start(band.rows.end)];
-            for row in band.rows.clone() {
-                for position in matrix.range(row) {
-                    if let Some(ahead) = stored.get(position + LOOKAHEAD) {
-                        let place = places[ahead.to_usize() - first].to_usize();
-                        prefetch(columns.wrapping_add(place));
-                        prefetch(payloads.wrapping_add(place));
-                    }
-                    let next = &mut places[stored[position].to_usize() - first];
-                    let place = std::mem::replace(next, O::from_usize(next.to_usize() + 1)).to_usize();
-                    // SAFETY: the counts give each entry a place of its own.
-                    unsafe {
-                        columns.add(place).write(I::from_usize(row + matrix.base));
-                        payloads.add(place).write(payload(position));
-                    }
+            let (band, to) = (&self.bands[band], (columns.pointer::<I>(), payloads.pointer::<P>()));
+            // SAFETY: each band is one task, and the caller's promises are passed on.
+            unsafe {
+                if is_scattered {
+                    band.place::<true, O, I, P>(self.matrix, to, payload)
+                } else {
+                    band.place::<false, O, I, P>(self.matrix, to, payload)
                 }
             }
         });

@@ -33,6 +33,8 @@ const SMALL: Tuning = Tuning {
     pack_density: 1,
     fill_pack_density: 2,
     copied_after: 1,
+    scattered_entries: 4,
+    scattered_span: 4,
     ..Tuning::MEASURED
 };
 
