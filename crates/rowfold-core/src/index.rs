@@ -1,5 +1,6 @@
 //! The integer types of offsets and columns.
 
+use crate::{Error, Result};
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
 
@@ -49,6 +50,12 @@ impl IndexType {
     /// The most entries whose last offset still fits.
     pub const fn max_entries(self, base: IndexBase) -> u64 {
         largest_signed(self.offset_bytes()) - base.get() as u64
+    }
+
+    /// Checks that the offsets can hold `entries`.
+    pub fn check_entries(self, base: IndexBase, entries: u64) -> Result<()> {
+        let limit = self.max_entries(base);
+        if entries > limit { Err(Error::Overflow { entries, limit }) } else { Ok(()) }
     }
 
     /// The most rows or columns. A transpose turns rows into columns, so one limit serves both.

@@ -168,7 +168,7 @@ fn by_rows<T: Value, O: Offset<I>, I: Index>(
     seed: u64,
     fill: impl Fn(usize, &mut Rng, &mut [I], &mut [T]) + Sync,
 ) -> Result<Csr<T, O, I>> {
-    let (most, limit) = (O::TYPE.max_dimension(), O::TYPE.max_entries(IndexBase::Zero));
+    let most = O::TYPE.max_dimension();
     if rows.max(cols) as u64 > most {
         return Err(Error::Argument(format!("the matrix would have more than {most} rows or columns")));
     }
@@ -179,9 +179,7 @@ fn by_rows<T: Value, O: Offset<I>, I: Index>(
             slot.to_usize() as u64
         };
         let entries = offsets[1..].par_iter_mut().enumerate().map(measure).reduce(|| 0, u64::saturating_add);
-        if entries > limit {
-            return Err(Error::Overflow { entries, limit });
-        }
+        O::TYPE.check_entries(IndexBase::Zero, entries)?;
         let (mut columns, mut values) = (zeroed::<I>(entries as usize)?, zeroed::<T>(entries as usize)?);
         for row in 0..rows {
             offsets[row + 1] = O::from_usize(offsets[row].to_usize() + offsets[row + 1].to_usize());
@@ -202,7 +200,7 @@ fn by_rows<T: Value, O: Offset<I>, I: Index>(
                 fill(row, &mut random, &mut columns[start..end], &mut values[start..end]);
             }
         });
-        Ok((columns, values))
+        Ok::<_, Error>((columns, values))
     })?;
     Csr::new_on(device, shape, IndexBase::Zero, offsets, columns, values)
 }

@@ -80,8 +80,7 @@ pub struct SparseLayout {
 impl SparseLayout {
     /// Checks that the offsets can hold `entries`.
     pub fn check_entries(&self, entries: u64) -> Result<()> {
-        let limit = self.index_type.max_entries(self.base);
-        if entries > limit { Err(Error::Overflow { entries, limit }) } else { Ok(()) }
+        self.index_type.check_entries(self.base, entries)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::team::lock;
 use crate::view::{Offsets, Rows, part_mut};
 use rowfold_core::backend::{Buffer, Counted, ProductFill, ProductPatterns};
 use rowfold_core::raw::RawOffsets;
-use rowfold_core::{Error, Index, Result, Value, ValueType};
+use rowfold_core::{Index, Result, Value, ValueType};
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -99,10 +99,7 @@ pub unsafe fn count<I: Index>(
     let (Some(offsets), Some(ends)) = (offsets, ends) else {
         return Ok(Counted { entries, analysis: Box::new(()), scratch_bytes: shared_bytes + count_bytes });
     };
-    let limit = index_type.max_entries(offsets.base);
-    if entries > limit {
-        return Err(Error::Overflow { entries, limit });
-    }
+    index_type.check_entries(offsets.base, entries)?;
     // SAFETY: there is room for one offset more than A has rows, and each row belongs to one chunk.
     unsafe {
         ends.set(0, offsets.base.get());

@@ -19,7 +19,7 @@ use merge::{Ends, Terms};
 use play::Player;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Sum, SumFill, SumPatterns};
 use rowfold_core::raw::RawOffsets;
-use rowfold_core::{Error, Index, Result};
+use rowfold_core::{Index, Result};
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -126,10 +126,7 @@ unsafe fn count<I: Index>(cpu: &Cpu, patterns: &SumPatterns, offsets: Option<Raw
         entries = task.end;
     }
     if let Some((RawOffsets { base, .. }, ends)) = offsets.zip(ends) {
-        let limit = a.index_type.max_entries(base);
-        if entries as u64 > limit {
-            return Err(Error::Overflow { entries: entries as u64, limit });
-        }
+        a.index_type.check_entries(base, entries as u64)?;
         // SAFETY: there is room for one offset more than there are rows, and each row belongs to one task.
         unsafe {
             ends.set(0, base.get());

@@ -16,7 +16,7 @@ use crate::kernels::scan::{Chain, Report, Scan};
 use crate::scratch::{Carving, Spare};
 use rowfold_core::backend::{Buffer, Counted, Memory, ProductPatterns};
 use rowfold_core::raw::{Address, RawOffsets, RawPattern};
-use rowfold_core::{Error, IndexBase, Result, ValueType};
+use rowfold_core::{IndexBase, Result, ValueType};
 
 const COUNTER_BYTES: usize = 8 * CLASSES * COUNTERS;
 /// There are fewer classes than counters. The last tells the repeated rows after the survey, and the widest plane of
@@ -39,9 +39,8 @@ pub unsafe fn count(
         count.survey(patterns)?;
         count.count_rows(offsets.is_some())?
     };
-    let limit = offsets.map_or(u64::MAX, |offsets| patterns.a.index_type.max_entries(offsets.base));
-    if entries > limit {
-        return Err(Error::Overflow { entries, limit });
+    if let Some(offsets) = offsets {
+        patterns.a.index_type.check_entries(offsets.base, entries)?;
     }
     let scratch_bytes = count.sorted.buffers.iter().map(Buffer::bytes).sum();
     Ok(Counted { entries, analysis: Box::new(count.sorted), scratch_bytes })

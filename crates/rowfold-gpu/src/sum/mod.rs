@@ -78,9 +78,8 @@ impl Sum for Gpu {
         }
         let [entries, ..] = mailbox.wait()?;
         lease.into_iter().for_each(Lease::finish);
-        let limit = offsets.map_or(u64::MAX, |offsets| index_type.max_entries(offsets.base));
-        if entries > limit {
-            return Err(Error::Overflow { entries, limit });
+        if let Some(offsets) = offsets {
+            index_type.check_entries(offsets.base, entries)?;
         }
         let merged = Merged { words, len: words_for(entries as usize), _memory: memory };
         Ok(Counted { entries, analysis: Box::new(merged), scratch_bytes: carving.bytes() })
