@@ -11,6 +11,7 @@ pub mod error;
 pub mod index;
 pub mod raw;
 pub mod reference;
+pub mod semiring;
 pub mod value;
 
 pub use dense::{Element, ElementType, RawDense};
@@ -18,4 +19,5 @@ pub use error::{Error, PatternFault, Result};
 pub use half::{bf16, f16};
 pub use index::{Index, IndexBase, IndexType, Offset};
 pub use num_complex::{Complex, Complex32, Complex64};
+pub use semiring::Semiring;
 pub use value::{RUN_LENGTH, Value, ValueType};

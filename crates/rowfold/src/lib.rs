@@ -34,8 +34,8 @@ pub use nonzeros::{Coordinates, CountedCoordinates, CountedNonzeros, Nonzeros, n
 pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
 pub use raw::{Op, Size};
 pub use rowfold_core::{
-    Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Value, ValueType,
-    reference,
+    Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Semiring, Value,
+    ValueType, reference,
 };
 pub use rowfold_core::{Element, ElementType, bf16, f16};
 pub use rowfold_cpu::interruptible;

@@ -7,6 +7,7 @@
 //! of each row strictly ascend. The `rowfold` crate checks shapes and makes operands canonical, so that
 //! back ends never do either by themselves.
 
+mod guards;
 mod memory;
 mod nonzeros;
 mod pattern;
@@ -14,10 +15,11 @@ mod product;
 mod sampled;
 mod sum;
 
+pub use guards::{Guarded, Guards, OnChange};
 pub use memory::{Buffer, Memory, Release};
 pub use nonzeros::{Nonzeros, SparseEntries, SparseLayout, Total, default_survey_budget, wrong_count};
 pub use pattern::{Arranged, IndexArray, Inspection, Patterns, ValueMap, find_fault};
-pub use product::{Product, ProductFill, ProductPatterns};
+pub use product::{Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 pub use sampled::{Batches, Format, RawFactor, RawPlaces, Sampled, Sampling};
 pub use sum::{Sum, SumFill, SumPatterns};
 

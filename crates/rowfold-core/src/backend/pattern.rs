@@ -1,6 +1,6 @@
 //! Checking patterns and making them canonical.
 
-use super::Buffer;
+use super::{Buffer, Guards};
 use crate::raw::{Address, Op, RawCsr, RawPattern};
 use crate::{Index, PatternFault, Result};
 
@@ -21,6 +21,11 @@ pub trait Patterns {
     unsafe fn fingerprints(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<u64>> {
         // SAFETY: passed on from the caller.
         Ok(unsafe { self.inspect(patterns) }?.iter().map(|found| found.fingerprint).collect())
+    }
+
+    /// The checks that need no wait of their own, if waiting costs this device anything.
+    fn guards(&self) -> Option<&dyn Guards> {
+        None
     }
 
     /// A canonical copy of `op(matrix)`, with the same index types and base. Repeated columns are added in stored

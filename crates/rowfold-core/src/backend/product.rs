@@ -1,8 +1,8 @@
-//! C = α·A·B + β·D.
+//! C = α·A·B + β·D, whole or in part.
 
 use super::{Analysis, Counted};
 use crate::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern, Scalar};
-use crate::{Result, ValueType};
+use crate::{Result, Semiring, ValueType};
 
 /// The sparse product, in phases.
 pub trait Product {
@@ -25,6 +25,7 @@ pub trait Product {
 
     /// Writes C's columns, values or both. Never waits, and a fill of values alone never allocates.
     /// Whatever C's offsets and columns hold, nothing outside C's `entries` is written.
+    /// A fill of values alone is given no masks: C's columns stand for them.
     ///
     /// # Safety
     /// `analysis` came from a count on this device, for patterns equal to these and for C's value type.
@@ -47,7 +48,27 @@ pub trait Product {
         Ok(())
     }
 
-    /// The number of multiplications in A·B. Waits.
+    /// As [`Self::count_product`], for the entries that `selection` keeps. So it reads values, and computes them all.
+    ///
+    /// The analysis holds kept entries as far as the budget allows, and the fill computes the others again.
+    ///
+    /// # Safety
+    /// As for [`Self::count_product`]. The values are real, and on this device.
+    unsafe fn count_selected(
+        &self,
+        terms: &ProductTerms,
+        selection: Selection,
+        offsets: Option<RawOffsets>,
+        budget: usize,
+    ) -> Result<Counted>;
+
+    /// Writes C's columns, values or both after [`Self::count_selected`]. It may wait, and allocate within that budget.
+    ///
+    /// # Safety
+    /// As for [`Self::fill_product`], with terms whose masks, values and scalars are also the counted ones.
+    unsafe fn fill_selected(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()>;
+
+    /// The number of multiplications in A·B, whatever the masks. Waits.
     ///
     /// # Safety
     /// As for [`Self::count_product`].
@@ -63,22 +84,40 @@ pub struct ProductPatterns {
     pub b: RawPattern,
     /// The matrix that is added.
     pub d: Option<RawPattern>,
+    /// Of C's shape. C has no entry outside it.
+    pub mask: Option<RawPattern>,
+    /// Of C's shape. C has no entry inside it.
+    pub exclude: Option<RawPattern>,
 }
 
 impl ProductPatterns {
+    /// Those of A·B.
+    pub fn of(a: RawPattern, b: RawPattern) -> Self {
+        Self { a, b, d: None, mask: None, exclude: None }
+    }
+
+    /// Whether there is a mask of either kind.
+    pub fn is_masked(&self) -> bool {
+        self.mask.is_some() || self.exclude.is_some()
+    }
+
     /// The scratch budget of a caller who sets none: twice the inputs, 200 bytes a row of A and B, and 64 MB.
     pub fn default_budget(&self, value_type: ValueType) -> usize {
-        let inputs = [Some(self.a), Some(self.b), self.d].into_iter().flatten();
+        let inputs = [Some(self.a), Some(self.b), self.d, self.mask, self.exclude].into_iter().flatten();
         let bytes: usize = inputs.map(|input| input.bytes() + input.entries * value_type.bytes()).sum();
         2 * bytes + 200 * (self.a.rows + self.b.rows) + 64_000_000
     }
 }
 
-/// The arguments of a fill. All values have C's type; those under a zero scalar take no part, and may be null.
+/// All that decides C's values. Those of a term under a zero scalar take no part, and may be null.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ProductFill {
+pub struct ProductTerms {
     /// The operands' patterns.
     pub patterns: ProductPatterns,
+    /// The type of all values and scalars. It is real if the semiring [needs an order](Semiring::needs_order).
+    pub value_type: ValueType,
+    /// How A·B is folded.
+    pub semiring: Semiring,
     /// Scales A·B.
     pub alpha: Scalar,
     /// A's values.
@@ -89,8 +128,32 @@ pub struct ProductFill {
     pub beta: Scalar,
     /// D's values, if there is one.
     pub d_values: Address,
+}
+
+/// The arguments of a fill.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ProductFill {
+    /// What to compute.
+    pub terms: ProductTerms,
     /// The result, with the offsets that the count wrote.
     pub c: RawCsr,
     /// Which of its arrays to write.
     pub parts: Parts,
+}
+
+/// Which of a row's finished entries are kept, by their values.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// Only those strictly greater than this, once it is rounded to the values' type. It is not NaN.
+    pub above: Option<f64>,
+    /// Of those, only this many, at least 1, of the largest. Ties go to the lower column, −0 ties with +0, and NaN
+    /// comes last.
+    pub top_k: Option<usize>,
+}
+
+impl Selection {
+    /// Whether it may drop anything.
+    pub fn is_set(&self) -> bool {
+        self.above.is_some() || self.top_k.is_some()
+    }
 }

@@ -1,12 +1,13 @@
 //! A plain serial version of each operation. Every back end is tested against it, bit for bit.
 
+mod kept;
 mod nonzeros;
 mod product;
 mod sampled;
 mod sum;
 
 pub use nonzeros::nonzeros;
-pub use product::{product, product_row};
+pub use product::{product, product_over, product_row};
 pub use sampled::sampled_entry;
 pub use sum::sum;
 

@@ -1,14 +1,25 @@
 //! C = α·A·B + β·D.
 
 use super::{Matrix, Row, add_term};
-use crate::{RUN_LENGTH, Value};
+use crate::{RUN_LENGTH, Semiring, Value};
 
 /// C = α·A·B + β·D, where `addend` is (β, D).
 pub fn product<T: Value>(alpha: T, a: &Matrix<T>, b: &Matrix<T>, addend: Option<(T, &Matrix<T>)>) -> Matrix<T> {
+    product_over(Semiring::PlusTimes, alpha, a, b, addend)
+}
+
+/// The same, with A·B folded over any semiring.
+pub fn product_over<T: Value>(
+    semiring: Semiring,
+    alpha: T,
+    a: &Matrix<T>,
+    b: &Matrix<T>,
+    addend: Option<(T, &Matrix<T>)>,
+) -> Matrix<T> {
     let row = |(i, a_row): (usize, &Row<T>)| {
         let a_row: Vec<_> = a_row.iter().map(|(&k, &value)| (k, value)).collect();
         let mut c_row = Row::new();
-        add_term(&mut c_row, alpha, &product_row(&a_row, |k| b.rows[k].iter().map(|(&j, &value)| (j, value))));
+        add_term(&mut c_row, alpha, &fold_row(semiring, &a_row, |k| b.rows[k].iter().map(|(&j, &value)| (j, value))));
         if let Some((beta, d)) = addend {
             add_term(&mut c_row, beta, &d.rows[i]);
         }
@@ -22,12 +33,19 @@ pub fn product_row<T: Value, R>(a_row: &[(usize, T)], b_row: impl Fn(usize) -> R
 where
     R: IntoIterator<Item = (usize, T)>,
 {
+    fold_row(Semiring::PlusTimes, a_row, b_row)
+}
+
+fn fold_row<T: Value, R>(semiring: Semiring, a_row: &[(usize, T)], b_row: impl Fn(usize) -> R) -> Row<T>
+where
+    R: IntoIterator<Item = (usize, T)>,
+{
     let fold = |run: &[(usize, T)]| {
         let mut sums = Row::new();
         for &(k, a) in run {
             for (j, b) in b_row(k) {
-                let sum = sums.entry(j).or_insert(T::ZERO);
-                *sum = T::fma(a, b, *sum);
+                let sum = sums.entry(j).or_insert(semiring.identity());
+                *sum = semiring.step(a, b, *sum);
             }
         }
         sums
@@ -37,8 +55,8 @@ where
     }
     let mut totals = Row::new();
     for (j, sum) in a_row.chunks(RUN_LENGTH).flat_map(fold) {
-        let total = totals.entry(j).or_insert(T::ZERO);
-        *total = total.plus(sum);
+        let total = totals.entry(j).or_insert(semiring.identity());
+        *total = semiring.add(*total, sum);
     }
     totals
 }

@@ -23,7 +23,7 @@ use crate::float_mode::with_default_mode;
 use crate::view::{Rows, with_index};
 pub use output::read_scalar;
 pub use phases::Analysed;
-use rowfold_core::backend::{Analysis, Counted, Product, ProductFill, ProductPatterns};
+use rowfold_core::backend::{Analysis, Counted, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::RawOffsets;
 use rowfold_core::{Error, Index, Result, ValueType, with_value_type};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -72,11 +72,25 @@ impl Product for Cpu {
         };
         // SAFETY: the caller's promises are passed on, and the types are the operands'.
         unsafe {
-            with_index!(fill.patterns.a.index_type.column_bytes(), I => with_value_type!(fill.c.value_type, T => {
+            with_index!(fill.terms.patterns.a.index_type.column_bytes(), I => with_value_type!(fill.c.value_type, T => {
                 with_default_mode(&|| analysed.fill::<I, T>(self, fill))
             }));
         }
         Ok(())
+    }
+
+    unsafe fn count_selected(
+        &self,
+        _: &ProductTerms,
+        _: Selection,
+        _: Option<RawOffsets>,
+        _: usize,
+    ) -> Result<Counted> {
+        Err(Error::Argument("this device has no threshold or top-k".into()))
+    }
+
+    unsafe fn fill_selected(&self, _: &Analysis, _: &ProductFill) -> Result<()> {
+        Err(Error::Argument("this device has no threshold or top-k".into()))
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {

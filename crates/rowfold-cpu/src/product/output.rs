@@ -48,23 +48,23 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     /// # Safety
     /// As for a fill with these types, and nothing else writes `rows` of C meanwhile.
     pub unsafe fn new(fill: &ProductFill, rows: &Range<usize>, staged: &'a mut Room) -> Self {
-        let (c, d, parts) = (&fill.c.pattern, fill.patterns.d.as_ref(), fill.parts);
+        let (c, d, parts) = (&fill.c.pattern, fill.terms.patterns.d.as_ref(), fill.parts);
         let (offsets, base) = (Offsets::of(c), c.base.get());
         // SAFETY: the caller vouches for every array, and for the scalars if values are written.
         unsafe {
-            let alpha = if parts.values() { read_scalar(fill.alpha) } else { T::ZERO };
-            let beta = if parts.values() && d.is_some() { read_scalar(fill.beta) } else { T::ZERO };
+            let alpha = if parts.values() { read_scalar(fill.terms.alpha) } else { T::ZERO };
+            let beta = if parts.values() && d.is_some() { read_scalar(fill.terms.beta) } else { T::ZERO };
             let position = |row| offsets.get(row).wrapping_sub(base).min(c.entries);
             Self {
                 offsets,
                 base,
                 columns: if parts.columns() { c.columns.pointer() } else { std::ptr::null_mut() },
                 values: if parts.values() { fill.c.values.pointer() } else { std::ptr::null_mut() },
-                shift: base.wrapping_sub(fill.patterns.b.base.get()),
+                shift: base.wrapping_sub(fill.terms.patterns.b.base.get()),
                 alpha,
                 beta,
                 d: d.map(|d| Rows::new(d)),
-                d_values: fill.d_values.slice(d.filter(|_| beta != T::ZERO).map_or(0, |d| d.entries)),
+                d_values: fill.terms.d_values.slice(d.filter(|_| beta != T::ZERO).map_or(0, |d| d.entries)),
                 staged,
                 task: position(rows.start)..position(rows.end).max(position(rows.start)),
                 row: 0..0,

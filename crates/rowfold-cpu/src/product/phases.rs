@@ -158,14 +158,14 @@ impl Analysed {
     /// # Safety
     /// As for [`Product::fill_product`](rowfold_core::backend::Product::fill_product), with types `I` and `T`.
     pub unsafe fn fill<I: Index, T: Value>(&self, cpu: &Cpu, fill: &ProductFill) {
-        let ProductPatterns { a, b, .. } = &fill.patterns;
+        let ProductPatterns { a, b, .. } = &fill.terms.patterns;
         let packed = self.packed.as_ref().map(Packed::rows);
         // SAFETY: the caller vouches for the patterns.
         let factors = unsafe { Factors::<I> { a: Rows::new(a), b: Rows::new(b), packed, limits: self.limits } };
         // SAFETY: where values are written α may be read, and where it is not zero so may A's and B's.
         let values = unsafe {
-            let wanted = fill.parts.values() && read_scalar::<T>(fill.alpha) != T::ZERO;
-            wanted.then(|| Values { a: fill.a_values.slice(a.entries), b: fill.b_values.slice(b.entries) })
+            let wanted = fill.parts.values() && read_scalar::<T>(fill.terms.alpha) != T::ZERO;
+            wanted.then(|| Values { a: fill.terms.a_values.slice(a.entries), b: fill.terms.b_values.slice(b.entries) })
         };
         let runs = self.runs.as_ref().map(lock);
         let (runs, notes) = (runs.as_deref(), &self.notes);

@@ -3,7 +3,7 @@ use super::{any_cpu, for_seeds};
 use crate::Cpu;
 use crate::product::{Analysed, Method};
 use fastrand::Rng;
-use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns};
+use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns, ProductTerms};
 use rowfold_core::raw::{Address, Parts, RawOffsets, Scalar};
 use rowfold_core::reference::{self, Matrix};
 use rowfold_core::{Error, IndexBase, IndexType, RUN_LENGTH, Result, Value, ValueType, with_value_type};
@@ -28,7 +28,7 @@ impl<T: Value> Case<T> {
 
     fn patterns(&mut self) -> ProductPatterns {
         let d = self.d.as_mut().map(|d| d.raw().pattern);
-        ProductPatterns { a: self.a.raw().pattern, b: self.b.raw().pattern, d }
+        ProductPatterns { d, ..ProductPatterns::of(self.a.raw().pattern, self.b.raw().pattern) }
     }
 
     pub fn count(&mut self, cpu: &Cpu, budget: usize) -> Result<Counted> {
@@ -43,16 +43,17 @@ impl<T: Value> Case<T> {
             Some(matrix) if scalar != T::ZERO && parts.values() => matrix.raw().values,
             _ => Address::NULL,
         };
-        let fill = ProductFill {
+        let terms = ProductTerms {
+            value_type: T::TYPE,
+            semiring: rowfold_core::Semiring::PlusTimes,
             patterns: self.patterns(),
             alpha: Scalar::of(self.alpha),
             a_values: read(self.alpha, Some(&mut self.a)),
             b_values: read(self.alpha, Some(&mut self.b)),
             beta: Scalar::At(if parts.values() { Address::of(&raw const self.beta) } else { Address::NULL }),
             d_values: read(self.beta, self.d.as_mut()),
-            c: self.c.raw(),
-            parts,
         };
+        let fill = ProductFill { terms, c: self.c.raw(), parts };
         // SAFETY: the analysis is of these patterns, and C's arrays have the length that it states.
         unsafe { cpu.fill_product(&counted.analysis, &fill) }.unwrap();
     }

@@ -19,17 +19,20 @@ const ADDEND_THREADS: usize = 256;
 /// # Safety
 /// As for [`Product::fill_product`](rowfold_core::backend::Product::fill_product).
 pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()> {
-    let job = Job { addend: fill.patterns.d.is_some(), columns: fill.parts.columns(), values: fill.parts.values() };
+    let job =
+        Job { addend: fill.terms.patterns.d.is_some(), columns: fill.parts.columns(), values: fill.parts.values() };
     let operands = Operands {
         c: (&fill.c.pattern).into(),
-        a_values: Ptr::new(fill.a_values),
-        b_values: Ptr::new(fill.b_values),
+        a_values: Ptr::new(fill.terms.a_values),
+        b_values: Ptr::new(fill.terms.b_values),
         c_values: Ptr::new(fill.c.values),
-        alpha: fill.alpha.into(),
-        ..pattern_operands(&fill.patterns)
+        alpha: fill.terms.alpha.into(),
+        ..pattern_operands(&fill.terms.patterns)
     };
     // Under a zero α the factors' values may be null, and every fold comes to +0.
-    let folds = job.values && fill.alpha != Scalar::of(0.0) && ![fill.a_values, fill.b_values].contains(&Address::NULL);
+    let folds = job.values
+        && fill.terms.alpha != Scalar::of(0.0)
+        && ![fill.terms.a_values, fill.terms.b_values].contains(&Address::NULL);
     let launches = match &sorted.refills {
         Some(refills) => refills.launches(sorted, operands, Job { values: folds, ..job })?,
         None => row_launches(sorted, operands, Job { values: folds, ..job }),
@@ -38,7 +41,7 @@ pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()>
 
     let added = if job.values { operands.d.entries } else { 0 };
     let grid = sorted.classes.grid(added.div_ceil(ADDEND_THREADS), ADDEND_THREADS);
-    let (d_values, beta) = (Ptr::<Value>::new(fill.d_values), ScalarSource::from(fill.beta));
+    let (d_values, beta) = (Ptr::<Value>::new(fill.terms.d_values), ScalarSource::from(fill.terms.beta));
     let add = launch!(addend::add_addend, sorted.classes.types, grid, (operands, d_values, beta), ());
     // SAFETY: the lists came from these patterns, each row is in one, and every write is bounded by C's entries.
     unsafe {

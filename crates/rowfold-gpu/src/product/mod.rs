@@ -19,7 +19,9 @@ use kernels::operands::Operands;
 use kernels::pack::Marks;
 use kernels::survey::{COPIED, Notes, STREAMED};
 use kernels::task::Tasks;
-use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns};
+use rowfold_core::backend::{
+    Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection,
+};
 use rowfold_core::raw::{Address, RawOffsets, RawPattern, Scalar};
 use rowfold_core::{Error, Result, ValueType};
 
@@ -49,6 +51,20 @@ impl Product for Gpu {
     ) -> Result<()> {
         // SAFETY: the caller makes the same promises.
         unsafe { replay::plan(self, counted, patterns, c, budget) }
+    }
+
+    unsafe fn count_selected(
+        &self,
+        _: &ProductTerms,
+        _: Selection,
+        _: Option<RawOffsets>,
+        _: usize,
+    ) -> Result<Counted> {
+        Err(Error::Argument("this device has no threshold or top-k".into()))
+    }
+
+    unsafe fn fill_selected(&self, _: &Analysis, _: &ProductFill) -> Result<()> {
+        Err(Error::Argument("this device has no threshold or top-k".into()))
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {

@@ -8,7 +8,7 @@ pub use phases::{Counted, Output};
 pub use plan::Plan;
 
 use crate::raw::{self, Call, Scalar};
-use crate::{Csr, Index, IndexBase, Offset, Operand, Result, Size, Value};
+use crate::{Csr, Index, IndexBase, Offset, Operand, Result, Semiring, Size, Value};
 use request::Request;
 use std::marker::PhantomData;
 
@@ -79,6 +79,37 @@ impl<'a, T: Value, O: Offset<I>, I: Index> Product<'a, T, O, I> {
     /// Sets β and D. There is one such term: a second call replaces the first.
     pub fn plus(mut self, beta: T, d: impl Into<Operand<'a, T, O, I>>) -> Self {
         self.request.set_addend(Scalar::of(beta), d.into().borrowed);
+        self
+    }
+
+    /// Keeps only the entries at places that `mask` stores, whatever its values are.
+    pub fn mask<M: Value>(mut self, mask: impl Into<Operand<'a, M, O, I>>) -> Self {
+        self.request.set_mask(mask.into().borrowed);
+        self
+    }
+
+    /// Drops the entries at places that `mask` stores, whatever its values are.
+    pub fn exclude<M: Value>(mut self, mask: impl Into<Operand<'a, M, O, I>>) -> Self {
+        self.request.set_excluded(mask.into().borrowed);
+        self
+    }
+
+    /// Keeps only the entries that are strictly greater. Real values only, and no plan.
+    pub fn above(mut self, threshold: T) -> Self {
+        self.request.call.selection.above = Some(threshold.to_complex64().re);
+        self
+    }
+
+    /// Keeps only the `k` largest entries of each row, in the order of their columns. Ties go to the lower column,
+    /// and NaN comes last. Real values only, and no plan.
+    pub fn top_k(mut self, k: usize) -> Self {
+        self.request.call.selection.top_k = Some(k);
+        self
+    }
+
+    /// Folds with other operators than + and ×.
+    pub fn semiring(mut self, semiring: Semiring) -> Self {
+        self.request.call.semiring = semiring;
         self
     }
 

@@ -120,8 +120,9 @@ impl<'a> Phases<'a> {
         let call = &request.call;
         let address = offsets.checked("the array for C's offsets", call.device(), call.shape()?.0 + 1)?;
         let offsets = RawOffsets { address, base: request.base };
+        let reuse = if call.selection.is_set() { Reuse::Once } else { Reuse::Refill };
         // SAFETY: the operands were checked, and the offsets are borrowed exclusively and have room.
-        let prepared = unsafe { call.count(offsets, Reuse::Refill) }?;
+        let prepared = unsafe { call.count(offsets, reuse) }?;
         Ok(Self { request, prepared, offsets, columns: None })
     }
 

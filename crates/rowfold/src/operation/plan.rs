@@ -3,8 +3,8 @@
 use super::request::Outline;
 use super::{Operation, Request};
 use crate::matrix::{Borrowed, PatternId, Stored, StoredPattern};
-use crate::raw::{Address, Call, Formula, Parts, Prepared, RawCsr, Reuse, Scalar, Trust};
-use crate::{Csr, Error, Index, Offset, Op, Operand, Pattern, Result, Value};
+use crate::raw::{Address, Call, Formula, NAMES, OPERANDS, Parts, Prepared, RawCsr, Reuse, Scalar, Trust, VALUED};
+use crate::{Csr, Error, Index, Offset, Op, Operand, Pattern, Result, Semiring, Value};
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 ///
 /// A refill allocates nothing, never waits for a GPU, and gives the bits of [`Operation::run`]. The operands must
 /// have the very [`Pattern`]s that were planned: change a matrix's values in place, or build another matrix with
-/// [`Csr::from_pattern`].
+/// [`Csr::from_pattern`]. Masks stay in force, and need not be given again.
 ///
 /// Threads may share a plan; their refills take turns.
 #[derive(Debug)]
@@ -25,9 +25,10 @@ pub struct Plan<T, O = i32, I = i32> {
 struct Kept {
     prepared: Mutex<Prepared>,
     result: StoredPattern,
-    ids: [Option<PatternId>; 3],
-    ops: [Option<Op>; 3],
+    ids: [Option<PatternId>; OPERANDS],
+    ops: [Option<Op>; VALUED],
     formula: Formula,
+    semiring: Semiring,
     alpha: Scalar,
     beta: Scalar,
     scratch_bytes: usize,
@@ -78,7 +79,7 @@ impl<T: Value, O: Offset<I>, I: Index> Plan<T, O, I> {
 
 impl Kept {
     fn new(request: &Request) -> Result<Self> {
-        let call @ Call { formula, alpha, beta, .. } = request.call;
+        let call @ Call { formula, semiring, alpha, beta, .. } = request.call;
         let Outline { mut prepared, pattern, arrays } = request.outline(Reuse::Refill)?;
         // SAFETY: C's arrays are new and have the counted size. Once filled they are canonical.
         let result = unsafe {
@@ -88,13 +89,14 @@ impl Kept {
             StoredPattern::new(call.device(), pattern, Trust::Canonical, arrays)
         };
         let (scratch_bytes, ids, ops) = (prepared.scratch_bytes(), request.ids, ops(&call));
-        Ok(Self { prepared: Mutex::new(prepared), result, ids, ops, formula, alpha, beta, scratch_bytes })
+        Ok(Self { prepared: Mutex::new(prepared), result, ids, ops, formula, semiring, alpha, beta, scratch_bytes })
     }
 
     /// The planned formula with other operands.
     fn request<'a>(&self, a: Borrowed<'a>, b: Borrowed<'a>) -> Request<'a> {
         let mut request = Request::new(Call::product, a, b);
         (request.call.formula, request.call.alpha, request.call.beta) = (self.formula, self.alpha, self.beta);
+        request.call.semiring = self.semiring;
         request
     }
 
@@ -128,9 +130,11 @@ impl Kept {
         if request.call.formula != self.formula {
             return refuse(format!("the plan is for a {:?}, not a {:?}", self.formula, request.call.formula));
         }
-        for (name, (then, now)) in ["A", "B", "D"].into_iter().zip(self.ids.into_iter().zip(request.ids)) {
-            match (then, now) {
-                _ if then == now => {}
+        for (number, name) in NAMES.into_iter().enumerate() {
+            match (self.ids[number], request.ids[number]) {
+                (then, now) if then == now => {}
+                // The result's pattern stands for the masks.
+                (_, None) if number >= VALUED => {}
                 (None, _) => return refuse(format!("the plan was made without {name}")),
                 (_, None) => return refuse(format!("the plan was made with {name}; pass it through `Plan::refill`")),
                 _ => {
@@ -142,7 +146,7 @@ impl Kept {
             }
         }
         if ops(&request.call) != self.ops {
-            let list = |ops: [Option<Op>; 3]| ops.into_iter().flatten().collect::<Vec<_>>();
+            let list = |ops: [Option<Op>; VALUED]| ops.into_iter().flatten().collect::<Vec<_>>();
             let (now, then) = (list(ops(&request.call)), list(self.ops));
             return refuse(format!("the operands enter as {now:?}, but were planned as {then:?}"));
         }
@@ -156,6 +160,6 @@ impl Kept {
     }
 }
 
-fn ops(call: &Call) -> [Option<Op>; 3] {
+fn ops(call: &Call) -> [Option<Op>; VALUED] {
     [Some(call.a.op), Some(call.b.op), call.d.map(|d| d.op)]
 }

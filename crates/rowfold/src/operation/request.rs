@@ -8,8 +8,8 @@ use crate::{IndexBase, Result};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Request<'a> {
     pub call: Call<'a>,
-    /// The patterns of A, B and D.
-    pub ids: [Option<PatternId>; 3],
+    /// The operands' patterns.
+    pub ids: [Option<PatternId>; raw::OPERANDS],
     /// The result's index base.
     pub base: IndexBase,
 }
@@ -24,11 +24,19 @@ pub(super) struct Outline {
 impl<'a> Request<'a> {
     pub fn new(formula: fn(raw::Operand<'a>, raw::Operand<'a>) -> Call<'a>, a: Borrowed<'a>, b: Borrowed<'a>) -> Self {
         let base = a.operand.matrix.pattern.base;
-        Self { call: formula(a.operand, b.operand), ids: [Some(a.id), Some(b.id), None], base }
+        Self { call: formula(a.operand, b.operand), ids: [Some(a.id), Some(b.id), None, None, None], base }
     }
 
     pub fn set_addend(&mut self, beta: Scalar, d: Borrowed<'a>) {
         (self.call.beta, self.call.d, self.ids[2]) = (beta, Some(d.operand), Some(d.id));
+    }
+
+    pub fn set_mask(&mut self, mask: Borrowed<'a>) {
+        (self.call.mask, self.ids[3]) = (Some(mask.operand), Some(mask.id));
+    }
+
+    pub fn set_excluded(&mut self, mask: Borrowed<'a>) {
+        (self.call.exclude, self.ids[4]) = (Some(mask.operand), Some(mask.id));
     }
 
     pub fn outline(&self, reuse: Reuse) -> Result<Outline> {

@@ -1,7 +1,9 @@
 //! A formula with its operands, and the checks that they go together.
 
-use super::{Address, Operand, Parts, RawCsr, RawOffsets, RawPattern, Scalar, check_extent, describe_indices};
-use crate::{Complex64, Device, Error, IndexType, Result, ValueType};
+use super::{
+    Address, Operand, Parts, RawCsr, RawOffsets, RawPattern, Scalar, Selection, check_extent, describe_indices,
+};
+use crate::{Complex64, Device, Error, IndexType, Result, Semiring, ValueType};
 
 /// What a call computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +16,11 @@ pub enum Formula {
 }
 
 /// The operands' names, in the order in which they are numbered.
-pub(super) const NAMES: [&str; 3] = ["A", "B", "D"];
+pub(crate) const NAMES: [&str; OPERANDS] = ["A", "B", "D", "the mask", "the excluded mask"];
+/// The most operands of a call.
+pub(crate) const OPERANDS: usize = 5;
+/// The first operands have values. The others are masks.
+pub(crate) const VALUED: usize = 3;
 
 /// A formula with its arguments. Make one with [`Call::product`] or [`Call::sum`], then set the other fields.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +34,14 @@ pub struct Call<'a> {
     pub b: Operand<'a>,
     /// The matrix added to a product.
     pub d: Option<Operand<'a>>,
+    /// The places outside which a product keeps no entry. Its values are not read, and may have any type.
+    pub mask: Option<Operand<'a>>,
+    /// Likewise, the places at which it keeps none.
+    pub exclude: Option<Operand<'a>>,
+    /// Which entries a product keeps by their values, at first all. Such a result cannot be refilled.
+    pub selection: Selection,
+    /// How a product folds.
+    pub semiring: Semiring,
     /// α, at first 1.
     pub alpha: Scalar,
     /// β, at first 1.
@@ -47,6 +61,10 @@ impl<'a> Call<'a> {
             a,
             b,
             d: None,
+            mask: None,
+            exclude: None,
+            selection: Selection::default(),
+            semiring: Semiring::PlusTimes,
             alpha: Scalar::ONE,
             beta: Scalar::ONE,
             index_type,
@@ -71,24 +89,50 @@ impl<'a> Call<'a> {
 
     /// The result's rows and columns, after checking that the operands go together. Reads no array.
     pub fn shape(&self) -> Result<(usize, usize)> {
-        for (name, operand) in NAMES.into_iter().zip(self.operands()) {
-            check_extent(name, &operand.matrix.pattern)?;
-            self.check_kind(name, operand)?;
+        for (number, operand) in self.operands() {
+            check_extent(NAMES[number], &operand.matrix.pattern)?;
+            self.check_kind(number, operand)?;
         }
+        self.check_settings()?;
         let (a, b) = (self.a.shape(), self.b.shape());
         let shapes = || format!("{} and {}", self.a.describe("A"), self.b.describe("B"));
-        let mismatch = match (self.formula, &self.d) {
+        let misfit = self.operands().skip(2).find(|(_, operand)| operand.shape() != (a.0, b.1));
+        let mismatch = match (self.formula, misfit) {
             (Formula::Product, _) if a.1 != b.0 => {
                 format!("{}, but a product needs as many columns on the left as rows on the right", shapes())
             }
-            (Formula::Product, Some(d)) if d.shape() != (a.0, b.1) => {
-                format!("{}, so their product is {}×{}, but {}", shapes(), a.0, b.1, d.describe("D"))
+            (Formula::Product, Some((number, misfit))) => {
+                format!("{}, so their product is {}×{}, but {}", shapes(), a.0, b.1, misfit.describe(NAMES[number]))
             }
             (Formula::Sum, _) if a != b => format!("{}, but a sum needs equal shapes", shapes()),
-            (Formula::Sum, Some(_)) => "a sum has the terms A and B, and takes no D".into(),
             _ => return Ok((a.0, b.1)),
         };
         Err(Error::Argument(mismatch))
+    }
+
+    fn check_settings(&self) -> Result<()> {
+        let (Self { selection, semiring, .. }, is_complex) = (self, self.value_type().is_complex());
+        let is_sum = self.formula == Formula::Sum;
+        let reason = match self.operands().nth(2) {
+            Some((number, _)) if is_sum => {
+                format!("a sum has the terms A and B, and takes no {}", NAMES[number].trim_start_matches("the "))
+            }
+            _ if is_sum && (selection.is_set() || *semiring != Semiring::PlusTimes) => {
+                "a sum takes no threshold, top-k or semiring".into()
+            }
+            _ if selection.top_k == Some(0) => {
+                "top-k keeps k entries of each row, and k must be at least 1, not 0".into()
+            }
+            _ if selection.above.is_some_and(f64::is_nan) => "the threshold is NaN, which no value is above".into(),
+            _ if is_complex && selection.is_set() => {
+                "a threshold or top-k compares values, and complex values have no order".into()
+            }
+            _ if is_complex && semiring.needs_order() => {
+                format!("the {semiring} semiring compares values, and complex values have no order")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Argument(reason))
     }
 
     /// The result's pattern, given where its arrays are.
@@ -98,14 +142,19 @@ impl<'a> Call<'a> {
         RawPattern { rows, cols, entries, index_type: self.index_type, base, offsets, columns }
     }
 
-    /// A, B, and D if there is one.
-    pub(super) fn operands(&self) -> impl Iterator<Item = &Operand<'a>> {
-        [&self.a, &self.b].into_iter().chain(&self.d)
+    /// The operands, in the order of [`NAMES`].
+    pub(crate) fn slots(&self) -> [Option<&Operand<'a>>; OPERANDS] {
+        [Some(&self.a), Some(&self.b), self.d.as_ref(), self.mask.as_ref(), self.exclude.as_ref()]
+    }
+
+    /// Those that the call has, with their numbers.
+    pub(super) fn operands(&self) -> impl Iterator<Item = (usize, &Operand<'a>)> {
+        self.slots().into_iter().enumerate().filter_map(|(number, operand)| Some((number, operand?)))
     }
 
     /// Whether the values of the operand with this number may be read: its scalar is not known to be zero.
     pub(super) fn is_live(&self, operand: usize) -> bool {
-        self.scalar_of(operand) != Scalar::Known(Complex64::ZERO)
+        operand < VALUED && self.scalar_of(operand) != Scalar::Known(Complex64::ZERO)
     }
 
     fn scalar_of(&self, operand: usize) -> Scalar {
@@ -113,8 +162,8 @@ impl<'a> Call<'a> {
     }
 
     /// Checks that a fill has the values that it is sure to read.
-    pub(super) fn check_values(&self, values: &[Address; 3]) -> Result<()> {
-        for (number, operand) in self.operands().enumerate() {
+    pub(super) fn check_values(&self, values: &[Address; VALUED]) -> Result<()> {
+        for (number, operand) in self.operands() {
             let (name, entries) = (NAMES[number], operand.matrix.pattern.entries);
             let is_read = self.is_live(number) && matches!(self.scalar_of(number), Scalar::Known(_));
             if is_read && entries > 0 && values[number] == Address::NULL {
@@ -145,10 +194,10 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    fn check_kind(&self, name: &str, operand: &Operand) -> Result<()> {
-        let RawCsr { pattern, value_type, .. } = operand.matrix;
+    fn check_kind(&self, number: usize, operand: &Operand) -> Result<()> {
+        let (name, RawCsr { pattern, value_type, .. }) = (NAMES[number], operand.matrix);
         self.device().check_holds("A", name, operand.device)?;
-        if value_type != self.value_type() {
+        if number < VALUED && value_type != self.value_type() {
             let first = self.value_type();
             return Err(Error::Argument(format!("A has {first:?} values, but {name} has {value_type:?} values")));
         }

@@ -1,8 +1,9 @@
 //! Turns a call's operands into what a back end takes: canonical matrices of one index type.
 
-use super::call::NAMES;
+use super::call::{NAMES, OPERANDS, VALUED};
 use super::{Address, Arranged, Buffer, Call, Op, Operand, RawPattern, Trust, convert_indices};
 use crate::{Error, IndexType, Result};
+use rowfold_core::backend::{Inspection, ProductPatterns};
 
 /// What a copy of an operand holds besides its pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,9 +15,12 @@ pub(super) enum Keep {
     Map,
 }
 
-/// The operands as they were counted: A, B, and D if there is one.
+/// The operands as they were counted.
 #[derive(Debug)]
-pub(super) struct Inputs([Option<Input>; 3]);
+pub(super) struct Inputs([Option<Input>; OPERANDS]);
+
+/// What was found of each operand that came unchecked.
+pub(super) type Found = [Option<Inspection>; OPERANDS];
 
 #[derive(Debug)]
 struct Input {
@@ -53,12 +57,16 @@ impl Inputs {
     /// The call passed [`Call::shape`]. Its arrays have their stated lengths and deserve the stated trust.
     pub(super) unsafe fn new(call: &Call, keep: Keep) -> Result<Self> {
         // SAFETY: passed on from the caller.
-        let inspect = |batch: &Batch| unsafe { call.device().backend().inspect(batch) };
-        let found = examine(call, |_, operand| operand.trust == Trust::Unchecked, inspect)?;
-        let mut operands = [None::<Operand>; 3];
-        let mut inputs = Self([None, None, None]);
-        for (number, given) in call.operands().enumerate() {
-            let mut operand = *given;
+        unsafe { Self::inspected(call, keep, inspect(call, |batch| call.device().backend().inspect(batch))?) }
+    }
+
+    /// # Safety
+    /// As for [`Self::new`], and `found` is this call's.
+    pub(super) unsafe fn inspected(call: &Call, keep: Keep, found: Found) -> Result<Self> {
+        let mut operands = [None::<Operand>; OPERANDS];
+        let mut inputs = Self([const { None }; OPERANDS]);
+        for (number, given) in call.operands() {
+            let (mut operand, keep) = (*given, if number < VALUED { keep } else { Keep::Nothing });
             operand.trust = found[number].map_or(given.trust, |found| Trust::inspected(found.canonical));
             if keep != Keep::Values || !call.is_live(number) {
                 operand.matrix.values = Address::NULL;
@@ -87,7 +95,7 @@ impl Inputs {
     /// Makes sure that each arranged operand has room for values of the call's type.
     fn make_room(&mut self, call: &Call) -> Result<()> {
         let width = call.value_type().bytes();
-        for number in 0..self.0.len() {
+        for number in 0..VALUED {
             let Some(entries) = self.map_entries(number) else { continue };
             if let Some(input) = &mut self.0[number]
                 && input.room.as_ref().is_none_or(|room| room.bytes() < entries * width)
@@ -115,8 +123,12 @@ impl Inputs {
         (0..self.0.len()).all(|number| self.copy(number).is_none())
     }
 
-    /// The canonical pattern of the operand with this number, which the call has.
-    pub(super) fn pattern(&self, number: usize, operand: &Operand) -> RawPattern {
+    /// The canonical patterns of the call's operands.
+    pub(super) fn patterns(&self, call: &Call) -> ProductPatterns {
+        call.patterns(|number, operand| self.pattern(number, operand))
+    }
+
+    fn pattern(&self, number: usize, operand: &Operand) -> RawPattern {
         let given = operand.matrix.pattern;
         match self.copy(number) {
             None => given,
@@ -129,14 +141,14 @@ impl Inputs {
         }
     }
 
-    /// The values that go with [`Self::pattern`], arranged anew where a map was kept.
+    /// The values that go with [`Self::patterns`], arranged anew where a map was kept.
     ///
     /// # Safety
     /// The call's patterns equal the counted ones, and its values are on the device.
-    pub(super) unsafe fn values(&mut self, call: &Call) -> Result<[Address; 3]> {
+    pub(super) unsafe fn values(&mut self, call: &Call) -> Result<[Address; VALUED]> {
         self.make_room(call)?;
-        let mut values = [Address::NULL; 3];
-        for (number, operand) in call.operands().enumerate() {
+        let mut values = [Address::NULL; VALUED];
+        for (number, operand) in call.operands() {
             if !call.is_live(number) || operand.matrix.values == Address::NULL {
                 continue;
             }
@@ -146,7 +158,7 @@ impl Inputs {
                 continue;
             };
             let same_values =
-                |twin| call.operands().nth(twin).is_some_and(|o| o.matrix.values == operand.matrix.values);
+                |twin: usize| call.slots()[twin].is_some_and(|o| o.matrix.values == operand.matrix.values);
             values[number] = match (source, &arranged.map, room) {
                 (&Source::SameAs(twin), ..) if values[twin] != Address::NULL && same_values(twin) => values[twin],
                 (_, Some(map), Some(room)) => {
@@ -161,19 +173,31 @@ impl Inputs {
     }
 
     /// Checks all that can be compared with the counted operands without reading an array.
-    pub(super) fn check_alike(&self, call: &Call) -> Result<()> {
+    /// Masks may be left out unless they are needed.
+    pub(super) fn check_alike(&self, call: &Call, needs_masks: bool) -> Result<()> {
         let outline =
             |pattern: RawPattern, op| (RawPattern { offsets: Address::NULL, columns: Address::NULL, ..pattern }, op);
-        let now = [Some(&call.a), Some(&call.b), call.d.as_ref()];
-        for ((name, then), now) in NAMES.into_iter().zip(&self.0).zip(now) {
+        for (number, (then, now)) in self.0.iter().zip(call.slots()).enumerate() {
             let then = then.as_ref().map(|input| outline(input.given, input.op));
             let now = now.map(|operand| outline(operand.matrix.pattern, operand.op));
-            if then != now {
-                let (now, then) = (describe_outline(now), describe_outline(then));
+            if then != now && (now.is_some() || number < VALUED || needs_masks) {
+                let (name, now, then) = (NAMES[number], describe_outline(now), describe_outline(then));
                 return Err(Error::Argument(format!("{name} is {now}, but when the result was counted it was {then}")));
             }
         }
         Ok(())
+    }
+
+    /// The call's patterns that were counted unchecked, each with the fingerprint that it had.
+    pub(super) fn watched(&self, call: &Call) -> Vec<(RawPattern, u64)> {
+        let watch = |(number, operand): (usize, &Operand)| Some((operand.matrix.pattern, self.fingerprint(number)?));
+        let mut watched: Vec<_> = call.operands().filter_map(watch).collect();
+        watched.dedup();
+        watched
+    }
+
+    fn fingerprint(&self, number: usize) -> Option<u64> {
+        self.0[number].as_ref()?.fingerprint
     }
 
     /// Whether each operand that came unchecked has the fingerprint that it had.
@@ -181,10 +205,10 @@ impl Inputs {
     /// # Safety
     /// The call's arrays have their stated lengths.
     pub(super) unsafe fn fingerprints_match(&self, call: &Call) -> Result<bool> {
-        let kept = self.0.each_ref().map(|input| input.as_ref().and_then(|input| input.fingerprint));
         // SAFETY: passed on from the caller.
         let fingerprints = |batch: &Batch| unsafe { call.device().backend().fingerprints(batch) };
-        Ok(kept == examine(call, |number, _| kept[number].is_some(), fingerprints)?)
+        let now = examine(call, |number, _| self.fingerprint(number).is_some(), fingerprints)?;
+        Ok(call.operands().all(|(number, _)| now[number] == self.fingerprint(number)))
     }
 }
 
@@ -207,17 +231,22 @@ fn is_ready(operand: &Operand) -> bool {
 }
 
 /// Patterns, with their operands' names.
-type Batch = [(&'static str, RawPattern)];
+pub(super) type Batch = [(&'static str, RawPattern)];
+
+/// What `look` finds of the operands that came unchecked. It is not called if there are none.
+pub(super) fn inspect(call: &Call, look: impl FnOnce(&Batch) -> Result<Vec<Inspection>>) -> Result<Found> {
+    examine(call, |_, operand| operand.trust == Trust::Unchecked, look)
+}
 
 /// What `look` finds of each wanted operand. It is given one batch, with each pattern once.
 fn examine<T: Copy>(
     call: &Call,
     wanted: impl Fn(usize, &Operand) -> bool,
     look: impl FnOnce(&Batch) -> Result<Vec<T>>,
-) -> Result<[Option<T>; 3]> {
+) -> Result<[Option<T>; OPERANDS]> {
     let mut batch: Vec<(&'static str, RawPattern)> = Vec::new();
-    let mut places = [None; 3];
-    for (number, operand) in call.operands().enumerate().filter(|&(number, operand)| wanted(number, operand)) {
+    let mut places = [None; OPERANDS];
+    for (number, operand) in call.operands().filter(|&(number, operand)| wanted(number, operand)) {
         let pattern = operand.matrix.pattern;
         places[number] = Some(batch.iter().position(|entry| entry.1 == pattern).unwrap_or_else(|| {
             batch.push((NAMES[number], pattern));
@@ -225,7 +254,7 @@ fn examine<T: Copy>(
         }));
     }
     if batch.is_empty() {
-        return Ok([None; 3]);
+        return Ok([None; OPERANDS]);
     }
     let found = look(&batch)?;
     Ok(places.map(|place| place.map(|place| found[place])))

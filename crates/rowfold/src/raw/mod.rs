@@ -10,7 +10,7 @@
 //! | learn the result's size | [`Call::size`] |
 //! | compute it into memory of your own | [`Call::count`] with [`Reuse::Once`], then [`Prepared::fill`] |
 //! | compute it again from new values | [`Call::count`] with [`Reuse::Refill`], then [`Prepared::fill`] each time; [`Prepared::plan_refills`] speeds that up |
-//! | tell whether arrays still hold the counted patterns | [`Prepared::matches`] |
+//! | tell whether arrays still hold the counted patterns | [`Prepared::matches`], or [`Prepared::fill_if_unchanged`], which spares a wait |
 //! | fill with nothing kept from the count | [`Call::fill`] |
 //! | get 64-bit offsets after [`Error::Overflow`](crate::Error::Overflow) | count again with a wider [`Call::index_type`] |
 //!
@@ -52,15 +52,18 @@ mod inputs;
 mod nonzeros;
 mod operand;
 mod phases;
+mod prepared;
 mod sampled;
 
 pub use call::{Call, Formula};
+pub(crate) use call::{NAMES, OPERANDS, VALUED};
 pub use nonzeros::{DenseCall, Surveyed};
 pub use operand::{Operand, Trust};
 pub(crate) use operand::{check_extent, convert_indices, describe_indices};
-pub use phases::{Prepared, Reuse, Size};
+pub use phases::{Reuse, Size};
+pub use prepared::Prepared;
 pub use rowfold_core::backend::{Arranged, Backend, Buffer, IndexArray, Memory, Patterns, Release};
-pub use rowfold_core::backend::{Batches, Format, RawFactor, RawPlaces, Sampling};
+pub use rowfold_core::backend::{Batches, Format, RawFactor, RawPlaces, Sampling, Selection};
 pub use rowfold_core::backend::{SparseEntries, SparseLayout, Total};
 pub use rowfold_core::raw::*;
 pub use rowfold_core::{RawDense, with_element_type, with_index_types, with_value_type};

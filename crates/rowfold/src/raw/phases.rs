@@ -1,9 +1,11 @@
 //! Count and fill, for every formula.
 
-use super::inputs::{Inputs, Keep};
-use super::{Address, Call, Formula, Parts, RawCsr, RawOffsets};
-use crate::{Error, IndexBase, IndexType, Result, ValueType};
-use rowfold_core::backend::{Analysis, Counted, ProductFill, ProductPatterns, SumFill, SumPatterns};
+use super::call::VALUED;
+use super::inputs::{Inputs, Keep, inspect};
+use super::{Address, Backend, Buffer, Call, Formula, Op, Operand, Parts, RawCsr, RawOffsets, RawPattern, Trust};
+use super::{Prepared, Selection};
+use crate::{Error, IndexType, Result, ValueType};
+use rowfold_core::backend::{Analysis, Counted, ProductFill, ProductPatterns, ProductTerms, SumFill, SumPatterns};
 
 /// The size of a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,21 +28,11 @@ pub enum Reuse {
     Refill,
 }
 
-/// What a count leaves for the fills that follow it.
-///
-/// Its memory is freed in the order of the queue that counted. To fill on another queue of the same card, order
-/// the two queues yourself: before the fill, and again before this is dropped.
-#[derive(Debug)]
-pub struct Prepared {
-    inputs: Inputs,
-    counted: Counted,
-    kind: (Formula, IndexType, Option<ValueType>),
-    base: IndexBase,
-    device: crate::Device,
-}
+/// What a count depends on besides the operands' patterns.
+pub(super) type Kind = (Formula, IndexType, Option<ValueType>, Selection);
 
 impl Call<'_> {
-    /// The result's size, which may be more than its offsets could hold. Reads no values, and waits.
+    /// The result's size, which may be more than its offsets could hold. Waits. Only a selection reads values.
     ///
     /// # Safety
     /// The operands' arrays have their stated lengths on their device, deserve the stated trust, and stay as they
@@ -49,10 +41,10 @@ impl Call<'_> {
         let (rows, _) = self.shape()?;
         // SAFETY: the shapes were just checked, and the caller vouches for the arrays.
         let (entries, products) = unsafe {
-            let inputs = Inputs::new(self, Keep::Nothing)?;
-            let entries = self.count_canonical(&inputs, None)?.entries;
+            let mut inputs = Inputs::new(self, self.keep_for(Parts::Columns))?;
+            let entries = self.count_canonical(&mut inputs, None)?.entries;
             let products = match self.formula {
-                Formula::Product => self.device().backend().count_multiplications(&self.patterns(&inputs))?,
+                Formula::Product => self.device().backend().count_multiplications(&inputs.patterns(self))?,
                 Formula::Sum => 0,
             };
             (entries, products)
@@ -70,12 +62,47 @@ impl Call<'_> {
     /// As for [`Self::size`]. `offsets` has room for one more than the result's rows, of [`Self::index_type`].
     pub unsafe fn count(&self, offsets: RawOffsets, reuse: Reuse) -> Result<Prepared> {
         self.shape()?;
+        if self.selection.is_set() && reuse == Reuse::Refill {
+            return Err(Error::Argument(
+                "a product with a threshold or top-k cannot be planned, because its pattern depends on the values"
+                    .into(),
+            ));
+        }
         let keep = if reuse == Reuse::Once { Keep::Values } else { Keep::Map };
-        // SAFETY: the shapes were just checked, and the caller vouches for the arrays.
-        let inputs = unsafe { Inputs::new(self, keep) }?;
-        // SAFETY: the inputs are this call's, and the caller vouches for the offsets.
-        let counted = unsafe { self.count_canonical(&inputs, Some(offsets)) }?;
-        Ok(Prepared { inputs, counted, kind: self.kind(reuse), base: offsets.base, device: self.device().clone() })
+        let (backend, mut early, mut verdict) = (self.device().backend(), None, None);
+        // SAFETY: the shapes were just checked, and the caller vouches for the arrays and the offsets. The early count
+        // has no effect unless the operands are canonical as they stand.
+        unsafe {
+            let found = inspect(self, |batch| {
+                let Some(guards) = backend.guards() else { return backend.inspect(batch) };
+                let verdict: &Buffer = verdict.insert(guards.new_verdict()?);
+                if !self.may_need_no_copies() {
+                    return backend.inspect(batch);
+                }
+                let patterns = self.patterns(|_, operand| operand.matrix.pattern);
+                guards.inspect_ahead_of(batch, verdict, &mut |backend| {
+                    early = Some(self.count_patterns(backend, &patterns, Some(offsets))?);
+                    Ok(())
+                })
+            })?;
+            let mut inputs = Inputs::inspected(self, keep, found)?;
+            let early = early.filter(|_| inputs.are_uncopied());
+            let counted = early.map_or_else(|| self.count_canonical(&mut inputs, Some(offsets)), Ok)?;
+            let (kind, base, device) = (self.kind(reuse), offsets.base, self.device().clone());
+            Ok(Prepared { inputs, counted, kind, base, device, verdict })
+        }
+    }
+
+    /// Whether the operands' own patterns can be counted, if they prove canonical.
+    fn may_need_no_copies(&self) -> bool {
+        let may_be_ready = |Operand { op, trust, matrix, .. }: Operand| {
+            op == Op::Plain && trust != Trust::Valid && matrix.pattern.index_type == self.index_type
+        };
+        !self.selection.is_set() && self.operands().all(|(_, operand)| may_be_ready(*operand))
+    }
+
+    fn keep_for(&self, parts: Parts) -> Keep {
+        if parts.values() || self.selection.is_set() { Keep::Values } else { Keep::Nothing }
     }
 
     /// Writes `parts` of a result whose offsets are in place, with nothing kept from their count.
@@ -88,20 +115,21 @@ impl Call<'_> {
     /// As for [`Self::size`]. C's arrays have their stated lengths, and those that are written overlap no others.
     pub unsafe fn fill(&self, c: &RawCsr, parts: Parts) -> Result<()> {
         self.check_result(c, parts)?;
+        let backend = self.device().backend();
         // SAFETY: the shapes were just checked, and the caller vouches for the arrays. A product is filled
         // through offsets of its own, and C's are only compared with them.
         unsafe {
-            let mut inputs = Inputs::new(self, if parts.values() { Keep::Values } else { Keep::Nothing })?;
+            let mut inputs = Inputs::new(self, self.keep_for(parts))?;
             if self.formula == Formula::Sum {
-                return self.fill_canonical(&mut inputs, None, c, parts);
+                return self.fill_canonical(backend, &mut inputs, None, c, parts);
             }
             let own = self.device().allocate_array(c.pattern.rows + 1, self.index_type.offset_bytes())?;
             let offsets = RawOffsets { address: own.address(), base: c.pattern.base };
-            let counted = self.count_canonical(&inputs, Some(offsets))?;
+            let counted = self.count_canonical(&mut inputs, Some(offsets))?;
             check_entries(c, &counted)?;
             let pattern = self.result_pattern(offsets, c.pattern.columns, c.pattern.entries);
-            self.fill_canonical(&mut inputs, Some(&counted.analysis), &RawCsr { pattern, ..*c }, parts)?;
-            let found = self.device().backend().inspect(&[("C", c.pattern), ("C", pattern)])?;
+            self.fill_canonical(backend, &mut inputs, Some(&counted.analysis), &RawCsr { pattern, ..*c }, parts)?;
+            let found = backend.inspect(&[("C", c.pattern), ("C", pattern)])?;
             if found[0] == found[1] {
                 return Ok(());
             }
@@ -109,151 +137,125 @@ impl Call<'_> {
         Err(Error::Argument("C's offsets are not those of this product: an operand has changed since the count".into()))
     }
 
-    /// What a count depends on besides the operands' patterns. A sum's count serves every value type, unless it
-    /// holds values.
-    fn kind(&self, reuse: Reuse) -> (Formula, IndexType, Option<ValueType>) {
+    /// A sum's count serves every value type, unless it holds values.
+    pub(super) fn kind(&self, reuse: Reuse) -> Kind {
         let is_typed = self.formula == Formula::Product || reuse == Reuse::Once;
-        (self.formula, self.index_type, is_typed.then(|| self.value_type()))
+        (self.formula, self.index_type, is_typed.then(|| self.value_type()), self.selection)
     }
 
-    fn patterns(&self, inputs: &Inputs) -> ProductPatterns {
-        let d = self.d.as_ref().map(|d| inputs.pattern(2, d));
-        ProductPatterns { a: inputs.pattern(0, &self.a), b: inputs.pattern(1, &self.b), d }
+    /// The pattern that `of` gives for each operand and its number.
+    pub(super) fn patterns(&self, of: impl Fn(usize, &Operand) -> RawPattern) -> ProductPatterns {
+        let [d, mask, exclude] = [2, 3, 4].map(|number| self.slots()[number].map(|operand| of(number, operand)));
+        ProductPatterns { a: of(0, &self.a), b: of(1, &self.b), d, mask, exclude }
     }
 
-    fn budget_for(&self, patterns: &ProductPatterns) -> usize {
+    pub(super) fn budget_for(&self, patterns: &ProductPatterns) -> usize {
         self.budget.unwrap_or_else(|| patterns.default_budget(self.value_type()))
     }
 
     /// # Safety
     /// `inputs` were made from this call, and `offsets` has room for the result's.
-    unsafe fn count_canonical(&self, inputs: &Inputs, offsets: Option<RawOffsets>) -> Result<Counted> {
-        let patterns @ ProductPatterns { a, b, .. } = self.patterns(inputs);
+    unsafe fn count_canonical(&self, inputs: &mut Inputs, offsets: Option<RawOffsets>) -> Result<Counted> {
+        let (backend, patterns) = (self.device().backend(), inputs.patterns(self));
         // SAFETY: inputs are canonical, on the device, of the call's index type and of matching shapes.
         unsafe {
-            match self.formula {
-                Formula::Product => {
-                    let budget = self.budget_for(&patterns);
-                    self.device().backend().count_product(&patterns, self.value_type(), offsets, budget)
-                }
-                Formula::Sum => self.device().backend().count_sum(&SumPatterns { a, b }, offsets),
+            if !self.selection.is_set() {
+                return self.count_patterns(backend, &patterns, offsets);
             }
+            let terms = self.terms(inputs, Parts::Both)?;
+            backend.count_selected(&terms, self.selection, offsets, self.budget_for(&patterns))
         }
     }
 
     /// # Safety
-    /// `inputs` and `analysis` were made for this call's patterns, and `c` passed [`Self::check_result`].
-    unsafe fn fill_canonical(
+    /// As for the back end's counts.
+    unsafe fn count_patterns(
         &self,
+        backend: &dyn Backend,
+        patterns: &ProductPatterns,
+        offsets: Option<RawOffsets>,
+    ) -> Result<Counted> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.formula {
+                Formula::Product => {
+                    backend.count_product(patterns, self.value_type(), offsets, self.budget_for(patterns))
+                }
+                Formula::Sum => backend.count_sum(&SumPatterns { a: patterns.a, b: patterns.b }, offsets),
+            }
+        }
+    }
+
+    /// What a fill of `parts` reads, with the values arranged if need be.
+    ///
+    /// # Safety
+    /// `inputs` were made for patterns of this call's sizes, and its values are on the device.
+    pub(super) unsafe fn terms(&self, inputs: &mut Inputs, parts: Parts) -> Result<ProductTerms> {
+        let (mut patterns, mut values) = (inputs.patterns(self), [Address::NULL; VALUED]);
+        if self.keep_for(parts) == Keep::Values {
+            // SAFETY: passed on from the caller.
+            values = unsafe { inputs.values(self) }?;
+            self.check_values(&values)?;
+        }
+        if parts == Parts::Values && !self.selection.is_set() {
+            (patterns.mask, patterns.exclude) = (None, None);
+        }
+        let ([a_values, b_values, d_values], Self { alpha, beta, semiring, .. }) = (values, *self);
+        Ok(ProductTerms {
+            patterns,
+            value_type: self.value_type(),
+            semiring,
+            alpha,
+            a_values,
+            b_values,
+            beta,
+            d_values,
+        })
+    }
+
+    /// # Safety
+    /// `inputs` and `analysis` were made for this call's patterns, and `c` passed [`Self::check_result`].
+    pub(super) unsafe fn fill_canonical(
+        &self,
+        backend: &dyn Backend,
         inputs: &mut Inputs,
         analysis: Option<&Analysis>,
         c: &RawCsr,
         parts: Parts,
     ) -> Result<()> {
-        let mut values = [Address::NULL; 3];
-        if parts.values() {
-            // SAFETY: passed on from the caller.
-            values = unsafe { inputs.values(self) }?;
-            self.check_values(&values)?;
-        }
-        let ([a_values, b_values, d_values], Self { alpha, beta, .. }, c) = (values, *self, *c);
-        let patterns @ ProductPatterns { a, b, .. } = self.patterns(inputs);
+        // SAFETY: passed on from the caller.
+        unsafe { self.fill_terms(backend, self.terms(inputs, parts)?, analysis, c, parts) }
+    }
+
+    /// # Safety
+    /// As for the back end's fills. A product has an analysis.
+    pub(super) unsafe fn fill_terms(
+        &self,
+        backend: &dyn Backend,
+        terms: ProductTerms,
+        analysis: Option<&Analysis>,
+        &c: &RawCsr,
+        parts: Parts,
+    ) -> Result<()> {
+        let fill = ProductFill { terms, c, parts };
         // SAFETY: passed on from the caller.
         unsafe {
-            if let (Formula::Product, Some(analysis)) = (self.formula, analysis) {
-                let fill = ProductFill { patterns, alpha, a_values, b_values, beta, d_values, c, parts };
-                self.device().backend().fill_product(analysis, &fill)
-            } else {
-                let fill = SumFill { patterns: SumPatterns { a, b }, alpha, a_values, beta, b_values, c, parts };
-                self.device().backend().fill_sum(analysis, &fill)
+            match (self.formula, analysis) {
+                (Formula::Product, Some(analysis)) if self.selection.is_set() => backend.fill_selected(analysis, &fill),
+                (Formula::Product, Some(analysis)) => backend.fill_product(analysis, &fill),
+                _ => {
+                    let ProductTerms {
+                        patterns: ProductPatterns { a, b, .. }, alpha, a_values, beta, b_values, ..
+                    } = terms;
+                    let patterns = SumPatterns { a, b };
+                    backend.fill_sum(analysis, &SumFill { patterns, alpha, a_values, beta, b_values, c, parts })
+                }
             }
         }
     }
 }
 
-impl Prepared {
-    /// The result's entries.
-    pub fn entries(&self) -> usize {
-        self.counted.entries as usize
-    }
-
-    /// The most scratch memory that the count or a fill holds at one time, copies of operands aside.
-    pub fn scratch_bytes(&self) -> usize {
-        self.counted.scratch_bytes
-    }
-
-    /// Whether every operand was plain, canonical and of the result's index type, so that none was copied.
-    pub fn operands_were_canonical(&self) -> bool {
-        self.inputs.are_uncopied()
-    }
-
-    /// Whether this count serves `call`: the same formula, card, types and sizes, and for each operand that was
-    /// counted unchecked, the same fingerprint. Taking fingerprints waits. Malformed arrays never match, and may give
-    /// their error.
-    ///
-    /// # Safety
-    /// The operands' arrays have their stated lengths on their device.
-    pub unsafe fn matches(&self, call: &Call) -> Result<bool> {
-        call.shape()?;
-        // SAFETY: passed on from the caller.
-        Ok(self.check_call(call).is_ok() && unsafe { self.inputs.fingerprints_match(call) }?)
-    }
-
-    /// Writes `parts` of the result. Never waits, and a fill of values alone never allocates.
-    ///
-    /// # Safety
-    /// The operands' index arrays hold what they held at the count, at any addresses; [`Self::matches`] can tell.
-    /// C has the offsets that the count wrote, and for [`Parts::Values`] the columns that a fill wrote. All arrays
-    /// stay valid until the queued work has run, and those that are written overlap no others.
-    pub unsafe fn fill(&mut self, call: &Call, c: &RawCsr, parts: Parts) -> Result<()> {
-        self.check_fill(call, c, parts)?;
-        // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
-        unsafe { call.fill_canonical(&mut self.inputs, Some(&self.counted.analysis), c, parts) }
-    }
-
-    /// Spends time now, and scratch within the call's budget, to speed up later fills of [`Parts::Values`].
-    /// Other parts may be refused afterwards, and any part after an error. Reads no values, and may wait.
-    ///
-    /// # Safety
-    /// As for a [`Self::fill`] of [`Parts::Values`]. Nothing else uses C's offsets, which may be written again.
-    pub unsafe fn plan_refills(&mut self, call: &Call, c: &RawCsr) -> Result<()> {
-        self.check_fill(call, c, Parts::Columns)?;
-        if call.formula == Formula::Sum {
-            return Ok(());
-        }
-        let patterns = call.patterns(&self.inputs);
-        // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
-        unsafe {
-            call.device().backend().plan_refills(&mut self.counted, &patterns, &c.pattern, call.budget_for(&patterns))
-        }
-    }
-
-    fn check_fill(&self, call: &Call, c: &RawCsr, parts: Parts) -> Result<()> {
-        self.check_call(call)?;
-        call.check_result(c, parts)?;
-        check_entries(c, &self.counted)?;
-        if c.pattern.base != self.base {
-            let (now, then) = (c.pattern.base.get(), self.base.get());
-            return Err(Error::Argument(format!("C has index base {now}, but was counted with base {then}")));
-        }
-        Ok(())
-    }
-
-    /// Checks all that can be compared with the counted call without reading an array.
-    fn check_call(&self, call: &Call) -> Result<()> {
-        let kind = call.kind(if self.kind.2.is_some() { Reuse::Once } else { Reuse::Refill });
-        if kind != self.kind {
-            return Err(Error::Argument(format!("the call is {kind:?}, but the count was for {:?}", self.kind)));
-        }
-        if !self.device.shares_memory_with(call.device()) {
-            let (now, then) = (call.device(), &self.device);
-            return Err(Error::Argument(format!("the operands are on {now}, but were counted on {then}")));
-        }
-        self.inputs.check_alike(call)
-    }
-}
-
-fn check_entries(c: &RawCsr, counted: &Counted) -> Result<()> {
+pub(super) fn check_entries(c: &RawCsr, counted: &Counted) -> Result<()> {
     let (given, needed) = (c.pattern.entries, counted.entries);
     if given as u64 == needed {
         return Ok(());
