@@ -28,11 +28,15 @@ pub(super) fn mirror<T: Value>(value: T, symmetry: Symmetry) -> T {
 
 /// Either triangle may stand for both, even entry by entry. But a place listed on both sides could be meant once or
 /// twice, or contradict itself, so it is refused.
-pub(super) fn check_triangles<T, I: Index>(entries: &Entries<T, I>, symmetry: Symmetry) -> Result<(), Fault> {
+pub(super) fn check_triangles<I: Index>(
+    (rows, columns): (&[I], &[I]),
+    line_of: &dyn Fn(usize) -> u64,
+    symmetry: Symmetry,
+) -> Result<(), Fault> {
     if symmetry == Symmetry::General {
         return Ok(());
     }
-    let places = || entries.rows.iter().zip(&entries.columns).enumerate();
+    let places = || rows.iter().zip(columns).enumerate();
     let above = || places().filter(|(_, (row, column))| row < column);
     let below = || places().filter(|(_, (row, column))| row > column);
     let count = above().count();
@@ -47,12 +51,12 @@ pub(super) fn check_triangles<T, I: Index>(entries: &Entries<T, I>, symmetry: Sy
     for (entry, (row, column)) in below() {
         let (row, column) = (row.to_usize(), column.to_usize());
         if let Ok(found) = sorted.binary_search_by_key(&(column, row), |&[row, column, _]| (row, column)) {
-            let (row, column, other_line) = (row + 1, column + 1, entries.lines.of(sorted[found][2]));
+            let (row, column, other_line) = (row + 1, column + 1, line_of(sorted[found][2]));
             let cause = format!(
                 "a {symmetry} file lists one triangle, but ({row}, {column}) is here and ({column}, {row}) is on line \
                  {other_line}; if the file lists the whole matrix, change the banner to general"
             );
-            return Err(Fault::Content(entries.lines.of(entry), cause));
+            return Err(Fault::Content(line_of(entry), cause));
         }
     }
     Ok(())
@@ -143,7 +147,7 @@ fn advance<O: Index>(counter: &mut O) -> usize {
 
 /// Calls `each` with the row, column and value of each entry in `range`, and of its mirror image.
 #[inline(always)]
-fn visit<T: Value, I: Index>(
+pub(super) fn visit<T: Value, I: Index>(
     entries: &Entries<T, I>,
     range: Range<usize>,
     symmetry: Symmetry,

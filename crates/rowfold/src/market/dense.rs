@@ -17,23 +17,38 @@ pub struct Array<T> {
     pub values: Vec<T>,
 }
 
-/// The row and column of each value that an array file lists.
-fn array_places(header: &Header) -> impl Iterator<Item = (usize, usize)> + use<> {
+/// The row and column of each value that an array file lists, from the one with the number `first`.
+fn array_places(header: &Header, first: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
     let Header { rows, cols, symmetry, listed, .. } = *header;
     let first_row = move |column| match symmetry {
         Symmetry::General => 0,
         Symmetry::SkewSymmetric => column + 1,
         Symmetry::Symmetric | Symmetry::Hermitian => column,
     };
+    let (mut start, mut passed) = (0, first);
+    if symmetry == Symmetry::General && rows > 0 {
+        (start, passed) = (first / rows, first % rows);
+    }
+    while passed > 0 && passed >= rows - first_row(start) {
+        (start, passed) = (start + 1, passed - (rows - first_row(start)));
+    }
+    let places = move |column| {
+        let top = first_row(column) + if column == start { passed } else { 0 };
+        (top..rows).map(move |row| (row, column))
+    };
     // The limit also spares a walk over the columns of an array without rows, which may be any number.
-    (0..cols).flat_map(move |column| (first_row(column)..rows).map(move |row| (row, column))).take(listed)
+    (start..cols).flat_map(places).take(listed - first)
 }
 
-/// Gives an array's nonzero values their places, and drops the others.
-pub(super) fn keep_nonzeros<T: Value, I: Index>(entries: &mut Entries<T, I>, header: &Header) -> Result<()> {
+/// Gives an array's nonzero values their places, and drops the others. `first` values come before these in the file.
+pub(super) fn keep_nonzeros<T: Value, I: Index>(
+    entries: &mut Entries<T, I>,
+    header: &Header,
+    first: usize,
+) -> Result<()> {
     let count = entries.values.iter().filter(|&&value| value != T::ZERO).count();
     let (mut rows, mut columns, mut values) = (zeroed(count)?, zeroed(count)?, zeroed(count)?);
-    let nonzeros = array_places(header).zip(&entries.values).filter(|&(_, &value)| value != T::ZERO);
+    let nonzeros = array_places(header, first).zip(&entries.values).filter(|&(_, &value)| value != T::ZERO);
     for (slot, ((row, column), &value)) in nonzeros.enumerate() {
         (rows[slot], columns[slot], values[slot]) = (I::from_usize(row), I::from_usize(column), value);
     }
@@ -52,7 +67,7 @@ pub(super) fn into_array<T: Value>(entries: Entries<T, i64>, header: &Header) ->
         values[slot] = if values[slot].same_bits(T::ZERO) { value } else { values[slot].plus(value) };
     };
     let listed = entries.rows.iter().zip(&entries.columns).map(|(row, column)| (row.to_usize(), column.to_usize()));
-    let implied = (format == Format::Array).then(|| array_places(header)).into_iter().flatten();
+    let implied = (format == Format::Array).then(|| array_places(header, 0)).into_iter().flatten();
     for (entry, (row, column)) in listed.chain(implied).enumerate() {
         let value = entries.value(entry);
         add(row + column * rows, value);

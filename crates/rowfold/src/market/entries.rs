@@ -2,9 +2,10 @@
 
 use super::error::Fault;
 use super::header::{Format, Header};
-use super::parse::{Gap, Parsed};
+use super::parse::Parsed;
 use super::pipeline::in_order;
 use super::source::{Block, Interruption, Source};
+use super::tally::{Lines, Tally};
 use crate::zeroed::zeroed;
 use crate::{Index, Value};
 
@@ -14,19 +15,6 @@ const ENTRIES_PER_THREAD: usize = 1 << 15;
 /// How many of `threads` the work on so many entries can use.
 pub(super) fn useful_threads(threads: usize, entries: usize) -> usize {
     threads.min(entries / ENTRIES_PER_THREAD).max(1)
-}
-
-/// Which line each entry is on.
-pub(super) struct Lines {
-    size_line: u64,
-    gaps: Vec<Gap>,
-}
-
-impl Lines {
-    pub fn of(&self, entry: usize) -> u64 {
-        let skipped: u64 = self.gaps.iter().take_while(|gap| gap.entry <= entry).map(|gap| gap.lines).sum();
-        self.size_line + 1 + entry as u64 + skipped
-    }
 }
 
 /// The entries as listed, with indices from 0. An array has values only, and a pattern has none.
@@ -52,8 +40,8 @@ pub(super) struct Body<'a> {
     pub header: Header,
     pub size_line: u64,
     source: Source<'a>,
-    /// The block in which the header ended.
-    first: Block,
+    /// The block in which the header ended, until it is taken.
+    first: Option<Block>,
 }
 
 type Piece<T, I> = (Block, Option<Interruption>, Parsed<T, I>);
@@ -62,11 +50,18 @@ impl<'a> Body<'a> {
     pub fn new(mut source: Source<'a>) -> Result<Self, Fault> {
         let mut first = Block::default();
         let (header, size_line) = Header::read(&mut source, &mut first)?;
-        Ok(Self { header, size_line, source, first })
+        Ok(Self { header, size_line, source, first: Some(first) })
     }
 
-    pub fn entries<T: Value, I: Index>(self, threads: usize) -> Result<Entries<T, I>, Fault> {
-        let Self { header, size_line, mut source, first } = self;
+    /// Fills `block` with the next lines after the header, and says whether there were any.
+    pub fn next(&mut self, block: &mut Block) -> Result<bool, Interruption> {
+        let Some(first) = self.first.take() else { return self.source.next(block) };
+        *block = first;
+        Ok(true)
+    }
+
+    pub fn entries<T: Value, I: Index>(mut self, threads: usize) -> Result<Entries<T, I>, Fault> {
+        let Self { header, size_line, .. } = self;
         let listed = header.listed;
         let places = if header.format == Format::Coordinate { listed } else { 0 };
         let valued = if header.has_values() { listed } else { 0 };
@@ -78,37 +73,23 @@ impl<'a> Body<'a> {
             return Err(Fault::Content(size_line, cause));
         };
 
-        let mut first = Some(first);
-        let take = |(block, interruption, _): &mut Piece<T, I>| match first.take() {
-            Some(first) => {
-                *block = first;
-                true
-            }
-            None => source.next(block).unwrap_or_else(|stop| {
+        let take = |(block, interruption, _): &mut Piece<T, I>| {
+            self.next(block).unwrap_or_else(|stop| {
                 *interruption = Some(stop);
                 true
-            }),
+            })
         };
         let parse = |(block, _, parsed): &mut Piece<T, I>| {
             parsed.clear();
             parsed.parse(block, &header);
         };
-        let mut lines = Lines { size_line, gaps: Vec::new() };
-        let (mut count, mut rounded) = (0, 0);
+        let (mut tally, mut rounded) = (Tally::new(listed, size_line, 0, 0), 0);
         let mut free = (&mut rows[..], &mut columns[..], &mut values[..]);
         let claim_room = |(_, interruption, parsed): &mut Piece<T, I>| {
-            lines.gaps.extend(parsed.gaps.iter().map(|gap| Gap { entry: count + gap.entry, ..*gap }));
-            count += parsed.count();
+            tally.admit(parsed)?;
             rounded += parsed.rounded;
-            if count > listed {
-                let cause = format!("this is an extra entry: line {size_line} declares only {listed}");
-                return Err(Fault::Content(lines.of(listed), cause));
-            }
             if let Some(stop) = interruption.take() {
-                return Err(stop.at(lines.of(count)));
-            }
-            if let Some(cause) = parsed.fault.take() {
-                return Err(Fault::Content(lines.of(count), cause));
+                return Err(tally.interrupted(stop));
             }
             Ok((
                 claim(&mut free.0, &parsed.rows),
@@ -121,12 +102,8 @@ impl<'a> Body<'a> {
             room.1.copy_from_slice(&parsed.columns);
             room.2.copy_from_slice(&parsed.values);
         })?;
-        if count < listed {
-            let cause =
-                format!("the file is cut short: it ends after {count} entries, but line {size_line} declares {listed}");
-            return Err(Fault::Content(lines.of(count) - 1, cause));
-        }
-        Ok(Entries { rows, columns, values, lines, rounded })
+        tally.check_end()?;
+        Ok(Entries { rows, columns, values, lines: tally.lines, rounded })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::error::{Fault, quoted};
 use super::number::whole_number;
 use super::source::{Block, Source, line_at, words};
-use crate::{IndexBase, IndexType};
+use crate::{IndexBase, IndexType, Value};
 use std::fmt;
 
 /// The most entries or array values that a file may declare.
@@ -125,6 +125,29 @@ impl Header {
 
     pub(super) fn has_values(&self) -> bool {
         self.field != Field::Pattern
+    }
+
+    pub(super) fn check_value_type<T: Value>(&self) -> Result<(), Fault> {
+        if self.field == Field::Complex && !T::TYPE.is_complex() {
+            return Err(Fault::Content(1, "the file is complex, so it cannot be read into a real matrix".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// The header of a file as this library writes it.
+    pub(super) fn general<T: Value>((rows, cols): (usize, usize), listed: usize) -> Self {
+        let field = if T::TYPE.is_complex() { Field::Complex } else { Field::Real };
+        let (object, format, symmetry) = (Object::Matrix, Format::Coordinate, Symmetry::General);
+        Self { object, format, field, symmetry, rows, cols, listed }
+    }
+
+    /// The banner, and the sizes on the line with the number `size_line`.
+    pub(super) fn text(&self, size_line: u64) -> String {
+        let Self { object, format, field, symmetry, rows, cols, listed } = *self;
+        let cols = if object == Object::Matrix { format!(" {cols}") } else { String::new() };
+        let listed = if format == Format::Coordinate { format!(" {listed}") } else { String::new() };
+        let line_ends = "\n".repeat(size_line as usize - 1);
+        format!("%%MatrixMarket {object} {format} {field} {symmetry}{line_ends}{rows}{cols}{listed}\n")
     }
 
     /// Reads up to the size line, whose number it also returns, and leaves `block` at the line after.

@@ -29,6 +29,8 @@ mod print;
 mod reader;
 mod sink;
 mod source;
+pub mod split;
+mod tally;
 mod writer;
 
 pub use dense::Array;

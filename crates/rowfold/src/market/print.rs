@@ -18,35 +18,38 @@ pub(super) struct Listing<'a, T, O, I> {
 impl<T: Value, O: Index, I: Index> Listing<'_, T, O, I> {
     /// Appends a line for each of `entries`.
     pub fn print(&self, entries: Range<usize>, text: &mut Vec<u8>) {
-        text.reserve(entries.len() * 4 * (NUMBER_BYTES + 1));
-        let (mut integers, mut floats) = (itoa::Buffer::new(), zmij::Buffer::new());
         let mut entry = entries.start;
         let mut row = self.offsets.partition_point(|offset| offset.to_usize() - self.base <= entry) - 1;
         while entry < entries.end {
             let end = (self.offsets[row + 1].to_usize() - self.base).min(entries.end);
-            row += 1;
-            if entry == end {
-                continue;
+            if entry < end {
+                print_row(row, &self.columns[entry..end], &self.values[entry..end], self.base, text);
             }
-            // Copying a fixed size and cutting it back is faster than copying a length that varies.
-            let mut label = [b' '; NUMBER_BYTES];
-            let digits = integers.format(row).as_bytes();
-            label[..digits.len()].copy_from_slice(digits);
-            let label_len = digits.len() + 1;
-            for (column, value) in self.columns[entry..end].iter().zip(&self.values[entry..end]) {
-                text.extend_from_slice(&label);
-                text.truncate(text.len() - NUMBER_BYTES + label_len);
-                let column = column.to_usize() - self.base + 1;
-                text.extend_from_slice(integers.format(column).as_bytes());
-                let value = value.to_complex64();
-                print_real::<T>(value.re, &mut integers, &mut floats, text);
-                if T::TYPE.is_complex() {
-                    print_real::<T>(value.im, &mut integers, &mut floats, text);
-                }
-                text.push(b'\n');
-            }
-            entry = end;
+            (row, entry) = (row + 1, end);
         }
+    }
+}
+
+/// Appends a line for each of some entries of one row, which counts from 0. The columns count from `base`.
+#[inline(always)]
+pub(super) fn print_row<T: Value, I: Index>(row: usize, columns: &[I], values: &[T], base: usize, text: &mut Vec<u8>) {
+    text.reserve(columns.len() * 4 * (NUMBER_BYTES + 1));
+    let (mut integers, mut floats) = (itoa::Buffer::new(), zmij::Buffer::new());
+    // Copying a fixed size and cutting it back is faster than copying a length that varies.
+    let mut label = [b' '; NUMBER_BYTES];
+    let digits = integers.format(row + 1).as_bytes();
+    label[..digits.len()].copy_from_slice(digits);
+    let label_len = digits.len() + 1;
+    for (column, value) in columns.iter().zip(values) {
+        text.extend_from_slice(&label);
+        text.truncate(text.len() - NUMBER_BYTES + label_len);
+        text.extend_from_slice(integers.format(column.to_usize() - base + 1).as_bytes());
+        let value = value.to_complex64();
+        print_real::<T>(value.re, &mut integers, &mut floats, text);
+        if T::TYPE.is_complex() {
+            print_real::<T>(value.im, &mut integers, &mut floats, text);
+        }
+        text.push(b'\n');
     }
 }
 

@@ -4,7 +4,7 @@ use super::assemble::{Rows, check_triangles, into_rows};
 use super::dense::{Array, into_array, keep_nonzeros};
 use super::entries::{Body, Entries};
 use super::error::{Error, Fault};
-use super::header::{Field, Format, Header};
+use super::header::{Format, Header};
 use super::host_threads;
 use super::source::Source;
 use crate::{Csr, Device, Index, IndexBase, Offset, Value};
@@ -29,8 +29,8 @@ pub struct Loaded<M> {
 
 /// A file whose header has been read, so that types can be chosen to suit it.
 pub struct Reader<'a> {
-    name: String,
-    body: Body<'a>,
+    pub(super) name: String,
+    pub(super) body: Body<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -67,11 +67,9 @@ impl<'a> Reader<'a> {
 
 fn checked_entries<T: Value, I: Index>(body: Body, device: &Device) -> Result<Entries<T, I>, Fault> {
     let header = body.header;
-    if header.field == Field::Complex && !T::TYPE.is_complex() {
-        return Err(Fault::Content(1, "the file is complex, so it cannot be read into a real matrix".to_owned()));
-    }
+    header.check_value_type::<T>()?;
     let entries = body.entries(host_threads(device))?;
-    check_triangles(&entries, header.symmetry)?;
+    check_triangles((&entries.rows, &entries.columns), &|entry| entries.lines.of(entry), header.symmetry)?;
     Ok(entries)
 }
 
@@ -85,7 +83,7 @@ fn sparse<T: Value, O: Offset<I>, I: Index>(body: Body, device: &Device) -> Resu
     let mut entries = checked_entries::<T, I>(body, device)?;
     let rounded_integers = entries.rounded;
     if header.format == Format::Array {
-        keep_nonzeros(&mut entries, &header)?;
+        keep_nonzeros(&mut entries, &header, 0)?;
     }
     let Rows { offsets, columns, values } = into_rows(entries, &header, host_threads(device))?;
     let mut matrix = Csr::new_on(device.host(), (rows, cols), IndexBase::Zero, offsets, columns, values)?;

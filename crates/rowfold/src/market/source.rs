@@ -33,6 +33,18 @@ impl Block {
     pub fn padded(&self) -> &[u8] {
         &self.bytes[..self.end + PADDING]
     }
+
+    /// The lines that are still to be parsed, and a byte that says whether the last was unterminated.
+    pub fn pack(&self) -> Vec<u8> {
+        [&self.bytes[self.start..self.end], &[self.unterminated.into()]].concat()
+    }
+
+    /// The reverse of [`Self::pack`]. No bytes give no lines.
+    pub fn unpack(mut bytes: Vec<u8>) -> Self {
+        let (unterminated, end) = (bytes.pop() == Some(1), bytes.len());
+        bytes.extend_from_slice(&[0; PADDING]);
+        Self { bytes, start: 0, end, unterminated }
+    }
 }
 
 /// Why the stream stopped early.

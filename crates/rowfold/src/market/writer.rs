@@ -1,17 +1,14 @@
 //! Writing a matrix in general coordinate form.
 
 use super::error::{Error, Fault};
-use super::header::Field;
+use super::header::Header;
 use super::host_threads;
 use super::output::OutputFile;
 use super::print::Listing;
-use super::sink::write_pieces;
+use super::sink::{Layout, write_pieces};
 use crate::{CsrView, Device, Index, Offset, Value};
 use std::io::Write;
 use std::path::Path;
-
-/// About half a megabyte of text. It does not depend on the threads, so neither do a gzipped file's bytes.
-const ENTRIES_PER_PIECE: usize = 1 << 14;
 
 /// Whether a file of this name is written gzipped: whether it ends in `.gz`.
 pub fn is_gzip_name(path: &Path) -> bool {
@@ -73,17 +70,8 @@ impl<'a> Writer<'a> {
     fn write_from_host<T: Value, O: Offset<I>, I: Index>(self, matrix: CsrView<T, O, I>) -> Result<(), Fault> {
         let (offsets, columns, values) = (matrix.offsets()?, matrix.columns()?, matrix.values()?);
         let listing = Listing { offsets, columns, values, base: matrix.base().get() };
-        let ((rows, cols), entries) = (matrix.shape(), matrix.entries());
-        let field = if T::TYPE.is_complex() { Field::Complex } else { Field::Real };
-        let header = format!("%%MatrixMarket matrix coordinate {field} general\n{rows} {cols} {entries}\n");
-        let start = |piece: usize| entries.min(piece * ENTRIES_PER_PIECE);
-        let print = |piece: usize, text: &mut Vec<u8>| {
-            if piece == 0 {
-                text.extend_from_slice(header.as_bytes());
-            }
-            listing.print(start(piece)..start(piece + 1), text);
-        };
-        let (pieces, threads) = (entries.div_ceil(ENTRIES_PER_PIECE).max(1), host_threads(matrix.device()));
-        Ok(write_pieces(self.stream, pieces, threads, self.gzip, &print, &|piece| (self.progress)(start(piece + 1)))?)
+        let layout = Layout { header: Header::general::<T>(matrix.shape(), matrix.entries()), gzip: self.gzip };
+        let print = |entries, text: &mut Vec<u8>| listing.print(entries, text);
+        Ok(write_pieces(self.stream, &layout, host_threads(matrix.device()), &print, self.progress)?)
     }
 }
