@@ -1,8 +1,8 @@
 """The patterns of the generated cases. A recipe gives A, which is squared, or the pair (A, B)."""
 
-from collections.abc import Callable
-from functools import reduce
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from itertools import product
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,45 +10,76 @@ from csr_file import Matrix
 
 Pair = tuple[Matrix, Matrix]
 
+# Chooses among sets of random inputs. The recorded times are those of 0.
+SEED = ContextVar("seed", default=0)
+
+
+def generator(stream: int) -> np.random.Generator:
+    return np.random.default_rng([stream, SEED.get()] if SEED.get() else stream)
+
 
 def from_places(rows: Any, columns: Any, shape: tuple[int, int]) -> Matrix:
     return sp.csr_array((np.ones(rows.size, np.float32), (rows, columns)), shape)
 
 
-def line(n: int) -> Matrix:
-    return sp.diags_array([1, 1, 1], offsets=[-1, 0, 1], shape=(n, n), format="csr", dtype=np.float32)
+def from_table(columns: Any, kept: Any, cols: int) -> Matrix:
+    """Row i has the `kept` ones of `columns[i]`, which ascend. Unlike `from_places`, this sorts nothing."""
+    offsets = np.append(0, kept.sum(axis=1).cumsum()).astype(np.int32)
+    return sp.csr_array((np.ones(offsets[-1], np.float32), columns[kept], offsets), (len(columns), cols))
+
+
+def stencil(n: int, dimensions: int, most_axes: int) -> Matrix:
+    """Joins the points of a grid of side n that are one step apart along each of at most `most_axes` axes."""
+    steps = np.array([step for step in product((-1, 0, 1), repeat=dimensions) if np.count_nonzero(step) <= most_axes])
+    inside = np.ones(len(steps), bool)
+    for axis in range(dimensions):
+        reached = np.arange(n)[:, None] + steps[:, axis]
+        inside = inside[..., None, :] & (reached >= 0) & (reached < n)
+    distances = (steps @ n ** np.arange(dimensions)[::-1]).astype(np.int32)
+    points = np.arange(n**dimensions, dtype=np.int32)
+    return from_table(points[:, None] + distances, inside.reshape(points.size, -1), points.size)
 
 
 def star(n: int, dimensions: int) -> Matrix:
     """The 5-point or 7-point stencil on a grid of side n."""
-    return reduce(lambda a, b: sp.kronsum(a, b, format="csr"), [line(n)] * dimensions)
+    return stencil(n, dimensions, 1)
 
 
 def box(n: int, dimensions: int) -> Matrix:
     """The 9-point or 27-point stencil on a grid of side n."""
-    return reduce(lambda a, b: sp.kron(a, b, format="csr"), [line(n)] * dimensions)
+    return stencil(n, dimensions, dimensions)
+
+
+def band(n: int, width: int) -> Matrix:
+    columns = np.arange(n, dtype=np.int32)[:, None] + (np.arange(width, dtype=np.int32) - width // 2)
+    return from_table(columns, (columns >= 0) & (columns < n), n)
+
+
+def bands(n: int, left_width: int, right_width: int) -> Pair:
+    return band(n, left_width), band(n, right_width)
 
 
 def mesh(points: int, unknowns: int, dimensions: int = 3) -> Matrix:
     """A Delaunay mesh of random points, numbered cell by cell, with a dense block for each edge."""
     from scipy.spatial import Delaunay
 
-    places = np.random.default_rng(1).random((points, dimensions))
+    places = generator(1).random((points, dimensions))
     places = places[np.lexsort((places * (points / 8) ** (1 / dimensions)).astype(int).T)]
     cells = Delaunay(places).simplices
     rows, columns = np.repeat(cells, dimensions + 1, axis=1).ravel(), np.tile(cells, dimensions + 1).ravel()
     return sp.kron(from_places(rows, columns, (points, points)), np.ones((unknowns, unknowns)), format="csr")
 
 
-def permuted_mesh(points: int) -> Matrix:
-    order = np.random.default_rng(4).permutation(points)
-    edges = mesh(points, 1).tocoo()
+def permuted_mesh(points: int, unknowns: int = 1) -> Matrix:
+    """The points are numbered at random, and the unknowns of each stay together."""
+    order = (generator(4).permutation(points)[:, None] * unknowns + np.arange(unknowns)).ravel()
+    edges = mesh(points, unknowns).tocoo()
     return from_places(order[edges.row], order[edges.col], edges.shape)
 
 
 def rmat(scale: int, degree: int) -> Matrix:
     """A directed R-MAT graph with Graph500's probabilities and shuffled vertices."""
-    random, n = np.random.default_rng(2), 1 << scale
+    random, n = generator(2), 1 << scale
     rows, columns = np.zeros((2, n * degree), np.int64)
     for _ in range(scale):
         quadrant = random.choice(4, n * degree, p=[0.57, 0.19, 0.19, 0.05])
@@ -60,7 +91,7 @@ def rmat(scale: int, degree: int) -> Matrix:
 def scattered(rows: int, cols: int, lengths: Any, seed: int = 3) -> Matrix:
     """Rows of the given length or lengths, less repeats, with uniformly random columns."""
     places = np.repeat(np.arange(rows), lengths)
-    return from_places(places, np.random.default_rng(seed).integers(0, cols, places.size), (rows, cols))
+    return from_places(places, generator(seed).integers(0, cols, places.size), (rows, cols))
 
 
 def uniform(n: int, degree: int) -> Matrix:
@@ -82,14 +113,14 @@ def amg_rap(n: int) -> Pair:
 def dense_rows(n: int) -> Matrix:
     """A 5-point stencil in which eight rows have an entry in about every third column."""
     lengths = np.zeros(n * n, int)
-    lengths[np.random.default_rng(5).choice(n * n, 8, replace=False)] = 2 * n * n // 5
+    lengths[generator(5).choice(n * n, 8, replace=False)] = 2 * n * n // 5
     return star(n, 2) + scattered(n * n, n * n, lengths)
 
 
-def empty_rows(n: int) -> Matrix:
-    """One row in fifty has entries, half of which lead to other such rows."""
-    random = np.random.default_rng(6)
-    used = random.choice(n, n // 50, replace=False)
+def empty_rows(n: int, one_in: int = 50) -> Matrix:
+    """One row in `one_in` has entries, half of which lead to other such rows."""
+    random = generator(6)
+    used = random.choice(n, n // one_in, replace=False)
     rows = np.repeat(used, 24)
     columns = np.where(random.random(rows.size) < 0.5, random.choice(used, rows.size), random.integers(0, n, rows.size))
     return from_places(rows, columns, (n, n))
@@ -103,44 +134,66 @@ def gram(rows: int, cols: int, degree: int) -> Pair:
 
 def long_over_short(rows: int, inner: int) -> Pair:
     """Rows of 2,000 entries, which pick rows of at most two."""
-    return scattered(rows, inner, 2000), scattered(inner, inner, np.random.default_rng(7).integers(0, 3, inner), 8)
+    return scattered(rows, inner, 2000), scattered(inner, inner, generator(7).integers(0, 3, inner), 8)
 
 
-def wide(rows: int) -> Pair:
-    """A result of ten million columns."""
-    return uniform(rows, 12), scattered(rows, 10_000_000, 24, 9)
+def wide(rows: int, cols: int = 10_000_000) -> Pair:
+    return uniform(rows, 12), scattered(rows, cols, 24, 9)
 
 
-class Recipe(NamedTuple):
-    make: Callable[..., Matrix | Pair]
-    large: tuple[int, ...]
-    small: tuple[int, ...]
+def rectangles(rows: int, inner: int, cols: int, left_length: int, right_length: int) -> Pair:
+    return scattered(rows, inner, left_length), scattered(inner, cols, right_length, 10)
 
 
-SUITES = {
-    "main": {
-        "stencil5": Recipe(star, (2048, 2), (700, 2)),
-        "stencil7": Recipe(star, (160, 3), (70, 3)),
-        "stencil27": Recipe(box, (96, 3), (40, 3)),
-        "fem3": Recipe(mesh, (80_000, 3), (10_000, 3)),
-        "amg_ap": Recipe(amg_ap, (150,), (72,)),
-        "amg_rap": Recipe(amg_rap, (150,), (72,)),
-        "rmat16": Recipe(rmat, (16, 16), (13, 16)),
-        "rmat4": Recipe(rmat, (18, 4), (15, 4)),
-        "uniform8": Recipe(uniform, (1_000_000, 8), (200_000, 8)),
-    },
-    "shapes": {
-        "permuted_mesh": Recipe(permuted_mesh, (120_000,), (40_000,)),
-        "stencil9": Recipe(box, (1200, 2), (400, 2)),
-        "fem2": Recipe(mesh, (300_000, 2, 2), (50_000, 2, 2)),
-        "fem6": Recipe(mesh, (40_000, 6, 2), (5_000, 6, 2)),
-        "dense_rows": Recipe(dense_rows, (700,), (250,)),
-        "empty_rows": Recipe(empty_rows, (4_000_000,), (1_000_000,)),
-        "gram": Recipe(gram, (1_000_000, 500, 10), (200_000, 150, 8)),
-        "long_over_short": Recipe(long_over_short, (5_000, 1_000_000), (1_000, 200_000)),
-        "nearly_dense": Recipe(uniform, (6_000, 140), (2_000, 80)),
-        "wide": Recipe(wide, (200_000,), (30_000,)),
-        "uniform32": Recipe(uniform, (100_000, 32), (15_000, 32)),
-        "tiny": Recipe(uniform, (100, 5), (100, 5)),
-    },
-}
+def power_law(n: int, longest: int) -> Matrix:
+    """Row lengths by Zipf's law, with uniformly random columns."""
+    return scattered(n, n, np.minimum(generator(11).zipf(1.9, n), longest))
+
+
+def dense_columns(n: int, count: int) -> Matrix:
+    """Six random columns a row, and `count` columns that are full."""
+    full = generator(12).choice(n, count, replace=False)
+    return uniform(n, 6) + from_places(np.repeat(np.arange(n), count), np.tile(full, n), (n, n))
+
+
+def full_rows(n: int, count: int) -> Matrix:
+    return dense_columns(n, count).T
+
+
+def full(rows: int, cols: int) -> Matrix:
+    return sp.csr_array(np.ones((rows, cols), np.float32))
+
+
+def full_square(n: int) -> Matrix:
+    return full(n, n)
+
+
+def full_gram(rows: int, cols: int) -> Pair:
+    return full(cols, rows), full(rows, cols)
+
+
+def names(count: int) -> Pair:
+    """X·Xᵀ, where a row of X holds the TF-IDF weights of a made-up name's trigrams, and has length 1.
+
+    A name is two words of two to four syllables. Syllables and letters are drawn by Zipf's law.
+    """
+    random, space, syllables = generator(13), 0, 4000
+
+    def ranks(choices: int, exponent: float, *shape: int) -> Any:
+        weights = np.arange(1.0, choices + 1) ** -exponent
+        return random.choice(choices, shape, p=weights / weights.sum())
+
+    # A consonant, a vowel and sometimes a consonant. Letters count from 1, and −1 is none.
+    spelling = np.stack([6 + ranks(21, 0.7, syllables), 1 + ranks(5, 0.5, syllables), 6 + ranks(21, 1, syllables)], 1)
+    spelling[random.random(syllables) < 0.5, 2] = -1
+    words = spelling[ranks(syllables, 0.7, count, 2, 4)]
+    words[np.arange(4) >= random.integers(2, 5, (count, 2, 1))] = -1
+    words = np.pad(words.reshape(count, 2, -1), ((0, 0), (0, 0), (1, 0)), constant_values=space)
+    text = np.pad(words.reshape(count, -1), ((0, 0), (0, 1)), constant_values=space)
+    rows, letters = np.nonzero(text >= 0)[0], text[text >= 0]
+    within = rows[:-2] == rows[2:]
+    trigrams = np.unique((letters[:-2] * 729 + letters[1:-1] * 27 + letters[2:])[within], return_inverse=True)[1]
+    x = from_places(rows[2:][within], trigrams, (count, trigrams.max() + 1)).astype(float)
+    x.data *= 1 + np.log(count / np.bincount(x.indices))[x.indices]
+    x.data /= np.repeat(np.sqrt((x * x).sum(axis=1)), np.diff(x.indptr))
+    return x, x.T

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import catalogue
 import csr_file
 import numpy as np
 import recipes
@@ -15,7 +16,7 @@ import scipy.sparse as sp
 from csr_file import Matrix
 
 # A generated case's recipe, or the file that a case is read from.
-Source = recipes.Recipe | Path
+Source = catalogue.Recipe | Path
 
 
 def canonical(matrix: Matrix) -> Matrix:
@@ -31,10 +32,17 @@ def with_seeded_values(pattern: Matrix) -> Matrix:
     return matrix
 
 
-def operands(source: Source, size: str) -> list[Matrix]:
-    if isinstance(source, recipes.Recipe):
-        made = source.make(*getattr(source, size))
-        return [with_seeded_values(pattern) for pattern in (made if isinstance(made, tuple) else [made])]
+def lower_triangle(a: Matrix) -> Matrix:
+    """Each edge of A's undirected graph once, as a 1 below the diagonal."""
+    a.data[:] = 1
+    return canonical(sp.tril(a + a.T, -1)).sign()
+
+
+def operands(source: Source, request: dict[str, Any]) -> list[Matrix]:
+    if isinstance(source, catalogue.Recipe):
+        made = source.run(request["size"], request["seed"])
+        finish = canonical if source.has_values else with_seeded_values
+        return [finish(pattern) for pattern in (made if isinstance(made, tuple) else [made])]
     a, field = canonical(scipy.io.mmread(source)), scipy.io.mminfo(source)[4]
     a = with_seeded_values(a) if field == "pattern" else abs(a) if field == "complex" else a
     return [a] if a.shape[0] == a.shape[1] else [a, canonical(a.T)]
@@ -43,31 +51,40 @@ def operands(source: Source, size: str) -> list[Matrix]:
 def folder_for(name: str, source: Source, request: dict[str, Any]) -> Path:
     """Named after all that decides the case, so that a stale one is never found."""
     code = [Path(str(file)).read_text("utf-8") for file in (__file__, recipes.__file__, csr_file.__file__)]
-    origin = (source.resolve(), source.stat().st_mtime_ns) if isinstance(source, Path) else request["size"]
+    origin: tuple[Any, ...]
+    if isinstance(source, Path):
+        origin = source.resolve(), source.stat().st_mtime_ns
+    else:
+        origin = request["size"], request["seed"], Path(catalogue.__file__).read_text("utf-8")
     return Path(request["cache"], f"{name}-{hashlib.sha256(repr((code, origin)).encode()).hexdigest()[:12]}")
 
 
 def prepare(request: dict[str, Any], name: str, source: Source) -> Any:
     folder = folder_for(name, source, request)
-    facts, market = folder / "facts.json", folder / "a.mtx"
+    facts, market, lower = folder / "facts.json", folder / "a.mtx", folder / "lower.bin"
     if not facts.exists():
-        matrices = operands(source, request["size"])
+        matrices = operands(source, request)
         folder.mkdir(parents=True, exist_ok=True)
         for file, matrix in zip(("a.bin", "b.bin"), matrices, strict=False):
             csr_file.write(folder / file, matrix)
         products = int(np.diff(matrices[-1].indptr)[matrices[0].indices].sum(dtype=np.int64))
+        squared, (rows, cols) = len(matrices) == 1, matrices[0].shape
         # Written last, as the sign that the matrices are whole.
-        facts.write_text(json.dumps({"name": name, "squared": len(matrices) == 1, "products": products}))
+        facts.write_text(json.dumps({"name": name, "squared": squared, "square": rows == cols, "products": products}))
+    described = json.loads(facts.read_text()) | {"folder": str(folder)}
+    if request["lower"] and described["squared"] and not lower.exists():
+        csr_file.write(folder / "partial.bin", lower_triangle(csr_file.read(folder / "a.bin")))
+        (folder / "partial.bin").replace(lower)
     if request["market"] and not market.exists():
         scipy.io.mmwrite(folder / "partial.mtx", csr_file.read(folder / "a.bin"), symmetry="general")
         (folder / "partial.mtx").replace(market)
-    return json.loads(facts.read_text()) | {"folder": str(folder)}
+    return described
 
 
 def choose(request: dict[str, Any]) -> dict[str, Source]:
     wanted = request["cases"]
-    suites = recipes.SUITES if wanted else request["suites"]
-    sources: dict[str, Source] = {name: recipe for suite in suites for name, recipe in recipes.SUITES[suite].items()}
+    suites = catalogue.SUITES if wanted else request["suites"]
+    sources: dict[str, Source] = {name: recipe for suite in suites for name, recipe in catalogue.SUITES[suite].items()}
     for path in map(Path, request["files"]):
         files = sorted([*path.glob("*.mtx"), *path.glob("*.mtx.gz")]) if path.is_dir() else [path]
         if not files or not path.exists():

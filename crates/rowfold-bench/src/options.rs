@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use std::num::NonZero;
 use std::path::PathBuf;
 
+/// Those of `catalogue.py`, or none.
+const SUITES: [&str; 6] = ["main", "shapes", "sweep", "huge", "names", "none"];
+
 /// Times Rowfold beside cuSPARSE on a GPU, or beside MKL, GraphBLAS and SciPy on a CPU, and checks every result.
 #[derive(Debug, Parser)]
 #[command(name = "rowfold-bench")]
@@ -15,8 +18,8 @@ pub struct Options {
     /// Where to run; auto takes a CUDA GPU if there is one
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
-    /// The generated suites
-    #[arg(long, value_delimiter = ',', default_value = "main", value_parser = ["main", "shapes", "none"])]
+    /// The generated suites; with huge, Rowfold is timed alone
+    #[arg(long, value_delimiter = ',', default_value = "main", value_parser = SUITES)]
     pub suites: Vec<String>,
     /// Only these cases, from any suite or file
     #[arg(long, value_delimiter = ',')]
@@ -24,6 +27,9 @@ pub struct Options {
     /// The size of the generated cases [default: large on a GPU, small on a CPU]
     #[arg(long, value_parser = ["large", "small"])]
     pub size: Option<String>,
+    /// Any but 0 gives the generated cases other random choices, and somewhat other sizes
+    #[arg(long, default_value = "0")]
+    pub seed: u32,
     /// What to time [default: all that run on the device]
     #[arg(long, value_delimiter = ',')]
     pub operations: Vec<Operation>,

@@ -26,6 +26,7 @@ impl<'a> Python<'a> {
     pub fn new(options: &'a Options) -> Result<Self> {
         let scripts = tempfile::tempdir()?;
         for (name, text) in scripts!(
+            "catalogue.py",
             "chart.py",
             "csr_file.py",
             "dense.py",
@@ -41,11 +42,19 @@ impl<'a> Python<'a> {
     }
 
     /// Generates or converts the chosen cases, unless the cache has them.
-    pub fn cases(&self, size: &str, market: bool) -> Result<Vec<Case>> {
-        let Options { cache, suites, cases, files, .. } = self.options;
+    pub fn cases(&self, size: &str, operations: &[Operation]) -> Result<Vec<Case>> {
+        let Options { cache, suites, cases, files, seed, .. } = self.options;
         let suites: Vec<_> = suites.iter().filter(|&suite| suite != "none").collect();
-        let request =
-            json!({"cache": cache, "size": size, "market": market, "suites": suites, "cases": cases, "files": files});
+        let request = json!({
+            "cache": cache,
+            "size": size,
+            "seed": seed,
+            "market": operations.iter().any(|operation| operation.uses_files()),
+            "lower": false,
+            "suites": suites,
+            "cases": cases,
+            "files": files,
+        });
         Ok(serde_json::from_slice(&self.run("suite.py", [request.to_string()])?)?)
     }
 

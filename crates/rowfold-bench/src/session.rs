@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<()> {
     say(&notes.join("\n"))?;
     let mut cases = if operations.contains(&Operation::Dense) { dense::cases(options, size) } else { Vec::new() };
     if operations != [Operation::Dense] {
-        cases.extend(python.cases(size, operations.iter().any(|operation| operation.uses_files()))?);
+        cases.extend(python.cases(size, &operations)?);
     }
     ensure!(!cases.is_empty(), "no case was chosen");
     say(&format!("{} cases ready after {:.1} s", cases.len(), start.elapsed().as_secs_f64()))?;
@@ -84,8 +84,9 @@ fn notes(options: &Options, machine: &Machine, size: &str) -> Vec<String> {
     let mut notes = vec![
         format!("{}; {values} values, {indices}-bit indices", machine.description),
         format!(
-            "Rowfold {}; {size} generated cases; medians of at least {runs} runs and {LEAST_MS} ms",
-            env!("CARGO_PKG_VERSION")
+            "Rowfold {}; {size} generated cases of seed {}; medians of at least {runs} runs and {LEAST_MS} ms",
+            env!("CARGO_PKG_VERSION"),
+            options.seed
         ),
     ];
     notes.extend(options.variants.iter().zip(1..).map(|(variant, number)| format!("v{number}: {variant}")));
@@ -107,7 +108,7 @@ impl Session<'_> {
         match (self.machine.gpu, operation, self.options.indices) {
             (_, CProduct | CSum, _) => &[RUST],
             (true, Dense, _) if self.options.no_peers => &[ONE_READ],
-            _ if self.options.no_peers => &[],
+            _ if self.options.no_peers || self.options.suites.iter().any(|suite| suite == "huge") => &[],
             (true, Dense, _) => &["cuSPARSE", ONE_READ],
             (false, Dense, _) => &["NumPy"],
             (true, Product | Refill | Sum | Transpose, Indices::Narrow) | (true, Product, Indices::Wide) => {
