@@ -31,6 +31,10 @@ impl Input {
         *self.reader.header()
     }
 
+    pub fn into_reader(self) -> Reader<'static> {
+        self.reader
+    }
+
     pub fn is_complex(&self) -> bool {
         self.header().field == Field::Complex
     }
@@ -46,11 +50,15 @@ impl Input {
 }
 
 fn noting_rounding<M>(name: &str, loaded: Loaded<M>) -> M {
-    if loaded.rounded_integers > 0 {
-        let count = loaded.rounded_integers;
+    note_rounding(name, loaded.rounded_integers);
+    loaded.matrix
+}
+
+/// Tells the user if `count` of a file's integers have changed.
+pub fn note_rounding(name: &str, count: u64) {
+    if count > 0 {
         say(format_args!("rowfold: {name}: {count} of the integers are beyond 2^53 and were rounded to 64-bit floats"));
     }
-    loaded.matrix
 }
 
 fn standard_input() -> io::Result<File> {
@@ -78,6 +86,11 @@ impl Inputs {
             }
         }
         Ok(Self { files, places })
+    }
+
+    /// The files, and for each operand its place among them.
+    pub fn into_files(self) -> (Vec<Input>, Vec<usize>) {
+        (self.files, self.places)
     }
 
     /// One for each operand.

@@ -1,22 +1,9 @@
 //! The rowfold command. Results go to standard output or a file, and all else to standard error.
 
-mod commands;
-mod estimate;
-mod input;
-mod interrupt;
-mod output;
-mod placement;
-mod plot;
-mod report;
-mod scalar;
-mod squeeze;
-
 use clap::Parser;
-use placement::Placement;
+use rowfold_cli::placement::Placement;
+use rowfold_cli::{commands, output, report};
 use std::process::ExitCode;
-
-type Error = Box<dyn std::error::Error>;
-type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Sparse matrix products and sums on GPUs and CPUs, from Matrix Market files
 #[derive(Parser)]

@@ -53,12 +53,34 @@ impl Destination {
         Ok(())
     }
 
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_gzip(&self) -> bool {
+        self.path.as_deref().is_some_and(market::is_gzip_name)
+    }
+
+    /// Starts the output.
+    pub fn open(&self) -> Result<Opened<'_>, market::Error> {
+        let stream = if let Some(path) = &self.path {
+            let file = OutputFile::create(path).map_err(|error| self.failure(error))?;
+            file.temporary_path().into_iter().for_each(remove_on_signal);
+            Stream::File(file)
+        } else {
+            // Rust's own handle would search all of the text for line ends.
+            Stream::Standard(io::stdout().as_fd().try_clone_to_owned().map_err(|error| self.failure(error))?.into())
+        };
+        Ok(Opened { destination: self, stream })
+    }
+
     pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
         self.write_with(&mut |stream| stream.write_all(bytes).map_err(|error| self.failure(error)))
     }
 
     fn write_matrix<T: Value, O: Offset<I>, I: Index>(&self, matrix: &Csr<T, O, I>) -> Result<()> {
-        let gzip = self.path.as_deref().is_some_and(market::is_gzip_name);
+        let gzip = self.is_gzip();
         // A bar would be drawn into the text.
         let on_screen = self.path.is_none() && io::stdout().is_terminal();
         let bar = (!on_screen).then(|| Progress::new(format!("writing {}", self.name), Some(matrix.entries() as u64)));
@@ -67,22 +89,40 @@ impl Destination {
     }
 
     fn write_with(&self, write: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<(), market::Error>) -> Result<()> {
-        let Some(path) = &self.path else {
-            // Rust's own handle would search all of the text for line ends.
-            let mut stream =
-                File::from(io::stdout().as_fd().try_clone_to_owned().map_err(|error| self.failure(error))?);
-            return Ok(write(&mut stream)?);
-        };
-        let mut file = OutputFile::create(path).map_err(|error| self.failure(error))?;
-        if let Some(temporary) = file.temporary_path() {
-            remove_on_signal(temporary);
-        }
-        write(&mut file)?;
-        Ok(file.finish().map_err(|error| self.failure(error))?)
+        let mut opened = self.open()?;
+        write(opened.stream())?;
+        Ok(opened.finish()?)
     }
 
     fn failure(&self, source: io::Error) -> market::Error {
         market::Error::Io { file: self.name.clone(), source }
+    }
+}
+
+/// An output that is being written. Unless it is finished, a file is left as it was.
+pub struct Opened<'a> {
+    destination: &'a Destination,
+    stream: Stream,
+}
+
+enum Stream {
+    Standard(File),
+    File(OutputFile),
+}
+
+impl Opened<'_> {
+    pub fn stream(&mut self) -> &mut (dyn Write + Send) {
+        match &mut self.stream {
+            Stream::Standard(stream) => stream,
+            Stream::File(file) => file,
+        }
+    }
+
+    pub fn finish(self) -> Result<(), market::Error> {
+        match self.stream {
+            Stream::Standard(_) => Ok(()),
+            Stream::File(file) => file.finish().map_err(|error| self.destination.failure(error)),
+        }
     }
 }
 

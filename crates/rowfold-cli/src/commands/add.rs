@@ -12,13 +12,13 @@ use rowfold::{Complex64, Value, sum};
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    pair: Pair,
+    pub pair: Pair,
     /// Scales A; real or complex, such as -0.5 or 1+2i
     #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    alpha: Complex64,
+    pub alpha: Complex64,
     /// Scales B
     #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    beta: Complex64,
+    pub beta: Complex64,
 }
 
 impl Arguments {

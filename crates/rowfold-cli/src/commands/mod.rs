@@ -1,9 +1,9 @@
 //! One module for each command, with its `Arguments` and their `run`.
 
-mod add;
+pub mod add;
 mod convert;
 mod devices;
-mod formula;
+pub mod formula;
 mod generate;
 mod info;
 mod multiply;
