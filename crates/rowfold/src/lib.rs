@@ -11,9 +11,9 @@
 //! # Ok::<(), rowfold::Error>(())
 //! ```
 //!
-//! Build a [`Csr`] or borrow a [`CsrView`], move it to a [`Device`] if you like, and pass it to [`product`], [`sum`]
-//! or [`transpose`]. A [`Plan`] refills a result from new values, and [`raw`] takes addresses and run-time types.
-//! Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
+//! Build a [`Csr`] or borrow a [`CsrView`], move it to a [`Device`] if you like, and pass it to [`product`],
+//! [`sum`], [`galerkin`] or [`transpose`]. A [`Plan`] refills a result from new values, and [`raw`] takes addresses and
+//! run-time types. Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
 //! `docs/contract.md` says exactly what a result holds.
 
 mod dense_matrix;
@@ -31,7 +31,7 @@ pub use dense_matrix::{Dense, DenseOperand, DenseView, Order};
 pub use device::{Device, DeviceInfo, devices};
 pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
 pub use nonzeros::{Coordinates, CountedCoordinates, CountedNonzeros, Nonzeros, nonzeros};
-pub use operation::{Counted, Operation, Output, Plan, Product, Sum, kind, product, sum};
+pub use operation::{Counted, Galerkin, Operation, Output, Plan, Product, Sum, galerkin, kind, product, sum};
 pub use raw::{Op, Size};
 pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Semiring, Value,

@@ -1,4 +1,4 @@
-//! The product and the sum: builders, their phases, and plans.
+//! The product, the sum and the Galerkin product: builders, their phases, and plans.
 
 mod phases;
 mod plan;
@@ -21,6 +21,10 @@ pub mod kind {
     /// C = α·op(A) + β·op(B).
     #[derive(Clone, Copy, Debug)]
     pub enum Sum {}
+
+    /// C = R·(A·P).
+    #[derive(Clone, Copy, Debug)]
+    pub enum Galerkin {}
 }
 
 /// C = A·B, to be adjusted and then run, counted or planned.
@@ -55,7 +59,26 @@ pub fn sum<'a, T: Value, O: Offset<I>, I: Index>(
     Operation { request: Request::new(Call::sum, a.into().borrowed, b.into().borrowed), types: PhantomData }
 }
 
-/// A formula with its operands, from [`product`] or [`sum`]. It runs on the operands' device.
+/// C = Pᵀ·(A·P), the coarse operator of multigrid, to be adjusted and then run, counted or planned.
+///
+/// Pᵀ is the plain transpose, also for complex values; Pᴴ·A·P is `galerkin(&a, &p).restrict(p.h())`. The result has the
+/// bits of the two products. A·P may have more entries than the offsets hold, and a plan keeps it.
+///
+/// ```
+/// # use rowfold::{Csr, galerkin};
+/// let a = Csr::<f64>::from_triplets((2, 2), &[0, 0, 1], &[0, 1, 1], &[1.0, 2.0, 3.0])?;
+/// let p = Csr::from_triplets((2, 1), &[0, 1], &[0, 0], &[1.0, 1.0])?;
+/// assert_eq!(galerkin(&a, &p).run()?.values()?, [6.0]);
+/// # Ok::<(), rowfold::Error>(())
+/// ```
+pub fn galerkin<'a, T: Value, O: Offset<I>, I: Index>(
+    a: impl Into<Operand<'a, T, O, I>>,
+    p: impl Into<Operand<'a, T, O, I>>,
+) -> Galerkin<'a, T, O, I> {
+    Operation { request: Request::new(Call::galerkin, a.into().borrowed, p.into().borrowed), types: PhantomData }
+}
+
+/// A formula with its operands, from [`product`], [`sum`] or [`galerkin`]. It runs on the operands' device.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "nothing is computed until `run`, `count` or `plan` is called"]
 pub struct Operation<'a, K, T, O = i32, I = i32> {
@@ -69,6 +92,9 @@ pub type Product<'a, T, O = i32, I = i32> = Operation<'a, kind::Product, T, O, I
 /// C = α·op(A) + β·op(B).
 pub type Sum<'a, T, O = i32, I = i32> = Operation<'a, kind::Sum, T, O, I>;
 
+/// C = R·(A·P).
+pub type Galerkin<'a, T, O = i32, I = i32> = Operation<'a, kind::Galerkin, T, O, I>;
+
 impl<'a, T: Value, O: Offset<I>, I: Index> Product<'a, T, O, I> {
     /// Sets α.
     pub fn scale(mut self, alpha: T) -> Self {
@@ -78,7 +104,8 @@ impl<'a, T: Value, O: Offset<I>, I: Index> Product<'a, T, O, I> {
 
     /// Sets β and D. There is one such term: a second call replaces the first.
     pub fn plus(mut self, beta: T, d: impl Into<Operand<'a, T, O, I>>) -> Self {
-        self.request.set_addend(Scalar::of(beta), d.into().borrowed);
+        self.request.call.beta = Scalar::of(beta);
+        self.request.set_third(d.into().borrowed);
         self
     }
 
@@ -125,6 +152,20 @@ impl<T: Value, O: Offset<I>, I: Index> Sum<'_, T, O, I> {
     /// Sets α and β.
     pub fn scale(mut self, alpha: T, beta: T) -> Self {
         (self.request.call.alpha, self.request.call.beta) = (Scalar::of(alpha), Scalar::of(beta));
+        self
+    }
+}
+
+impl<'a, T: Value, O: Offset<I>, I: Index> Galerkin<'a, T, O, I> {
+    /// Sets R, which is otherwise Pᵀ.
+    pub fn restrict(mut self, r: impl Into<Operand<'a, T, O, I>>) -> Self {
+        self.request.set_third(r.into().borrowed);
+        self
+    }
+
+    /// As [`Product::budget`], for each of the two products. A·P comes on top.
+    pub fn budget(mut self, bytes: usize) -> Self {
+        self.request.call.budget = Some(bytes);
         self
     }
 }

@@ -3,12 +3,12 @@
 use super::request::Outline;
 use super::{Operation, Request};
 use crate::matrix::{Borrowed, PatternId, Stored, StoredPattern};
-use crate::raw::{Address, Call, Formula, NAMES, OPERANDS, Parts, Prepared, RawCsr, Reuse, Scalar, Trust, VALUED};
+use crate::raw::{Address, Call, Formula, OPERANDS, Parts, Prepared, RawCsr, Reuse, Scalar, Trust, VALUED};
 use crate::{Csr, Error, Index, Offset, Op, Operand, Pattern, Result, Semiring, Value};
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
-/// A product or sum whose patterns are analysed, from [`Operation::plan`].
+/// An operation whose patterns are analysed, from [`Operation::plan`].
 ///
 /// A refill allocates nothing, never waits for a GPU, and gives the bits of [`Operation::run`]. The operands must
 /// have the very [`Pattern`]s that were planned: change a matrix's values in place, or build another matrix with
@@ -61,7 +61,7 @@ impl<T: Value, O: Offset<I>, I: Index> Plan<T, O, I> {
     /// Overwrites `c` with the result for these operands, transposed as they were planned, and the planned scalars.
     ///
     /// `c` is any matrix with the result's shape and number of entries, such as an earlier result.
-    /// For a product with D, use [`Self::refill`].
+    /// For a product with D, or a Galerkin product with its own R, use [`Self::refill`].
     pub fn run_into<'a>(
         &self,
         c: &mut Csr<T, O, I>,
@@ -94,7 +94,8 @@ impl Kept {
 
     /// The planned formula with other operands.
     fn request<'a>(&self, a: Borrowed<'a>, b: Borrowed<'a>) -> Request<'a> {
-        let mut request = Request::new(Call::product, a, b);
+        let mut request =
+            Request::new(if self.formula == Formula::Galerkin { Call::galerkin } else { Call::product }, a, b);
         (request.call.formula, request.call.alpha, request.call.beta) = (self.formula, self.alpha, self.beta);
         request.call.semiring = self.semiring;
         request
@@ -130,7 +131,7 @@ impl Kept {
         if request.call.formula != self.formula {
             return refuse(format!("the plan is for a {:?}, not a {:?}", self.formula, request.call.formula));
         }
-        for (number, name) in NAMES.into_iter().enumerate() {
+        for (number, name) in self.formula.names().into_iter().enumerate() {
             match (self.ids[number], request.ids[number]) {
                 (then, now) if then == now => {}
                 // The result's pattern stands for the masks.

@@ -1,7 +1,7 @@
 //! An operation on checked operands, with its types erased.
 
 use crate::matrix::{Borrowed, PatternId, Stored, StoredPattern};
-use crate::raw::{self, Buffer, Call, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust};
+use crate::raw::{self, Buffer, Call, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Trust};
 use crate::{IndexBase, Result};
 
 /// A call whose operands were checked and stay unchanged for `'a`.
@@ -24,11 +24,14 @@ pub(super) struct Outline {
 impl<'a> Request<'a> {
     pub fn new(formula: fn(raw::Operand<'a>, raw::Operand<'a>) -> Call<'a>, a: Borrowed<'a>, b: Borrowed<'a>) -> Self {
         let base = a.operand.matrix.pattern.base;
-        Self { call: formula(a.operand, b.operand), ids: [Some(a.id), Some(b.id), None, None, None], base }
+        let call = formula(a.operand, b.operand);
+        // A third operand that a formula brings along is Pᵀ.
+        Self { call, ids: [Some(a.id), Some(b.id), call.d.map(|_| b.id), None, None], base }
     }
 
-    pub fn set_addend(&mut self, beta: Scalar, d: Borrowed<'a>) {
-        (self.call.beta, self.call.d, self.ids[2]) = (beta, Some(d.operand), Some(d.id));
+    /// Sets D, or R.
+    pub fn set_third(&mut self, third: Borrowed<'a>) {
+        (self.call.d, self.ids[2]) = (Some(third.operand), Some(third.id));
     }
 
     pub fn set_mask(&mut self, mask: Borrowed<'a>) {

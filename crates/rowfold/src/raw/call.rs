@@ -1,7 +1,7 @@
 //! A formula with its operands, and the checks that they go together.
 
 use super::{
-    Address, Operand, Parts, RawCsr, RawOffsets, RawPattern, Scalar, Selection, check_extent, describe_indices,
+    Address, Op, Operand, Parts, RawCsr, RawOffsets, RawPattern, Scalar, Selection, check_extent, describe_indices,
 };
 use crate::{Complex64, Device, Error, IndexType, Result, Semiring, ValueType};
 
@@ -13,16 +13,25 @@ pub enum Formula {
     Product,
     /// C = α·op(A) + β·op(B).
     Sum,
+    /// C = op(R)·(op(A)·op(P)), where P takes the place of B, and R that of D.
+    Galerkin,
 }
 
-/// The operands' names, in the order in which they are numbered.
-pub(crate) const NAMES: [&str; OPERANDS] = ["A", "B", "D", "the mask", "the excluded mask"];
+impl Formula {
+    /// What errors call the operands, in the order A, B, D, the mask and the excluded mask.
+    pub fn names(self) -> [&'static str; OPERANDS] {
+        let [second, third] = if self == Self::Galerkin { ["P", "R"] } else { ["B", "D"] };
+        ["A", second, third, "the mask", "the excluded mask"]
+    }
+}
+
 /// The most operands of a call.
 pub(crate) const OPERANDS: usize = 5;
 /// The first operands have values. The others are masks.
 pub(crate) const VALUED: usize = 3;
 
-/// A formula with its arguments. Make one with [`Call::product`] or [`Call::sum`], then set the other fields.
+/// A formula with its arguments. Make one with [`Call::product`], [`Call::sum`] or [`Call::galerkin`], then set the
+/// other fields.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Call<'a> {
@@ -30,9 +39,9 @@ pub struct Call<'a> {
     pub formula: Formula,
     /// A, whose device does the work.
     pub a: Operand<'a>,
-    /// B.
+    /// B, or P.
     pub b: Operand<'a>,
-    /// The matrix added to a product.
+    /// The matrix added to a product, or R.
     pub d: Option<Operand<'a>>,
     /// The places outside which a product keeps no entry. Its values are not read, and may have any type.
     pub mask: Option<Operand<'a>>,
@@ -77,6 +86,17 @@ impl<'a> Call<'a> {
         Self { formula: Formula::Sum, ..Self::product(a, b) }
     }
 
+    /// C = Pᵀ·(A·P), where nothing is conjugated. For another R, set [`Self::d`].
+    pub fn galerkin(a: Operand<'a>, p: Operand<'a>) -> Self {
+        let op = match p.op {
+            Op::Plain => Some(Op::Transpose),
+            // That would be a conjugate without a transpose, which no operand can be.
+            Op::ConjugateTranspose if p.matrix.value_type.is_complex() => None,
+            Op::Transpose | Op::ConjugateTranspose => Some(Op::Plain),
+        };
+        Self { formula: Formula::Galerkin, d: op.map(|op| Operand { op, ..p }), ..Self::product(a, p) }
+    }
+
     /// The device that does the work.
     pub fn device(&self) -> &'a Device {
         self.a.device
@@ -90,24 +110,46 @@ impl<'a> Call<'a> {
     /// The result's rows and columns, after checking that the operands go together. Reads no array.
     pub fn shape(&self) -> Result<(usize, usize)> {
         for (number, operand) in self.operands() {
-            check_extent(NAMES[number], &operand.matrix.pattern)?;
+            check_extent(self.name(number), &operand.matrix.pattern)?;
             self.check_kind(number, operand)?;
         }
         self.check_settings()?;
         let (a, b) = (self.a.shape(), self.b.shape());
-        let shapes = || format!("{} and {}", self.a.describe("A"), self.b.describe("B"));
+        let shapes = || format!("{} and {}", self.a.describe("A"), self.b.describe(self.name(1)));
         let misfit = self.operands().skip(2).find(|(_, operand)| operand.shape() != (a.0, b.1));
         let mismatch = match (self.formula, misfit) {
-            (Formula::Product, _) if a.1 != b.0 => {
+            (Formula::Product | Formula::Galerkin, _) if a.1 != b.0 => {
                 format!("{}, but a product needs as many columns on the left as rows on the right", shapes())
             }
             (Formula::Product, Some((number, misfit))) => {
-                format!("{}, so their product is {}×{}, but {}", shapes(), a.0, b.1, misfit.describe(NAMES[number]))
+                format!("{}, so their product is {}×{}, but {}", shapes(), a.0, b.1, misfit.describe(self.name(number)))
             }
             (Formula::Sum, _) if a != b => format!("{}, but a sum needs equal shapes", shapes()),
-            _ => return Ok((a.0, b.1)),
+            (Formula::Galerkin, _) => match self.d {
+                None => "P is a conjugate transpose, and so R must be given".into(),
+                Some(r) if r.shape().1 == a.0 => return Ok(self.result_shape()),
+                Some(r) if r.matrix == self.b.matrix => format!("{}, but Pᵀ·A·P needs a square A", shapes()),
+                Some(r) => format!("{}, but R·A·P needs {} columns in R, and {}", shapes(), a.0, r.describe("R")),
+            },
+            _ => return Ok(self.result_shape()),
         };
         Err(Error::Argument(mismatch))
+    }
+
+    fn result_shape(&self) -> (usize, usize) {
+        let leftmost = self.d.as_ref().filter(|_| self.formula == Formula::Galerkin).unwrap_or(&self.a);
+        (leftmost.shape().0, self.b.shape().1)
+    }
+
+    /// What errors call the operand with this number.
+    pub(crate) fn name(&self, number: usize) -> &'static str {
+        self.formula.names()[number]
+    }
+
+    /// Whether there is no scalar, mask, selection or other semiring.
+    fn is_bare(&self) -> bool {
+        let are_whole = self.mask.is_none() && self.exclude.is_none() && !self.selection.is_set();
+        are_whole && (self.alpha, self.beta, self.semiring) == (Scalar::ONE, Scalar::ONE, Semiring::PlusTimes)
     }
 
     fn check_settings(&self) -> Result<()> {
@@ -115,10 +157,13 @@ impl<'a> Call<'a> {
         let is_sum = self.formula == Formula::Sum;
         let reason = match self.operands().nth(2) {
             Some((number, _)) if is_sum => {
-                format!("a sum has the terms A and B, and takes no {}", NAMES[number].trim_start_matches("the "))
+                format!("a sum has the terms A and B, and takes no {}", self.name(number).trim_start_matches("the "))
             }
             _ if is_sum && (selection.is_set() || *semiring != Semiring::PlusTimes) => {
                 "a sum takes no threshold, top-k or semiring".into()
+            }
+            _ if self.formula == Formula::Galerkin && !self.is_bare() => {
+                "a Galerkin product takes no scalar, mask, threshold, top-k or semiring".into()
             }
             _ if selection.top_k == Some(0) => {
                 "top-k keeps k entries of each row, and k must be at least 1, not 0".into()
@@ -137,12 +182,12 @@ impl<'a> Call<'a> {
 
     /// The result's pattern, given where its arrays are.
     pub fn result_pattern(&self, offsets: RawOffsets, columns: Address, entries: usize) -> RawPattern {
-        let (rows, cols) = (self.a.shape().0, self.b.shape().1);
+        let (rows, cols) = self.result_shape();
         let RawOffsets { address: offsets, base } = offsets;
         RawPattern { rows, cols, entries, index_type: self.index_type, base, offsets, columns }
     }
 
-    /// The operands, in the order of [`NAMES`].
+    /// The operands, in the order of [`Formula::names`].
     pub(crate) fn slots(&self) -> [Option<&Operand<'a>>; OPERANDS] {
         [Some(&self.a), Some(&self.b), self.d.as_ref(), self.mask.as_ref(), self.exclude.as_ref()]
     }
@@ -164,7 +209,7 @@ impl<'a> Call<'a> {
     /// Checks that a fill has the values that it is sure to read.
     pub(super) fn check_values(&self, values: &[Address; VALUED]) -> Result<()> {
         for (number, operand) in self.operands() {
-            let (name, entries) = (NAMES[number], operand.matrix.pattern.entries);
+            let (name, entries) = (self.name(number), operand.matrix.pattern.entries);
             let is_read = self.is_live(number) && matches!(self.scalar_of(number), Scalar::Known(_));
             if is_read && entries > 0 && values[number] == Address::NULL {
                 return Err(Error::Argument(format!("{name} has {entries} entries, but no values")));
@@ -195,7 +240,7 @@ impl<'a> Call<'a> {
     }
 
     fn check_kind(&self, number: usize, operand: &Operand) -> Result<()> {
-        let (name, RawCsr { pattern, value_type, .. }) = (NAMES[number], operand.matrix);
+        let (name, RawCsr { pattern, value_type, .. }) = (self.name(number), operand.matrix);
         self.device().check_holds("A", name, operand.device)?;
         if number < VALUED && value_type != self.value_type() {
             let first = self.value_type();

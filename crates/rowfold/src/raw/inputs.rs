@@ -1,6 +1,6 @@
 //! Turns a call's operands into what a back end takes: canonical matrices of one index type.
 
-use super::call::{NAMES, OPERANDS, VALUED};
+use super::call::{OPERANDS, VALUED};
 use super::{Address, Arranged, Buffer, Call, Op, Operand, RawPattern, Trust, convert_indices};
 use crate::{Error, IndexType, Result};
 use rowfold_core::backend::{Inspection, ProductPatterns};
@@ -181,7 +181,7 @@ impl Inputs {
             let then = then.as_ref().map(|input| outline(input.given, input.op));
             let now = now.map(|operand| outline(operand.matrix.pattern, operand.op));
             if then != now && (now.is_some() || number < VALUED || needs_masks) {
-                let (name, now, then) = (NAMES[number], describe_outline(now), describe_outline(then));
+                let (name, now, then) = (call.name(number), describe_outline(now), describe_outline(then));
                 return Err(Error::Argument(format!("{name} is {now}, but when the result was counted it was {then}")));
             }
         }
@@ -249,7 +249,7 @@ fn examine<T: Copy>(
     for (number, operand) in call.operands().filter(|&(number, operand)| wanted(number, operand)) {
         let pattern = operand.matrix.pattern;
         places[number] = Some(batch.iter().position(|entry| entry.1 == pattern).unwrap_or_else(|| {
-            batch.push((NAMES[number], pattern));
+            batch.push((call.name(number), pattern));
             batch.len() - 1
         }));
     }

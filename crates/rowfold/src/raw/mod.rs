@@ -48,6 +48,7 @@
 //! ```
 
 mod call;
+mod galerkin;
 mod inputs;
 mod nonzeros;
 mod operand;
@@ -56,7 +57,7 @@ mod prepared;
 mod sampled;
 
 pub use call::{Call, Formula};
-pub(crate) use call::{NAMES, OPERANDS, VALUED};
+pub(crate) use call::{OPERANDS, VALUED};
 pub use nonzeros::{DenseCall, Surveyed};
 pub use operand::{Operand, Trust};
 pub(crate) use operand::{check_extent, convert_indices, describe_indices};

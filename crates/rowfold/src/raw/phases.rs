@@ -3,7 +3,7 @@
 use super::call::VALUED;
 use super::inputs::{Inputs, Keep, inspect};
 use super::{Address, Backend, Buffer, Call, Formula, Op, Operand, Parts, RawCsr, RawOffsets, RawPattern, Trust};
-use super::{Prepared, Selection};
+use super::{Prepared, Selection, galerkin};
 use crate::{Error, IndexType, Result, ValueType};
 use rowfold_core::backend::{Analysis, Counted, ProductFill, ProductPatterns, ProductTerms, SumFill, SumPatterns};
 
@@ -13,13 +13,14 @@ use rowfold_core::backend::{Analysis, Counted, ProductFill, ProductPatterns, Pro
 pub struct Size {
     /// Its stored entries.
     pub entries: u64,
-    /// The multiplications in op(A)·op(B); 0 for a sum.
+    /// The multiplications in op(A)·op(B), whatever the masks; 0 for a sum; both products' for a Galerkin product.
     pub products: u64,
     /// The bytes of its three arrays, with 64-bit offsets if it needs them.
     pub bytes: u64,
 }
 
-/// Which values the fills after a count will see. It matters only for operands that are transposed or unsorted.
+/// Which values the fills after a count will see. It matters only for operands that are transposed or unsorted,
+/// for a selection, and for a Galerkin product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reuse {
     /// Those that the operands have at the count, under the same scalars. This is the fastest way to one result.
@@ -42,9 +43,11 @@ impl Call<'_> {
         // SAFETY: the shapes were just checked, and the caller vouches for the arrays.
         let (entries, products) = unsafe {
             let mut inputs = Inputs::new(self, self.keep_for(Parts::Columns))?;
-            let entries = self.count_canonical(&mut inputs, None)?.entries;
+            let Counted { entries, analysis, .. } = self.count_canonical(&mut inputs, None)?;
+            let (backend, patterns) = (self.device().backend(), inputs.patterns(self));
             let products = match self.formula {
-                Formula::Product => self.device().backend().count_multiplications(&inputs.patterns(self))?,
+                Formula::Product => backend.count_multiplications(&patterns)?,
+                Formula::Galerkin => galerkin::multiplications(backend, &analysis, &patterns)?,
                 Formula::Sum => 0,
             };
             (entries, products)
@@ -87,7 +90,12 @@ impl Call<'_> {
             })?;
             let mut inputs = Inputs::inspected(self, keep, found)?;
             let early = early.filter(|_| inputs.are_uncopied());
-            let counted = early.map_or_else(|| self.count_canonical(&mut inputs, Some(offsets)), Ok)?;
+            let counted = if self.formula == Formula::Galerkin && reuse == Reuse::Once {
+                let terms = self.terms(&mut inputs, Parts::Both)?;
+                galerkin::count(self, &terms.patterns, Some(&terms), Some(offsets))?
+            } else {
+                early.map_or_else(|| self.count_canonical(&mut inputs, Some(offsets)), Ok)?
+            };
             let (kind, base, device) = (self.kind(reuse), offsets.base, self.device().clone());
             Ok(Prepared { inputs, counted, kind, base, device, verdict })
         }
@@ -98,7 +106,8 @@ impl Call<'_> {
         let may_be_ready = |Operand { op, trust, matrix, .. }: Operand| {
             op == Op::Plain && trust != Trust::Valid && matrix.pattern.index_type == self.index_type
         };
-        !self.selection.is_set() && self.operands().all(|(_, operand)| may_be_ready(*operand))
+        let is_one_count = !self.selection.is_set() && self.formula != Formula::Galerkin;
+        is_one_count && self.operands().all(|(_, operand)| may_be_ready(*operand))
     }
 
     fn keep_for(&self, parts: Parts) -> Keep {
@@ -139,7 +148,7 @@ impl Call<'_> {
 
     /// A sum's count serves every value type, unless it holds values.
     pub(super) fn kind(&self, reuse: Reuse) -> Kind {
-        let is_typed = self.formula == Formula::Product || reuse == Reuse::Once;
+        let is_typed = self.formula != Formula::Sum || reuse == Reuse::Once;
         (self.formula, self.index_type, is_typed.then(|| self.value_type()), self.selection)
     }
 
@@ -182,6 +191,7 @@ impl Call<'_> {
                     backend.count_product(patterns, self.value_type(), offsets, self.budget_for(patterns))
                 }
                 Formula::Sum => backend.count_sum(&SumPatterns { a: patterns.a, b: patterns.b }, offsets),
+                Formula::Galerkin => galerkin::count(self, patterns, None, offsets),
             }
         }
     }
@@ -200,17 +210,12 @@ impl Call<'_> {
         if parts == Parts::Values && !self.selection.is_set() {
             (patterns.mask, patterns.exclude) = (None, None);
         }
+        Ok(self.terms_of(patterns, values))
+    }
+
+    pub(super) fn terms_of(&self, patterns: ProductPatterns, values: [Address; VALUED]) -> ProductTerms {
         let ([a_values, b_values, d_values], Self { alpha, beta, semiring, .. }) = (values, *self);
-        Ok(ProductTerms {
-            patterns,
-            value_type: self.value_type(),
-            semiring,
-            alpha,
-            a_values,
-            b_values,
-            beta,
-            d_values,
-        })
+        ProductTerms { patterns, value_type: self.value_type(), semiring, alpha, a_values, b_values, beta, d_values }
     }
 
     /// # Safety
@@ -243,6 +248,7 @@ impl Call<'_> {
             match (self.formula, analysis) {
                 (Formula::Product, Some(analysis)) if self.selection.is_set() => backend.fill_selected(analysis, &fill),
                 (Formula::Product, Some(analysis)) => backend.fill_product(analysis, &fill),
+                (Formula::Galerkin, Some(analysis)) => galerkin::fill(backend, analysis, &fill),
                 _ => {
                     let ProductTerms {
                         patterns: ProductPatterns { a, b, .. }, alpha, a_values, beta, b_values, ..

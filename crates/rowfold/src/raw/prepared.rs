@@ -2,7 +2,7 @@
 
 use super::inputs::Inputs;
 use super::phases::{Kind, check_entries};
-use super::{Backend, Buffer, Call, Formula, Parts, RawCsr, Reuse};
+use super::{Backend, Buffer, Call, Formula, Parts, RawCsr, Reuse, galerkin};
 use crate::{Error, IndexBase, Result};
 use rowfold_core::backend::{Counted, OnChange};
 
@@ -109,6 +109,9 @@ impl Prepared {
         let patterns = self.inputs.patterns(call);
         // SAFETY: all that can be checked just was, and the caller vouches for what the arrays hold.
         unsafe {
+            if call.formula == Formula::Galerkin {
+                return galerkin::plan_refills(call, &mut self.counted, &patterns, &c.pattern);
+            }
             call.device().backend().plan_refills(&mut self.counted, &patterns, &c.pattern, call.budget_for(&patterns))
         }
     }
