@@ -108,7 +108,16 @@ impl Inputs {
     }
 
     pub fn read<T: Value, O: Offset<I>, I: Index>(self, host: &Device) -> Result<Operands<T, O, I>> {
-        let matrices = self.files.into_iter().map(|file| file.read(host)).collect::<Result<_>>()?;
+        // A complex file among real operands is a mask, of which only the pattern matters.
+        let read = |file: Input| match file.is_complex() && !T::TYPE.is_complex() {
+            true => {
+                let pattern = file.read::<rowfold::Complex64, O, I>(host)?.pattern();
+                let ones = vec![T::ONE; pattern.entries()];
+                Ok(Csr::from_pattern(pattern, ones)?)
+            }
+            false => file.read(host),
+        };
+        let matrices = self.files.into_iter().map(read).collect::<Result<_>>()?;
         Ok(Operands { matrices, places: self.places })
     }
 }

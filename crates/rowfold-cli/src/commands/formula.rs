@@ -1,11 +1,12 @@
-//! What `multiply` and `add` share: two operands that may be transposed, and a result that may need wider offsets.
+//! What `multiply`, `add` and `galerkin` share: options, checks on headers, and a result that may need wider offsets.
 
 use crate::Result;
 use crate::input::Operands;
-use crate::output::Outcome;
+use crate::output::{Destination, Outcome};
+use crate::report::describe;
 use rowfold::market::{Header, max_rows};
 use rowfold::raw::{self, Address, Call, RawCsr, RawPattern};
-use rowfold::{Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Value, ValueType};
+use rowfold::{Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Size, Value, ValueType};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -37,26 +38,40 @@ impl Pair {
         headers: &[Header],
         host: &'a Device,
     ) -> Result<(usize, usize)> {
-        let outline = |&Header { rows, cols, .. }: &Header, op| {
-            let (index_type, base, null) = (IndexType::Wide, IndexBase::Zero, Address::NULL);
-            let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: null, columns: null };
-            let mut operand =
-                raw::Operand::unchecked(host, RawCsr { pattern, value_type: ValueType::F64, values: null });
-            operand.op = op;
-            operand
-        };
-        let mut call = formula(outline(&headers[0], self.ops()[0]), outline(&headers[1], self.ops()[1]));
-        call.d = headers.get(2).map(|d| outline(d, Op::Plain));
-        let (rows, cols) = call.shape()?;
-        // A transpose turns columns, which are free, into rows, which are not.
-        let limit = max_rows(headers.iter().map(|header| header.listed as u64).sum());
-        if rows as u64 > limit {
-            return Err(
-                format!("the result would have {rows} rows, beyond the limit of {limit} for so few entries").into()
-            );
-        }
-        Ok((rows, cols))
+        let [a_op, b_op] = self.ops();
+        let mut call = formula(outline(&headers[0], a_op, host), outline(&headers[1], b_op, host));
+        call.d = headers.get(2).map(|d| outline(d, Op::Plain, host));
+        shape_of(&call, headers)
     }
+}
+
+/// Which entries of a product are kept, by their values.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Keep only the entries that are strictly greater than X
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub above: Option<f64>,
+    /// Keep only the K largest entries of each row; ties go to the lower column
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    pub top_k: Option<usize>,
+}
+
+/// An operand with a file's shape and no arrays.
+pub fn outline<'a>(&Header { rows, cols, .. }: &Header, op: Op, host: &'a Device) -> raw::Operand<'a> {
+    let (index_type, base, null) = (IndexType::Wide, IndexBase::Zero, Address::NULL);
+    let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: null, columns: null };
+    raw::Operand { op, ..raw::Operand::unchecked(host, RawCsr { pattern, value_type: ValueType::F64, values: null }) }
+}
+
+/// The result's shape, for a call on the outlines of these files.
+pub fn shape_of(call: &Call, headers: &[Header]) -> Result<(usize, usize)> {
+    let (rows, cols) = call.shape()?;
+    // A transpose turns columns, which are free, into rows, which are not.
+    let limit = max_rows(headers.iter().map(|header| header.listed as u64).sum());
+    if rows as u64 > limit {
+        return Err(format!("the result would have {rows} rows, beyond the limit of {limit} for so few entries").into());
+    }
+    Ok((rows, cols))
 }
 
 /// Runs `operation`, with 64-bit offsets if its own overflow, and brings the result to the host.
@@ -80,4 +95,27 @@ pub fn on_device<T: Value, O: Offset<I>, I: Index, R>(
     job: impl FnOnce(&Operands<T, O, I>) -> rowfold::Result<R>,
 ) -> rowfold::Result<R> {
     if device.is_cpu() { job(operands) } else { job(&operands.to(device)?) }
+}
+
+/// The size of `operation`'s result.
+pub fn count<K, T: Value, O: Offset<I>, I: Index>(
+    operation: &Operation<K, T, O, I>,
+) -> rowfold::Result<Box<dyn Outcome>> {
+    Ok(Box::new(Count { shape: operation.raw().shape()?, size: operation.count()? }))
+}
+
+struct Count {
+    shape: (usize, usize),
+    size: Size,
+}
+
+impl Outcome for Count {
+    fn describe(&self) -> String {
+        let Size { entries, products, bytes, .. } = self.size;
+        format!("{}, {products} products, {bytes} bytes", describe(self.shape, entries))
+    }
+
+    fn write(&self, destination: &Destination) -> Result<()> {
+        destination.write_bytes(format!("{}\n", self.size.entries).as_bytes())
+    }
 }

@@ -4,6 +4,7 @@ pub mod add;
 mod convert;
 mod devices;
 pub mod formula;
+mod galerkin;
 mod generate;
 mod info;
 mod multiply;
@@ -18,6 +19,8 @@ use crate::report::Stopwatch;
 pub enum Command {
     /// C = alpha op(A) op(B) + beta D
     Multiply(multiply::Arguments),
+    /// C = P^T A P, or R A P
+    Galerkin(galerkin::Arguments),
     /// C = alpha op(A) + beta op(B)
     Add(add::Arguments),
     /// C = alpha X Y + beta S, only where S has entries
@@ -38,6 +41,7 @@ impl Command {
     pub fn run(self, placement: &Placement, stopwatch: Stopwatch) -> Result<()> {
         match self {
             Self::Multiply(arguments) => arguments.run(placement, stopwatch),
+            Self::Galerkin(arguments) => arguments.run(placement, stopwatch),
             Self::Add(arguments) => arguments.run(placement, stopwatch),
             Self::Sddmm(arguments) => arguments.run(placement, stopwatch),
             Self::Nnz(arguments) => arguments.run(placement, stopwatch),
