@@ -94,6 +94,22 @@ pub struct Tuning {
     pub pack_density: usize,
     /// A fill uses the packed B only from this density: below, it does better to mark while it adds.
     pub fill_pack_density: usize,
+    /// The most columns of a mask that are computed together, if a hit can number as many.
+    pub wanted_columns: usize,
+    /// How many times as wide as a window a mask's bitmap may be. It has no sums, so it stays in a nearer cache.
+    pub mapped_per_window: usize,
+    /// What it costs, in entries sifted, to start on a list: a mispredicted branch and a miss in the nearest cache.
+    pub steps_per_list: usize,
+    /// Likewise, to search a list for one column.
+    pub steps_per_search: usize,
+    /// Likewise, to transpose an entry of B for dot products.
+    pub steps_per_transposed: usize,
+    /// A list this long is first cut to the span that it is compared with, which costs two searches.
+    pub clipped_from: usize,
+    /// How many lists ahead the start of one is asked for.
+    pub lists_ahead: usize,
+    /// The candidates beyond twice k that a top-k gathers, so that a small k does not cut them down too often.
+    pub spare_candidates: usize,
     /// A transpose of up to this many entries stays in the last-level cache.
     pub scattered_entries: usize,
     /// In a larger one, neighbouring entries this many columns apart are written to places that miss it.
@@ -124,6 +140,14 @@ impl Tuning {
         pack_reuse: 6,
         pack_density: 2,
         fill_pack_density: 4,
+        wanted_columns: usize::MAX,
+        mapped_per_window: 8,
+        steps_per_list: 16,
+        steps_per_search: 48,
+        steps_per_transposed: 24,
+        clipped_from: 128,
+        lists_ahead: 4,
+        spare_candidates: 12,
         scattered_entries: 1 << 20,
         scattered_span: 1 << 16,
     };

@@ -96,6 +96,12 @@ impl<'a, I: Index> Rows<'a, I> {
         Self { offsets: Offsets::of(pattern), columns, rows: pattern.rows, base: pattern.base.get() }
     }
 
+    /// # Safety
+    /// The arrays make a valid pattern, and stay as they are for `'a`.
+    pub unsafe fn of_arrays(offsets: Offsets, columns: &'a [I], rows: usize, base: usize) -> Self {
+        Self { offsets, columns, rows, base }
+    }
+
     /// The position of a row's first entry, or for `rows` the number of entries.
     #[inline(always)]
     pub fn start(&self, row: usize) -> usize {

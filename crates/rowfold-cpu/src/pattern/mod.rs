@@ -4,6 +4,8 @@ mod arrange;
 pub mod inspect;
 mod transpose;
 
+pub use transpose::Transposition;
+
 use crate::Cpu;
 use crate::view::with_index;
 use rowfold_core::backend::{Arranged, IndexArray, Inspection, Patterns, ValueMap};

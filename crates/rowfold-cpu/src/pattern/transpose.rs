@@ -137,6 +137,11 @@ fn cut_into_bands<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, cols: usize) 
 }
 
 impl<'a, I: Index> Transposition<'a, I> {
+    /// The most counters that it takes.
+    pub fn most_counters(pattern: &RawPattern, threads: usize) -> usize {
+        (threads * pattern.cols).min(COUNTERS_PER_ENTRY * pattern.entries + pattern.cols)
+    }
+
     /// Writes the transpose's offsets.
     ///
     /// # Safety

@@ -89,7 +89,7 @@ pub unsafe fn fold<const SHIFT: usize, I: Index, T: Value>(
                 let mut sum = *place;
                 for lane in 0..LANES {
                     let b = *values.b.get_unchecked(start + SHIFT * rows[lane] * columns.len() + at);
-                    sum[lane] = T::fma(a[lane], b, sum[lane]);
+                    sum[lane] = values.fold.step(a[lane], b, sum[lane]);
                 }
                 *place = sum;
             }

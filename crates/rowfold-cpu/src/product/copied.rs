@@ -33,7 +33,7 @@ pub fn fill<I: Index, T: Value>(
         if let Some(values) = values {
             let (a, b) = (values.a[entry], &values.b[start + part * MAX_SLOTS..][..columns.len()]);
             for (to, &b) in output.place(b.len()).iter_mut().zip(b) {
-                *to = T::fma(a, b, T::ZERO);
+                *to = values.fold.step(a, b, T::ZERO);
             }
         }
         output.commit(level, 0, columns, columns.len());

@@ -1,12 +1,14 @@
 //! The count: chooses each row's method, and finds its length and the scratch that its fill needs.
 
 use super::factors::{Factors, Values, Way};
+use super::masked::{self, Begun, Masked};
 use super::notes::{Notes, Pen};
 use super::runs::Runs;
+use super::sieve::{Line, Masks};
 use super::slotted::{MAX_PRODUCTS, Queue};
 use super::sorted::Sorted;
 use super::window::Marks;
-use super::workspace::{Bitmap, Needs, Terms};
+use super::workspace::{Bitmap, Needs, Room, Terms};
 use super::{Method, bundle, copied};
 use crate::interrupt;
 use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, with_simd};
@@ -29,6 +31,20 @@ pub struct Chunk {
 impl Chunk {
     /// The scratch for each chunk: itself, and the task of the fill that it may become.
     pub const BYTES: usize = size_of::<Mutex<Self>>() + size_of::<(usize, Range<usize>)>();
+
+    /// Adds a row, and writes its length in the place of its end.
+    ///
+    /// # Safety
+    /// That element exists, and nothing else uses it meanwhile.
+    #[inline(always)]
+    pub unsafe fn record(&mut self, lengths: Option<Offsets>, row: usize, steps: usize, entries: usize) {
+        self.entries += entries as u64;
+        self.work += steps + 2 * entries + 8;
+        if let Some(lengths) = lengths {
+            // SAFETY: the caller vouches for the element.
+            unsafe { lengths.set(row + 1, entries) };
+        }
+    }
 }
 
 /// Counts the rows of one chunk.
@@ -36,6 +52,7 @@ pub struct Counter<'a, I> {
     pub level: Level,
     pub factors: Factors<'a, I>,
     pub d: Option<Rows<'a, I>>,
+    pub masks: Masks<'a, I>,
     pub shifts: &'a [u8],
     pub runs: Option<&'a Runs>,
     pub notes: &'a Notes,
@@ -46,29 +63,48 @@ pub struct Counter<'a, I> {
     pub bitmap: &'a mut Bitmap,
     pub terms: &'a mut Terms,
     pub pen: &'a mut Pen,
+    pub masked: &'a mut Masked,
 }
 
-/// The entries of a row of D that the product has not reached yet.
+/// What a row's count needs to know besides the product: the entries of D that it has not reached yet, and what an
+/// excluded mask forbids.
 struct Addend<'a, I> {
     columns: &'a [I],
     /// What turns a stored column of B into one of D.
     shift: usize,
+    excluded: Line<'a, I>,
+    /// The entries that D itself brings.
+    entries: usize,
+    b_base: usize,
 }
 
 impl<I: Index> Addend<'_, I> {
-    /// How many of a window's marked columns D lacks.
+    /// Whether every further entry of the product counts.
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.columns.is_empty() & self.excluded.columns.is_empty()
+    }
+
+    /// How many of a window's marked columns are new and allowed.
     #[inline(always)]
     fn lacks_marked(&mut self, level: Level, origin: usize, marks: Marks) -> usize {
-        if self.columns.is_empty() {
+        if self.is_empty() {
             return marks.count(level);
         }
         let (len, columns) = marks.list(level);
         self.lacks(origin, &columns[..len])
     }
 
-    /// How many of the product's next columns D lacks.
+    /// How many of the product's next columns D and the excluded mask lack.
     #[inline(never)]
     fn lacks<K: Index>(&mut self, origin: usize, columns: &[K]) -> usize {
+        if !self.excluded.columns.is_empty() {
+            let mut d = Line { columns: self.columns, base: self.shift.wrapping_add(self.b_base) };
+            let from_zero = columns.iter().map(|j| origin.wrapping_add(j.to_usize()).wrapping_sub(self.b_base));
+            let new = from_zero.filter(|&j| !self.excluded.seek(j) && !d.seek(j)).count();
+            self.columns = d.columns;
+            return new;
+        }
         let (origin, mut at, mut in_d, mut shared) = (origin.wrapping_add(self.shift), 0, 0, 0);
         while let (Some(own), Some(other)) = (columns.get(at), self.columns.get(in_d)) {
             let (own, other) = (origin.wrapping_add(own.to_usize()), other.to_usize());
@@ -85,9 +121,13 @@ impl<'a, I: Index> Counter<'a, I> {
     /// # Safety
     /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue is empty,
     /// and has been used with no other notes.
-    pub unsafe fn run(&mut self, queue: &mut Queue) {
+    pub unsafe fn run(&mut self, queue: &mut Room) {
+        if let Some(mask) = self.masks.inside {
+            self.chunk.needs = self.factors.limits.needs();
+            return self.chunk.rows.clone().for_each(|row| self.masked_row(row, Line::of(&mask, row)));
+        }
         self.chunk.needs.entries = MAX_SLOTS;
-        let mut row = self.chunk.rows.start;
+        let (mut row, queue) = (self.chunk.rows.start, &mut queue.take::<Queue>(1)[0]);
         while row < self.chunk.rows.end {
             row = if self.factors.limits.mean_selected <= self.factors.limits.tuning.half_blocks_up_to {
                 with_simd!(self.level, simd => self.until_full::<{ KEY_BLOCK / 2 }, _>(simd, queue, row))
@@ -124,8 +164,7 @@ impl<'a, I: Index> Counter<'a, I> {
             }
             if let Some(columns) = copied::source(&factors, a_row, singles) {
                 let mut addend = self.addend(row);
-                let in_d = addend.columns.len();
-                let entries = if in_d == 0 { columns.len() } else { in_d + addend.lacks(0, columns) };
+                let entries = if addend.is_empty() { columns.len() } else { addend.entries + addend.lacks(0, columns) };
                 self.record(row, Method::Copied, 0, entries);
             } else if !(keys_fit && a_row.len() <= limit && queue.push::<BLOCK, I>(&factors, row, a_row, limit)) {
                 self.long_row(row);
@@ -145,11 +184,11 @@ impl<'a, I: Index> Counter<'a, I> {
                 continue;
             };
             let mut addend = self.addend(queued.row);
-            if !addend.columns.is_empty() {
+            if !addend.is_empty() {
                 let mut columns = [0; MAX_SLOTS];
                 // SAFETY: the slots are this row's.
                 unsafe { queue.list(queued, slots, &mut columns) };
-                entries = addend.columns.len() + addend.lacks(0, &columns[..entries]);
+                entries = addend.entries + addend.lacks(0, &columns[..entries]);
             }
             // SAFETY: `run` was promised the row and the notes.
             unsafe { self.notes.assign(queued.row, slots.0) };
@@ -158,22 +197,27 @@ impl<'a, I: Index> Counter<'a, I> {
     }
 
     #[inline(always)]
+    fn has_addends(&self) -> bool {
+        self.d.is_some() | self.masks.outside.is_some()
+    }
+
+    #[inline(always)]
     fn addend(&self, row: usize) -> Addend<'a, I> {
-        match &self.d {
-            Some(d) => Addend { columns: d.row(row), shift: d.base.wrapping_sub(self.factors.b.base) },
-            None => Addend { columns: &[], shift: 0 },
+        let b_base = self.factors.b.base;
+        if !self.has_addends() {
+            return Addend { columns: &[], shift: 0, excluded: Line::default(), entries: 0, b_base };
         }
+        let (d, mut sieve) = (self.d.as_ref().map_or(Line::default(), |d| Line::of(d, row)), self.masks.sieve(row));
+        let excluded = sieve.outside;
+        let entries = if sieve.is_open() { d.columns.len() } else { sieve.count(d) };
+        Addend { columns: d.columns, shift: d.base.wrapping_sub(b_base), excluded, entries, b_base }
     }
 
     #[inline(always)]
     fn record(&mut self, row: usize, method: Method, steps: usize, entries: usize) {
         self.methods[row - self.chunk.rows.start] = method;
-        self.chunk.entries += entries as u64;
-        self.chunk.work += steps + 2 * entries + 8;
-        if let Some(lengths) = self.lengths {
-            // SAFETY: `run` was promised this element.
-            unsafe { lengths.set(row + 1, entries) };
-        }
+        // SAFETY: `run` was promised the lengths.
+        unsafe { self.chunk.record(self.lengths, row, steps, entries) };
     }
 
     /// The shift with which the next row follows this one, if at a glance it might.
@@ -195,7 +239,7 @@ impl<'a, I: Index> Counter<'a, I> {
     #[inline(never)]
     fn bundle(&mut self, first: usize, shift: usize) -> Option<usize> {
         interrupt::point();
-        let factors = self.factors;
+        let (factors, has_addends) = (self.factors, self.has_addends());
         let leads = bundle::followers(&factors, self.shifts, first, shift, 1) == 1;
         let piece = leads.then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
         if factors.way(&piece) != Some(Way::Window) || LANES * piece.width() > factors.limits.sums {
@@ -205,12 +249,14 @@ impl<'a, I: Index> Counter<'a, I> {
         self.chunk.needs.add_window(&piece, LANES, &factors.limits);
         let mut marks = Marks::new(self.bitmap, &factors, &piece);
         marks.mark(self.level, &factors, &piece);
-        let len = if self.d.is_some() { marks.list(self.level).0 } else { marks.count(self.level) };
+        let len = if has_addends { marks.list(self.level).0 } else { marks.count(self.level) };
         for at in 0..rows {
             let mut addend = self.addend(first + at);
-            let entries = match addend.columns.len() {
-                0 => len,
-                in_d => in_d + addend.lacks::<i32>(piece.origin() + at * shift, self.bitmap.columns.take(len)),
+            let entries = match addend.is_empty() {
+                true => len,
+                false => {
+                    addend.entries + addend.lacks::<i32>(piece.origin() + at * shift, self.bitmap.columns.take(len))
+                }
             };
             self.record(first + at, Method::Follows, piece.products / 2, entries);
         }
@@ -220,10 +266,34 @@ impl<'a, I: Index> Counter<'a, I> {
     }
 
     #[inline(never)]
+    fn masked_row(&mut self, row: usize, wanted: Line<I>) {
+        let mut addend = self.addend(row);
+        let (Self { level, factors, notes, pen, masked, .. }, len) = (&mut *self, wanted.columns.len());
+        let (a_row, mut method, mut entries, mut steps) = (factors.a.row(row), Method::Masked, addend.entries, len);
+        let mut is_whole = a_row.len() <= RUN_LENGTH && len <= factors.limits.wanted;
+        for wanted in masked::pieces(factors, wanted) {
+            let (mut begun, mut noted) = (None, 0);
+            let (reached, work) = masked.reach(*level, factors, a_row, wanted, &mut |_, hits, is_last| {
+                is_whole &= is_last;
+                (begun, noted) = (is_whole.then(|| Begun::new::<I>(hits, len, notes, pen)).flatten(), hits.len());
+            });
+            let (origin, columns) = (factors.b.base.wrapping_sub(wanted.base), reached.line.columns);
+            entries += if addend.is_empty() { columns.len() } else { addend.lacks(origin, columns) };
+            steps += if begun.is_some() { noted } else { work };
+            if let Some(begun) = begun {
+                // SAFETY: the hits were all of the row's, and `run` was promised the row and the notes.
+                unsafe { notes.assign(row, begun.finish(&reached, pen)) };
+                method = Method::Replayed;
+            }
+        }
+        self.record(row, method, steps, entries);
+    }
+
+    #[inline(never)]
     fn long_row(&mut self, row: usize) {
         interrupt::point();
         let (factors, mut addend) = (self.factors, self.addend(row));
-        let (mut method, mut entries) = (Method::Pieces, addend.columns.len());
+        let (mut method, mut entries) = (Method::Pieces, addend.entries);
         let (start, a_row) = factors.a.entries(row);
         let runs = self.runs.filter(|_| a_row.len() > RUN_LENGTH);
         let whole = if runs.is_some() { factors.across(start, a_row) } else { factors.whole(row) };

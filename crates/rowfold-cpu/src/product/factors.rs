@@ -1,5 +1,7 @@
 //! The patterns of A and B, and the pieces into which rows of their product are cut.
 
+use super::fold::Fold;
+use super::hits::ByColumn;
 use super::packed::PackedRows;
 use super::plan::Limits;
 use crate::simd::prefetch;
@@ -13,27 +15,35 @@ pub struct Factors<'a, I> {
     pub a: Rows<'a, I>,
     pub b: Rows<'a, I>,
     pub packed: Option<PackedRows<'a>>,
+    pub by_column: Option<&'a ByColumn>,
     pub limits: Limits,
 }
 
-/// The values of A and B.
+/// The values of A and B, and how they are folded.
 #[derive(Clone, Copy)]
 pub struct Values<'a, T> {
     pub a: &'a [T],
     pub b: &'a [T],
+    pub fold: Fold,
 }
 
 impl<T> Values<'_, T> {
+    /// With the same fold, as a constant.
+    #[inline(always)]
+    pub fn by(self, fold: Fold) -> Self {
+        Self { fold, ..self }
+    }
+
     /// With A's values starting at a position.
     #[inline(always)]
     pub fn from(self, position: usize) -> Self {
-        Self { a: &self.a[position..], b: self.b }
+        Self { a: &self.a[position..], ..self }
     }
 }
 
 impl Values<'_, ()> {
     /// For work on the pattern alone.
-    pub const NONE: Self = Self { a: &[(); usize::MAX], b: &[(); usize::MAX] };
+    pub const NONE: Self = Self { a: &[(); usize::MAX], b: &[(); usize::MAX], fold: Fold::PLAIN };
 }
 
 /// The products of one row of A that fall in a range of B's stored columns.
@@ -189,8 +199,9 @@ impl<'a, I: Index> Factors<'a, I> {
     }
 }
 
+/// The position and the columns of the part of a row from `first` to `last`.
 #[inline(never)]
-fn clip<I: Index>(start: usize, columns: &[I], first: usize, last: usize) -> (usize, &[I]) {
+pub fn clip<I: Index>(start: usize, columns: &[I], first: usize, last: usize) -> (usize, &[I]) {
     let before = columns.partition_point(|j| j.to_usize() < first);
     let rest = &columns[before..];
     (start + before, &rest[..rest.partition_point(|j| j.to_usize() <= last)])

@@ -1,7 +1,9 @@
 //! The fill: computes each row by the method that the count chose.
 
 use super::factors::{Factors, Piece, Values, Way};
-use super::notes::Notes;
+use super::fold::{Fold, with_fold};
+use super::masked::{self, Masked};
+use super::notes::{Notes, Pen};
 use super::output::{Output, SLACK};
 use super::runs::Runs;
 use super::slotted::Slots;
@@ -10,9 +12,9 @@ use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
 use super::{Method, bundle, copied};
 use crate::interrupt;
-use crate::simd::{Level, MAX_SLOTS, keep_rolled, with_fma};
+use crate::simd::{Level, MAX_SLOTS, keep_rolled};
 use crate::tuning::LANES;
-use rowfold_core::{Index, Value};
+use rowfold_core::{Complex64, Index, Value};
 use std::ops::Range;
 
 /// Fills the rows of one task.
@@ -26,14 +28,20 @@ pub struct Filler<'a, I, T> {
     pub bitmap: &'a mut Bitmap,
     pub sums: &'a mut Room,
     pub terms: &'a mut Terms,
+    pub masked: &'a mut Masked,
 }
+
+/// A selection's note is the number of these, and then each: a column, counted from 0, and its value.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct KeptEntry<I, T>(I, T);
 
 impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// `methods` are those that a count of these patterns chose for `rows`, which are the output's.
     /// The notes are that count's, and its runs are folded if there are values.
     pub unsafe fn run(&mut self, level: Level, rows: Range<usize>, methods: &[Method]) {
-        let mut row = rows.start;
+        let (mut row, fold) = (rows.start, self.values.map_or(Fold::PLAIN, |values| values.fold));
         while let [method, later @ ..] = &methods[row - rows.start..] {
             let len = match method {
                 Method::Slotted | Method::Copied => 1 + later.iter().take_while(|&next| next == method).count(),
@@ -42,15 +50,13 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
             // SAFETY: the count chose the method, and left what it needs.
             unsafe {
                 match method {
-                    Method::Slotted => with_fma!(level, self.slotted(level, row..row + len)),
-                    Method::Copied => with_fma!(
-                        level,
-                        for row in row..row + len {
-                            self.output.begin(row);
-                            copied::fill(level, &self.factors, row, self.values, &mut self.output);
-                            self.output.end();
-                        }
-                    ),
+                    Method::Slotted => with_fold!(level, fold, fold => self.slotted(level, fold, row..row + len)),
+                    Method::Copied => with_fold!(level, fold, fold => for row in row..row + len {
+                        self.output.begin(row);
+                        copied::fill(level, &self.factors, row, self.values.map(|values| values.by(fold)), &mut self.output);
+                        self.output.end();
+                    }),
+                    Method::Kept => self.recall_kept(row),
                     Method::LeadsEqual | Method::LeadsShifted => {
                         self.bundle(level, row..row + len, usize::from(*method == Method::LeadsShifted));
                     }
@@ -58,7 +64,11 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                         interrupt::point();
                         self.output.begin(row);
                         match method {
-                            Method::Pieces => self.pieces(level, row),
+                            Method::Pieces | Method::Masked => self.unaided(level, row),
+                            Method::Replayed => {
+                                let (operands, note) = ((&self.factors, self.values), self.notes.of(row));
+                                masked::replay(level, operands, (row, note), self.sums, &mut self.output);
+                            }
                             _ => self.marked_before(level, row, *method),
                         }
                         self.output.end();
@@ -72,8 +82,8 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// The rows' notes are slots.
     #[inline(always)]
-    unsafe fn slotted(&mut self, level: Level, rows: Range<usize>) {
-        let (factors, values, output) = (self.factors, self.values, &mut self.output);
+    unsafe fn slotted(&mut self, level: Level, fold: Fold, rows: Range<usize>) {
+        let (factors, values, output) = (self.factors, self.values.map(|values| values.by(fold)), &mut self.output);
         let mut list = [std::mem::MaybeUninit::<I>::uninit(); MAX_SLOTS];
         let list = list.as_mut_ptr().cast::<I>();
         for row in rows {
@@ -105,15 +115,59 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
         }
     }
 
-    #[inline(always)]
-    fn pieces(&mut self, level: Level, row: usize) {
+    /// Computes a row for a selection, and notes what it keeps if there is room. Returns how a fill gets those
+    /// entries, and their number.
+    ///
+    /// # Safety
+    /// As for [`Notes::assign`].
+    pub unsafe fn select(&mut self, level: Level, row: usize, pen: &mut Pen) -> (Method, usize) {
+        interrupt::point();
+        self.output.begin_without_c(row);
+        self.unaided(level, row);
+        let kept = self.output.selected();
+        let bytes = size_of::<usize>() + kept.len() * size_of::<KeptEntry<I, T>>();
+        let Some(note) = pen.room(self.notes, bytes) else { return (Method::Pieces, kept.len()) };
+        pen.keep(bytes);
+        let entries = note.plus(size_of::<usize>()).pointer::<KeptEntry<I, T>>();
+        // SAFETY: the note has the room, and the caller vouches for the row.
+        unsafe {
+            note.pointer::<usize>().write_unaligned(kept.len());
+            for (at, kept) in kept.iter().enumerate() {
+                let value = T::from_complex64(Complex64::new(kept.value, 0.0));
+                entries.add(at).write(KeptEntry(I::from_usize(kept.column), value));
+            }
+            self.notes.assign(row, note);
+        }
+        (Method::Kept, kept.len())
+    }
+
+    /// # Safety
+    /// [`Self::select`] noted the row.
+    #[inline(never)]
+    unsafe fn recall_kept(&mut self, row: usize) {
+        // SAFETY: the caller vouches for the note.
+        let entries = unsafe {
+            let note = self.notes.of(row);
+            note.plus(size_of::<usize>()).slice::<KeptEntry<I, T>>(note.pointer::<usize>().read_unaligned())
+        };
+        self.output.begin(row);
+        entries.iter().for_each(|&KeptEntry(column, value)| self.output.write_kept(column.to_usize(), value));
+    }
+
+    /// Computes a row of which the count left nothing.
+    #[inline(never)]
+    fn unaided(&mut self, level: Level, row: usize) {
         let factors = &self.factors;
+        if factors.limits.wanted > 0 {
+            let wanted = self.output.allowed(row).inside.unwrap_or_default();
+            return self.masked.fill(level, (factors, self.values), (row, wanted), self.sums, &mut self.output);
+        }
         for (piece, way) in factors.pieces(factors.whole(row)) {
             if way == Way::Sort {
                 let sorted = Sorted::new(self.terms, factors, &piece);
                 if let Some(values) = self.values {
                     let sums = self.output.place(sorted.count());
-                    with_fma!(level, sorted.fold(&piece, values, sums));
+                    with_fold!(level, values.fold, fold => sorted.fold(&piece, values.by(fold), sums));
                 }
                 let columns = sorted.list();
                 self.output.commit(level, piece.first, columns, columns.len());
@@ -144,9 +198,9 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
             let mut marks = Marks::new(self.bitmap, factors, &piece);
             runs.mark(&piece, &mut marks);
             let mut sums = self.values.map(|_| self.sums.take(piece.width()));
-            if let Some(sums) = &mut sums {
+            if let (Some(sums), Some(values)) = (&mut sums, self.values) {
                 // SAFETY: `run` was promised that the runs are folded.
-                unsafe { runs.add_up(&piece, sums) };
+                unsafe { runs.add_up(&piece, values.fold, sums) };
             }
             read_out(level, 0, marks, sums, &mut self.output);
         } else {
@@ -178,8 +232,12 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 // SAFETY: the caller vouches for the rows, and the window moves with them.
                 unsafe {
                     match shift {
-                        0 => with_fma!(level, bundle::fold::<0, I, T>(factors, &piece, origin, lanes, values, sums)),
-                        _ => with_fma!(level, bundle::fold::<1, I, T>(factors, &piece, origin, lanes, values, sums)),
+                        0 => with_fold!(level, values.fold, fold => {
+                            bundle::fold::<0, I, T>(factors, &piece, origin, lanes, values.by(fold), sums)
+                        }),
+                        _ => with_fold!(level, values.fold, fold => {
+                            bundle::fold::<1, I, T>(factors, &piece, origin, lanes, values.by(fold), sums)
+                        }),
                     }
                 }
             }

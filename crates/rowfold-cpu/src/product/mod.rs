@@ -5,13 +5,17 @@ mod copied;
 mod count;
 mod factors;
 mod fill;
+mod fold;
+mod hits;
+mod masked;
 mod notes;
 mod output;
 mod packed;
 mod phases;
 mod plan;
-
 mod runs;
+mod select;
+mod sieve;
 mod slotted;
 mod sorted;
 mod walk;
@@ -23,6 +27,7 @@ use crate::float_mode::with_default_mode;
 use crate::view::{Rows, with_index};
 pub use output::read_scalar;
 pub use phases::Analysed;
+use phases::Counting;
 use rowfold_core::backend::{Analysis, Counted, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::RawOffsets;
 use rowfold_core::{Error, Index, Result, ValueType, with_value_type};
@@ -48,6 +53,12 @@ pub enum Method {
     LeadsShifted,
     /// A further row of a bundle.
     Follows,
+    /// See [`masked`].
+    Masked,
+    /// The same, from the hits that the count noted.
+    Replayed,
+    /// From the entries that the count of a selection noted.
+    Kept,
 }
 
 impl Product for Cpu {
@@ -61,7 +72,7 @@ impl Product for Cpu {
         // SAFETY: the caller's promises are passed on, and the type is the patterns'.
         unsafe {
             with_index!(patterns.a.index_type.column_bytes(), I => {
-                phases::count::<I>(self, patterns, value_type, offsets, budget)
+                Counting::<I>::new(self, patterns, (value_type, None), offsets, budget)?.all()
             })
         }
     }
@@ -81,16 +92,28 @@ impl Product for Cpu {
 
     unsafe fn count_selected(
         &self,
-        _: &ProductTerms,
-        _: Selection,
-        _: Option<RawOffsets>,
-        _: usize,
+        terms: &ProductTerms,
+        selection: Selection,
+        offsets: Option<RawOffsets>,
+        budget: usize,
     ) -> Result<Counted> {
-        Err(Error::Argument("this device has no threshold or top-k".into()))
+        let (patterns, kind) = (&terms.patterns, (terms.value_type, Some(selection)));
+        // SAFETY: the caller's promises are passed on, and the types are the operands'.
+        unsafe {
+            with_index!(patterns.a.index_type.column_bytes(), I => {
+                let counting = Counting::<I>::new(self, patterns, kind, offsets, budget)?;
+                match terms.value_type {
+                    ValueType::F32 => counting.selected::<f32>(terms),
+                    ValueType::F64 => counting.selected::<f64>(terms),
+                    _ => Err(Error::Argument("a threshold or top-k needs real values".into())),
+                }
+            })
+        }
     }
 
-    unsafe fn fill_selected(&self, _: &Analysis, _: &ProductFill) -> Result<()> {
-        Err(Error::Argument("this device has no threshold or top-k".into()))
+    unsafe fn fill_selected(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
+        // SAFETY: the caller's promises are passed on, and the analysis holds the selection.
+        unsafe { self.fill_product(analysis, fill) }
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {

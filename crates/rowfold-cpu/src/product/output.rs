@@ -1,14 +1,17 @@
-//! The way from a row of A·B to a row of C: α, then β·D, then writes that C's offsets bound.
+//! The way from a row of A·B to a row of C: α, then β·D, the masks and the selection, then writes that C's offsets bound.
 //!
 //! Every method hands over its row here, in pieces from left to right: it asks for a [`Output::place`], writes
 //! the sums there, and [`Output::commit`]s the columns.
 
+use super::fold::Fold;
+use super::select::{Candidate, Selector};
+use super::sieve::{Line, Masks, Sieve};
 use super::workspace::Room;
-use crate::simd::{Level, keep_rolled, with_fma};
+use crate::simd::{Level, keep_rolled, with_fma, with_simd};
 use crate::view::{Offsets, Rows};
-use rowfold_core::backend::ProductFill;
-use rowfold_core::raw::Scalar;
-use rowfold_core::{Index, Value};
+use rowfold_core::backend::{ProductFill, ProductTerms};
+use rowfold_core::raw::{Address, Scalar};
+use rowfold_core::{Complex64, Index, Value};
 use std::ops::Range;
 
 /// Short rows are written in whole blocks of this many entries. What spills into the next row is overwritten.
@@ -23,6 +26,9 @@ pub struct Output<'a, I, T> {
     /// What turns a stored column of B into one of C.
     shift: usize,
     alpha: T,
+    fold: Fold,
+    /// Whether sums that went straight into C are not yet its values.
+    unfinished: bool,
     beta: T,
     d: Option<Rows<'a, I>>,
     /// Empty where they are not to be read.
@@ -32,6 +38,23 @@ pub struct Output<'a, I, T> {
     task: Range<usize>,
     row: Range<usize>,
     d_row: Range<usize>,
+    /// The end of the task, or 0 in a row of which entries may be dropped.
+    direct_end: usize,
+    /// Whether there are such rows.
+    drops: bool,
+    masks: Masks<'a, I>,
+    /// C's columns, where they stand for the masks.
+    written: Option<&'a [I]>,
+    sieve: Sieve<'a, I>,
+    selector: Option<Selector<'a>>,
+}
+
+/// What the patterns at the count say about the masks, which a later fill may not be given.
+#[derive(Clone, Copy)]
+pub struct Masking {
+    pub is_masked: bool,
+    /// Whether the methods or D bring entries that the masks forbid.
+    pub needs_sieve: bool,
 }
 
 /// # Safety
@@ -45,31 +68,67 @@ pub unsafe fn read_scalar<T: Value>(scalar: Scalar) -> T {
 }
 
 impl<'a, I: Index, T: Value> Output<'a, I, T> {
+    /// An output that writes nothing, and reads values if `with_values`.
+    ///
     /// # Safety
-    /// As for a fill with these types, and nothing else writes `rows` of C meanwhile.
-    pub unsafe fn new(fill: &ProductFill, rows: &Range<usize>, staged: &'a mut Room) -> Self {
-        let (c, d, parts) = (&fill.c.pattern, fill.terms.patterns.d.as_ref(), fill.parts);
-        let (offsets, base) = (Offsets::of(c), c.base.get());
-        // SAFETY: the caller vouches for every array, and for the scalars if values are written.
+    /// The terms are as for a fill with these types.
+    pub unsafe fn without_c(
+        terms: &ProductTerms,
+        with_values: bool,
+        masking: Masking,
+        (staged, selector): (&'a mut Room, Option<Selector<'a>>),
+    ) -> Self {
+        let (d, fold) = (terms.patterns.d.as_ref(), Fold(terms.semiring));
+        // SAFETY: the caller vouches for every array, and for the scalars if values are read.
         unsafe {
-            let alpha = if parts.values() { read_scalar(fill.terms.alpha) } else { T::ZERO };
-            let beta = if parts.values() && d.is_some() { read_scalar(fill.terms.beta) } else { T::ZERO };
-            let position = |row| offsets.get(row).wrapping_sub(base).min(c.entries);
+            let alpha = if with_values { read_scalar(terms.alpha) } else { T::ZERO };
+            let beta = if with_values && d.is_some() { read_scalar(terms.beta) } else { T::ZERO };
             Self {
-                offsets,
-                base,
-                columns: if parts.columns() { c.columns.pointer() } else { std::ptr::null_mut() },
-                values: if parts.values() { fill.c.values.pointer() } else { std::ptr::null_mut() },
-                shift: base.wrapping_sub(fill.terms.patterns.b.base.get()),
+                offsets: Offsets::new(Address::NULL, 0),
+                base: 0,
+                columns: std::ptr::null_mut(),
+                values: std::ptr::null_mut(),
+                shift: terms.patterns.b.base.get().wrapping_neg(),
                 alpha,
+                fold,
+                unfinished: false,
                 beta,
                 d: d.map(|d| Rows::new(d)),
-                d_values: fill.terms.d_values.slice(d.filter(|_| beta != T::ZERO).map_or(0, |d| d.entries)),
+                d_values: terms.d_values.slice(d.filter(|_| beta != T::ZERO).map_or(0, |d| d.entries)),
                 staged,
-                task: position(rows.start)..position(rows.end).max(position(rows.start)),
+                task: 0..0,
                 row: 0..0,
                 d_row: 0..0,
+                direct_end: 0,
+                drops: masking.needs_sieve || selector.is_some(),
+                masks: Masks::new(&terms.patterns),
+                written: None,
+                sieve: Sieve::default(),
+                selector,
             }
+        }
+    }
+
+    /// Makes it write `rows` of a fill's C.
+    ///
+    /// # Safety
+    /// As for that fill, whose terms it was made from, and nothing else writes those rows meanwhile.
+    pub unsafe fn write_to(&mut self, fill: &ProductFill, masking: Masking, rows: &Range<usize>) {
+        let (c, parts) = (&fill.c.pattern, fill.parts);
+        (self.offsets, self.base) = (Offsets::of(c), c.base.get());
+        // SAFETY: C has an offset for each row, and one more.
+        let [start, end] =
+            [rows.start, rows.end].map(|row| unsafe { self.offsets.get(row) }.wrapping_sub(self.base).min(c.entries));
+        (self.task, self.direct_end, self.shift) =
+            (start..end.max(start), end.max(start), self.shift.wrapping_add(self.base));
+        if parts.columns() {
+            self.columns = c.columns.pointer();
+        } else if masking.is_masked && !fill.terms.patterns.is_masked() {
+            // SAFETY: C has that many columns, and this fill leaves them alone.
+            self.written = Some(unsafe { c.columns.slice(c.entries) });
+        }
+        if parts.values() {
+            (self.values, self.unfinished) = (fill.c.values.pointer(), self.alpha != T::ONE || self.fold.flips());
         }
     }
 
@@ -80,15 +139,43 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         let [start, end] = unsafe { [self.offsets.get(row), self.offsets.get(row + 1)] };
         let start = start.wrapping_sub(self.base).max(self.task.start).min(self.task.end);
         self.row = start..end.wrapping_sub(self.base).max(start).min(self.task.end);
+        self.begin_without_c(row);
+    }
+
+    /// Starts any row, of which [`Self::selected`] will tell.
+    #[inline(always)]
+    pub fn begin_without_c(&mut self, row: usize) {
         if let Some(d) = &self.d {
             self.d_row = d.range(row);
+        }
+        if self.drops {
+            self.begin_dropping(row);
+        }
+    }
+
+    #[inline(never)]
+    fn begin_dropping(&mut self, row: usize) {
+        self.sieve = self.allowed(row);
+        self.direct_end = if self.sieve.is_open() && self.selector.is_none() { self.task.end } else { 0 };
+    }
+
+    /// What the masks allow in the row that was just begun.
+    #[inline(always)]
+    pub fn allowed(&self, row: usize) -> Sieve<'a, I> {
+        match self.written {
+            Some(all) => {
+                Sieve { inside: Some(Line { columns: &all[self.row.clone()], base: self.base }), ..Sieve::default() }
+            }
+            None => self.masks.sieve(row),
         }
     }
 
     /// Whether the next `len` entries can go straight into C, with slack.
     #[inline(always)]
     fn direct(&self, len: usize) -> bool {
-        self.d_row.is_empty() & (self.row.start + len <= self.row.end) & (self.row.start + len + SLACK <= self.task.end)
+        self.d_row.is_empty()
+            & (self.row.start + len <= self.row.end)
+            & (self.row.start + len + SLACK <= self.direct_end)
     }
 
     /// Where the next `len` sums go, rounded up to a multiple of [`SLACK`]. Only if values are
@@ -112,7 +199,7 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         let even =
             (1..=rows.len()).all(|at| unsafe { self.offsets.get(rows.start + at) } == self.base + start + at * len);
         self.row.end = start + rows.len() * len;
-        even && self.d.is_none() && self.direct(rows.len() * len)
+        even && self.d.is_none() && !self.drops && self.direct(rows.len() * len)
     }
 
     /// Where the next `len` columns go, and what to add to B's, if they can go straight into C.
@@ -157,19 +244,38 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     pub unsafe fn advance(&mut self, level: Level, len: usize) {
         let at = self.row.start;
         self.row.start += len;
-        if self.alpha != T::ONE && !self.values.is_null() {
+        if self.unfinished {
             // SAFETY: the positions are the task's.
             let values = unsafe { std::slice::from_raw_parts_mut(self.values.add(at), len) };
-            scale(level, self.alpha, values);
+            finish(level, self.fold, self.alpha, values);
         }
     }
 
-    /// Ends the row with what is left of D's.
+    /// Ends the row with what is left of D's, and writes what a selection keeps.
     #[inline(always)]
     pub fn end(&mut self) {
-        if !self.d_row.is_empty() {
-            self.rest_of_d();
+        if !self.d_row.is_empty() | self.drops {
+            self.end_slowly();
         }
+    }
+
+    #[inline(never)]
+    fn end_slowly(&mut self) {
+        // SAFETY: writing does not touch the selector.
+        let kept = unsafe { &*std::ptr::from_ref(self.selected()) };
+        kept.iter().for_each(|kept| self.write_kept(kept.column, T::from_complex64(Complex64::new(kept.value, 0.0))));
+    }
+
+    /// Ends the row, and returns what a selection keeps of it.
+    pub fn selected(&mut self) -> &[Candidate] {
+        self.rest_of_d();
+        self.selector.as_mut().map_or(&[], Selector::finish)
+    }
+
+    /// Writes the row's next entry, which a selection kept. Its column counts from 0.
+    #[inline(always)]
+    pub fn write_kept(&mut self, column: usize, value: T) {
+        self.write(column + self.base, value);
     }
 
     #[inline(never)]
@@ -196,6 +302,21 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
 
     #[inline(always)]
     fn push(&mut self, column: usize, value: T) {
+        if self.direct_end == 0 { self.push_or_drop(column, value) } else { self.write(column, value) }
+    }
+
+    #[inline(always)]
+    fn push_or_drop(&mut self, column: usize, value: T) {
+        if self.sieve.allows(column.wrapping_sub(self.base)) {
+            match &mut self.selector {
+                Some(selector) => selector.offer(column - self.base, value.to_complex64().re),
+                None => self.write(column, value),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn write(&mut self, column: usize, value: T) {
         let Some(at) = self.row.next() else { return };
         // SAFETY: the row's positions are the task's.
         unsafe {
@@ -212,11 +333,15 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     #[inline(never)]
     fn merge<K: Index>(&mut self, level: Level, origin: usize, columns: &[K]) {
         let sums = self.staged.take::<T>(if self.alpha == T::ZERO { 0 } else { columns.len() });
-        scale(level, self.alpha, sums);
+        finish(level, self.fold, self.alpha, sums);
         // SAFETY: nothing below touches the staged values.
         let sums = unsafe { &*std::ptr::from_ref(sums) };
-        let mut in_d = self.next_in_d().unwrap_or(usize::MAX);
-        for (at, column) in columns.iter().enumerate() {
+        let (mut in_d, mut at) = (self.next_in_d().unwrap_or(usize::MAX), 0);
+        loop {
+            if let Some(selector) = self.selector.as_ref().filter(|_| in_d == usize::MAX && at < sums.len()) {
+                at += hopeless(level, selector, &sums[at..]);
+            }
+            let Some(column) = columns.get(at) else { break };
             let (column, mut value) = (origin.wrapping_add(column.to_usize()), *sums.get(at).unwrap_or(&T::ZERO));
             while in_d <= column {
                 if in_d == column {
@@ -228,12 +353,22 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
                 in_d = self.next_in_d().unwrap_or(usize::MAX);
             }
             self.push(column, value);
+            at += 1;
         }
     }
 }
 
 #[inline(never)]
-fn scale<T: Value>(level: Level, alpha: T, sums: &mut [T]) {
+fn hopeless<T: Value>(level: Level, selector: &Selector, values: &[T]) -> usize {
+    if const { T::TYPE.is_complex() } { 0 } else { with_simd!(level, simd => selector.hopeless(values)) }
+}
+
+/// Turns held sums into α times their values.
+#[inline(never)]
+fn finish<T: Value>(level: Level, fold: Fold, alpha: T, sums: &mut [T]) {
+    if fold.flips() && alpha != T::ZERO {
+        sums.iter_mut().for_each(|sum| *sum = fold.flip(*sum));
+    }
     if alpha == T::ZERO {
         sums.fill(T::ZERO);
     } else if alpha != T::ONE {

@@ -4,6 +4,7 @@
 //! different rows find B in the cache.
 
 use super::factors::{Factors, Piece, Values};
+use super::fold::Fold;
 use super::window::{Marks, fold_run};
 use super::workspace::Workspace;
 use crate::Cpu;
@@ -110,14 +111,9 @@ impl Runs {
     ///
     /// # Safety
     /// [`Self::fold`] has run with this `T`.
-    pub unsafe fn add_up<I, T: Value>(&self, row: &Piece<I>, totals: &mut [T]) {
+    pub unsafe fn add_up<I, T: Value>(&self, row: &Piece<I>, fold: Fold, totals: &mut [T]) {
         // SAFETY: the caller vouches for the sums.
         let all = unsafe { self.sums.address().slice::<T>(self.runs.len() * self.width) };
-        for run in self.of(row) {
-            totals
-                .iter_mut()
-                .zip(&all[run * self.width..][..self.width])
-                .for_each(|(total, &sum)| *total = total.plus(sum));
-        }
+        self.of(row).for_each(|run| fold.add_all(totals, &all[run * self.width..][..self.width]));
     }
 }

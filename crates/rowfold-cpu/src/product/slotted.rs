@@ -314,7 +314,7 @@ impl Slots {
                 #[inline(always)]
                 |slot, column, a, b| {
                     *columns.add(slot) = I::from_usize(column.to_usize().wrapping_add(shift));
-                    *sums.add(slot) = T::fma(a, b, *sums.add(slot));
+                    *sums.add(slot) = values.fold.step(a, b, *sums.add(slot));
                 },
             );
         }

@@ -49,11 +49,11 @@ impl<'w> Sorted<'w> {
             for key in keys {
                 let [entry, position] = self.positions[(key & !(-1 << self.number_bits)) as usize];
                 if entry / RUN_LENGTH != run {
-                    (total, sum, run) = (total.plus(sum), T::ZERO, entry / RUN_LENGTH);
+                    (total, sum, run) = (values.fold.add(total, sum), T::ZERO, entry / RUN_LENGTH);
                 }
-                sum = T::fma(values.a[piece.start + entry], values.b[position], sum);
+                sum = values.fold.step(values.a[piece.start + entry], values.b[position], sum);
             }
-            *to = if long { total.plus(sum) } else { sum };
+            *to = if long { values.fold.add(total, sum) } else { sum };
         }
     }
 

@@ -1,7 +1,8 @@
 //! The loop over a piece's products, and the things that it can do with each.
 
 use super::factors::{Factors, Piece, Values};
-use crate::simd::{Level, prefetch, with_fma};
+use super::fold::Fold;
+use crate::simd::prefetch;
 use rowfold_core::{Index, Value};
 
 /// A step for each product. A pair takes both its steps.
@@ -14,9 +15,9 @@ pub trait Visit<T>: Copy {
     unsafe fn visit(self, place: usize, a: T, b: T);
 }
 
-/// sums[j] += a·b.
+/// sums[j] += a·b, over some semiring.
 #[derive(Clone, Copy)]
-pub struct Add<T>(pub *mut T);
+pub struct Add<T>(pub *mut T, pub Fold);
 
 /// Sets bit j.
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ impl<T: Value> Visit<T> for Add<T> {
     #[inline(always)]
     unsafe fn visit(self, place: usize, a: T, b: T) {
         // SAFETY: the caller vouches for the place.
-        unsafe { *self.0.add(place) = T::fma(a, b, *self.0.add(place)) }
+        unsafe { *self.0.add(place) = self.1.step(a, b, *self.0.add(place)) }
     }
 }
 
@@ -73,26 +74,13 @@ impl<T: Copy, First: Visit<T>, Second: Visit<T>> Visit<T> for (First, Second) {
 /// # Safety
 /// The visitor's arrays cover the piece's window.
 #[inline(always)]
-pub unsafe fn walk<I: Index, T: Copy>(
-    level: Level,
-    factors: &Factors<I>,
-    piece: &Piece<I>,
-    values: Values<T>,
-    visitor: impl Visit<T>,
-) {
-    // SAFETY: the caller's promise is passed on.
-    with_fma!(level, unsafe { walk_rows(factors, piece, values.from(piece.start), visitor) });
-}
-
-/// # Safety
-/// As for [`walk`]. A's values start with the piece's.
-#[inline(always)]
-unsafe fn walk_rows<I: Index, T: Copy, V: Visit<T>>(
+pub unsafe fn walk<I: Index, T: Copy, V: Visit<T>>(
     factors: &Factors<I>,
     piece: &Piece<I>,
     values: Values<T>,
     visitor: V,
 ) {
+    let values = values.from(piece.start);
     let (factors, piece, origin) = (*factors, *piece, piece.origin());
     let ahead = piece.row.get(2..).filter(|_| factors.limits.scattered).unwrap_or_default();
     for (entry, (&k, &a)) in piece.row.iter().zip(values.a).enumerate() {

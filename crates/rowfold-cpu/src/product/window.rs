@@ -3,11 +3,12 @@
 //! Where the window is sparsely taken, a byte for each word of the bitmap says which words to read.
 
 use super::factors::{Factors, Piece, Values};
+use super::fold::{Fold, with_each_fold};
 use super::notes::{Notes, Pen};
 use super::packed::PackedRows;
 use super::walk::{Add, Flag, SetBit, Visit, walk};
 use super::workspace::{Bitmap, Room};
-use crate::simd::{LIST_SLACK, Level, Simd, with_simd};
+use crate::simd::{LIST_SLACK, Level, Simd, with_fma, with_simd};
 use rowfold_core::{Index, RUN_LENGTH, Value};
 
 /// What a pass over the products records about their columns.
@@ -53,26 +54,26 @@ impl<'w> Marks<'w> {
         }
     }
 
-    /// Marks the piece's columns while `visit` sees its products.
+    /// Marks the piece's columns while a visitor sees its products. That is made inside the kernel, to stay constant.
     #[inline(always)]
-    fn mark_products<I: Index, T: Copy>(
+    fn mark_products<I: Index, T: Copy, V: Visit<T>>(
         &mut self,
         level: Level,
         factors: &Factors<I>,
         piece: &Piece<I>,
         values: Values<T>,
-        visit: impl Visit<T>,
+        visit: impl Fn() -> V,
     ) {
         let (bits, touched) = (self.bits.as_mut_ptr(), self.touched.as_mut_ptr());
         // SAFETY: the arrays were sized for the piece's window, as its record needs them.
         unsafe {
             match self.record {
-                Record::Bits => walk(level, factors, piece, values, (visit, SetBit(bits))),
+                Record::Bits => with_fma!(level, walk(factors, piece, values, (visit(), SetBit(bits)))),
                 Record::BitsAndWords => {
-                    walk(level, factors, piece, values, (visit, (SetBit(bits), Flag::<64>(touched))))
+                    with_fma!(level, walk(factors, piece, values, (visit(), (SetBit(bits), Flag::<64>(touched)))))
                 }
                 Record::Flags => {
-                    walk(level, factors, piece, values, (visit, Flag::<1>(touched)));
+                    with_fma!(level, walk(factors, piece, values, (visit(), Flag::<1>(touched))));
                     self.pack_flags(level);
                 }
             }
@@ -115,7 +116,7 @@ impl<'w> Marks<'w> {
         loop {
             let part = Piece { row: rest.split_off(..len.min(rest.len())).unwrap_or_default(), ..*piece };
             match (factors.packed_for(piece), self.record) {
-                (None, _) => self.mark_products(level, factors, &part, Values::NONE, ()),
+                (None, _) => self.mark_products(level, factors, &part, Values::NONE, || ()),
                 (Some(packed), Record::BitsAndWords) => self.mark_packed::<true, I>(packed, factors.a.base, &part),
                 (Some(packed), _) => self.mark_packed::<false, I>(packed, factors.a.base, &part),
             }
@@ -196,12 +197,13 @@ impl<'w> Marks<'w> {
         values: Values<T>,
         sums: &'s mut Room,
     ) -> &'s mut [T] {
-        if piece.row.len() > RUN_LENGTH || factors.packed_for(piece).is_some() {
+        if piece.row.len() > RUN_LENGTH || factors.packed_for(piece).is_some() || values.fold != Fold::PLAIN {
             self.mark(level, factors, piece);
             return fold(level, factors, piece, values, sums);
         }
         let sums = sums.take(piece.width());
-        self.mark_products(level, factors, piece, values, Add(sums.as_mut_ptr()));
+        let to = sums.as_mut_ptr();
+        self.mark_products(level, factors, piece, values, || Add(to, Fold::PLAIN));
         sums
     }
 
@@ -285,12 +287,10 @@ pub fn fold_run<I: Index, T: Value>(
 ) {
     let sums = sums[..piece.width()].as_mut_ptr();
     // SAFETY: there is a sum for each column of the window.
-    unsafe { walk(level, factors, piece, values, Add(sums)) }
+    unsafe { with_each_fold!(level, values.fold, T, fold => walk(factors, piece, values, Add(sums, fold))) }
 }
 
 /// Folds each run of a long row apart, and adds the runs' sums in order.
-///
-/// A total starts at +0 and so is never −0. Adding the +0 of a column that a run did not reach changes nothing.
 #[inline(never)]
 fn fold_runs<'s, I: Index, T: Value>(
     level: Level,
@@ -300,13 +300,14 @@ fn fold_runs<'s, I: Index, T: Value>(
     room: &'s mut Room,
 ) -> &'s mut [T] {
     let (totals, sums) = room.take::<T>(2 * piece.width()).split_at_mut(piece.width());
-    let add = |total: &mut T, sum: &mut T| *total = total.plus(std::mem::replace(sum, T::ZERO));
+    let add = |total: &mut T, sum: &mut T| *total = values.fold.add(*total, std::mem::replace(sum, T::ZERO));
     let sweep = piece.width() / 4 <= piece.products / piece.row.len().div_ceil(RUN_LENGTH);
     for (run, row) in piece.row.chunks(RUN_LENGTH).enumerate() {
         let run = Piece { start: piece.start + run * RUN_LENGTH, row, ..*piece };
         fold_run(level, factors, &run, values, sums);
         if sweep {
-            totals.iter_mut().zip(&mut *sums).for_each(|(total, sum)| add(total, sum));
+            values.fold.add_all(totals, sums);
+            sums.fill(T::ZERO);
         } else {
             let places = row.iter().flat_map(|&k| factors.within(k, piece).1).map(|j| j.to_usize() - piece.origin());
             places.for_each(|place| add(&mut totals[place], &mut sums[place]));

@@ -1,9 +1,12 @@
 //! One thread's scratch.
 
 use super::factors::Piece;
+use super::hits::Finder;
+use super::masked::Masked;
 use super::notes::Pen;
 use super::output::SLACK;
 use super::plan::Limits;
+use super::select::Candidate;
 use super::slotted::Queue;
 use crate::memory::{CACHE_LINE, allocate, reserve};
 use crate::simd::LIST_SLACK;
@@ -26,6 +29,12 @@ pub struct Needs {
     pub entries: usize,
     /// Products that are sorted.
     pub sorted: usize,
+    /// Under a mask: the columns that are wanted at one time, the columns of their bitmap, and the hits in a batch.
+    pub wanted: usize,
+    pub mapped: usize,
+    pub hits: usize,
+    /// Candidates for a selection.
+    pub candidates: usize,
 }
 
 impl Needs {
@@ -36,6 +45,10 @@ impl Needs {
             sums: self.sums.max(other.sums),
             entries: self.entries.max(other.entries),
             sorted: self.sorted.max(other.sorted),
+            wanted: self.wanted.max(other.wanted),
+            mapped: self.mapped.max(other.mapped),
+            hits: self.hits.max(other.hits),
+            candidates: self.candidates.max(other.candidates),
         }
     }
 
@@ -44,7 +57,7 @@ impl Needs {
     pub fn add_window<I>(&mut self, piece: &Piece<I>, lanes: usize, limits: &Limits) {
         let (window, entries) = (piece.width(), piece.products.min(piece.width()));
         let flags = window.min(limits.tuning.flagged_window);
-        *self = self.max(Self { window, flags, sums: lanes * window, entries, sorted: 0 });
+        *self = self.max(Self { window, flags, sums: lanes * window, entries, ..Self::default() });
     }
 
     /// Makes room for a piece that is sorted.
@@ -53,7 +66,7 @@ impl Needs {
     }
 
     /// The bytes of each [`Room`], in the order in which [`Workspace::new`] takes them.
-    fn rooms(&self, value_bytes: usize) -> [usize; 9] {
+    fn rooms(&self, value_bytes: usize) -> [usize; 17] {
         let words = self.window.div_ceil(64);
         let list = |len: usize| 4 * (len + LIST_SLACK);
         let (sums, staged) = (self.sums * value_bytes, (self.entries + SLACK) * value_bytes);
@@ -67,6 +80,14 @@ impl Needs {
             8 * self.sorted,
             16 * self.sorted,
             staged,
+            8 * (self.mapped / 64 + 1),
+            4 * (self.mapped / 64),
+            list(self.hits),
+            2 * list(self.hits),
+            self.wanted,
+            2 * self.wanted,
+            8 * self.wanted,
+            Candidate::BYTES * self.candidates,
         ]
         .map(|bytes| bytes.next_multiple_of(CACHE_LINE))
     }
@@ -93,6 +114,13 @@ impl Room {
         }
         // SAFETY: the bytes are this room's, aligned to a cache line, initialised, and valid for any `Pod`.
         unsafe { std::slice::from_raw_parts_mut(self.address.pointer(), len) }
+    }
+
+    /// The address of the first `bytes`, for a room that is never taken, and always written before it is read.
+    #[inline(always)]
+    pub fn uncleared(&mut self, bytes: usize) -> Address {
+        assert!(bytes <= self.bytes);
+        self.address
     }
 
     #[cold]
@@ -129,11 +157,13 @@ pub struct Workspace {
     pub queue: Room,
     pub pen: Pen,
     pub bitmap: Bitmap,
-    /// A sum for each column of a window. All zeros between rows.
+    /// A sum for each column of a window. All zeros between rows, except under a mask.
     pub sums: Room,
     pub terms: Terms,
     /// Values that cannot go straight into C.
     pub staged: Room,
+    pub masked: Masked,
+    pub candidates: Room,
     _memory: Buffer,
 }
 
@@ -142,13 +172,15 @@ impl Workspace {
         let sizes = needs.rooms(value_bytes);
         let memory = allocate(sizes.iter().sum(), 1)?;
         let mut next = memory.address();
-        let [queue, bits, touched, words, columns, sums, keys, positions, staged] = sizes.map(|bytes| {
+        let [queue, bits, touched, words, columns, sums, keys, positions, staged, more @ ..] = sizes.map(|bytes| {
             let address = next;
             next = next.plus(bytes);
             Room { address, bytes, cleared: 0 }
         });
         let (bitmap, terms) = (Bitmap { bits, touched, words, columns }, Terms { keys, positions });
-        Ok(Self { queue, pen: Pen::default(), bitmap, sums, terms, staged, _memory: memory })
+        let [bits, ranks, places, hits, reached, slots, columns, candidates] = more;
+        let masked = Masked { finder: Finder { bits, ranks, places, hits }, reached, slots, columns };
+        Ok(Self { queue, pen: Pen::default(), bitmap, sums, terms, staged, masked, candidates, _memory: memory })
     }
 
     /// A workspace for each of `workers`.

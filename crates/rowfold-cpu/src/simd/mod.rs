@@ -8,6 +8,8 @@ pub mod x86;
 #[cfg(target_arch = "x86_64")]
 mod x86_slots;
 
+use rowfold_core::Index;
+
 /// The keys of [`Simd::find_slots`] come in blocks of this many.
 pub const KEY_BLOCK: usize = 16;
 
@@ -16,6 +18,44 @@ pub const MAX_SLOTS: usize = 256;
 
 /// How far past its last number [`Simd::list_bits`] may write.
 pub const LIST_SLACK: usize = 16;
+
+/// What [`Simd::sift`] has let through: a place in the bitmap and a tag for each.
+pub struct Sifted {
+    pub places: *mut u32,
+    pub tags: *mut u64,
+    pub len: usize,
+}
+
+impl Sifted {
+    /// Writes one more, and keeps it if it passed.
+    ///
+    /// # Safety
+    /// Both arrays have the room.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, place: u32, tag: u64, passed: bool) {
+        // SAFETY: the caller vouches for the room.
+        unsafe {
+            self.places.add(self.len).write(place);
+            self.tags.add(self.len).write(tag);
+        }
+        self.len += usize::from(passed);
+    }
+
+    /// [`Simd::sift`], a column at a time.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    unsafe fn sift<I: Index>(&mut self, columns: &[I], first: usize, bits: &[u64], tag: u64) {
+        let (outside, mut found) = (64 * (bits.len() - 1), Self { ..*self });
+        for (tag, column) in (tag..).zip(columns) {
+            let place = column.to_usize().wrapping_sub(first).min(outside);
+            // SAFETY: the place is in the bitmap, and the caller vouches for the room.
+            unsafe { found.push(place as u32, tag, bits.get_unchecked(place / 64) >> (place % 64) & 1 == 1) };
+        }
+        self.len = found.len;
+    }
+}
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Send + Sync {
@@ -45,6 +85,16 @@ pub trait Simd: Copy + Send + Sync {
                 break;
             }
         }
+    }
+
+    /// Adds to `found` each column whose bit, counted from `first`, is set. Its tag is `tag` plus its number.
+    ///
+    /// # Safety
+    /// There is room for all the columns and [`LIST_SLACK`] more. The bits are fewer than 2³¹, and end in a clear word.
+    #[inline(always)]
+    unsafe fn sift<I: Index>(self, columns: &[I], first: usize, bits: &[u64], tag: u64, found: &mut Sifted) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { found.sift(columns, first, bits, tag) }
     }
 
     /// Bit i is set if flag i is 1. Flags are 0 or 1.

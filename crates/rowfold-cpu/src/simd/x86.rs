@@ -1,6 +1,7 @@
 //! AVX2 with FMA (from Haswell and Zen), and AVX-512 with byte compression (from Ice Lake and Zen 4).
 
-use super::{MAX_SLOTS, Simd};
+use super::{MAX_SLOTS, Sifted, Simd};
+use rowfold_core::Index;
 use std::arch::x86_64::*;
 
 /// Defines the proof of a set of features, and the function in which code is compiled for them.
@@ -106,6 +107,41 @@ impl Simd for Avx512 {
                 }
                 places = _mm512_alignr_epi32::<4>(places, places);
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sift<I: Index>(self, columns: &[I], first: usize, bits: &[u64], tag: u64, found: &mut Sifted) {
+        // SAFETY: `self` proves the features. Loads are masked to the columns and the bitmap, and the caller vouches
+        // for the room.
+        unsafe {
+            if size_of::<I>() != 4 {
+                return found.sift(columns, first, bits, tag);
+            }
+            let (first, width) = (_mm512_set1_epi32(first as i32), _mm512_set1_epi32(64 * bits.len() as i32));
+            let (mut done, mut len) = (0, found.len);
+            loop {
+                let live = _bzhi_u32(0xffff, (columns.len() - done).min(16) as u32) as u16;
+                let places = _mm512_sub_epi32(_mm512_maskz_loadu_epi32(live, columns.as_ptr().add(done).cast()), first);
+                let (live, numbers) =
+                    (_mm512_mask_cmplt_epu32_mask(live, places, width), _mm512_srli_epi32::<5>(places));
+                let words =
+                    _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), live, numbers, bits.as_ptr().cast());
+                let passed = _mm512_test_epi32_mask(_mm512_rorv_epi32(words, places), _mm512_set1_epi32(1));
+                _mm512_storeu_si512(found.places.add(len).cast(), _mm512_mask_compress_epi32(places, passed, places));
+                let lanes = _mm512_mask_compress_epi32(places, passed, self.lanes());
+                let halves = [_mm512_castsi512_si256(lanes), _mm512_extracti64x4_epi64::<1>(lanes)];
+                for (half, lanes) in halves.into_iter().enumerate() {
+                    let tags =
+                        _mm512_add_epi64(_mm512_cvtepu32_epi64(lanes), _mm512_set1_epi64(tag as i64 + done as i64));
+                    _mm512_storeu_si512(found.tags.add(len + 8 * half).cast(), tags);
+                }
+                (done, len) = (done + 16, len + passed.count_ones() as usize);
+                if done >= columns.len() {
+                    break;
+                }
+            }
+            found.len = len;
         }
     }
 

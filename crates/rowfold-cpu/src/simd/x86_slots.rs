@@ -77,7 +77,7 @@ impl Avx512 {
     }
 
     #[inline(always)]
-    fn lanes(self) -> __m512i {
+    pub(super) fn lanes(self) -> __m512i {
         // SAFETY: `self` proves the features.
         unsafe { _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0) }
     }

@@ -33,6 +33,12 @@ const SMALL: Tuning = Tuning {
     pack_density: 1,
     fill_pack_density: 2,
     copied_after: 1,
+    wanted_columns: 20,
+    steps_per_list: 1,
+    steps_per_search: 4,
+    steps_per_transposed: 0,
+    clipped_from: 6,
+    spare_candidates: 1,
     scattered_entries: 4,
     scattered_span: 4,
     ..Tuning::MEASURED

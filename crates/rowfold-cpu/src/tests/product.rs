@@ -3,16 +3,19 @@ use super::{any_cpu, for_seeds};
 use crate::Cpu;
 use crate::product::{Analysed, Method};
 use fastrand::Rng;
-use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns, ProductTerms};
+use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::{Address, Parts, RawOffsets, Scalar};
 use rowfold_core::reference::{self, Matrix};
-use rowfold_core::{Error, IndexBase, IndexType, RUN_LENGTH, Result, Value, ValueType, with_value_type};
+use rowfold_core::{Error, IndexBase, IndexType, RUN_LENGTH, Result, Semiring, Value, ValueType, with_value_type};
 use std::collections::HashSet;
 
 pub struct Case<T> {
     pub a: Stored<T>,
     pub b: Stored<T>,
     pub d: Option<Stored<T>>,
+    masks: [Option<Stored<T>>; 2],
+    semiring: Semiring,
+    selection: Selection,
     pub alpha: T,
     pub beta: T,
     pub c: Stored<T>,
@@ -23,29 +26,44 @@ impl<T: Value> Case<T> {
     pub fn plain(a: &Matrix<T>, b: &Matrix<T>, entries: usize) -> Self {
         let [a, b] = [a, b].map(|matrix| Stored::of(matrix, IndexType::Narrow, IndexBase::Zero));
         let c = blank(&a, b.cols, entries, IndexBase::Zero);
-        Self { a, b, d: None, alpha: T::ONE, beta: T::ZERO, c }
+        Self::of(a, b, c)
+    }
+
+    fn of(a: Stored<T>, b: Stored<T>, c: Stored<T>) -> Self {
+        let (semiring, selection) = Default::default();
+        Self { a, b, d: None, masks: [None, None], semiring, selection, alpha: T::ONE, beta: T::ZERO, c }
     }
 
     fn patterns(&mut self) -> ProductPatterns {
         let d = self.d.as_mut().map(|d| d.raw().pattern);
-        ProductPatterns { d, ..ProductPatterns::of(self.a.raw().pattern, self.b.raw().pattern) }
+        let [mask, exclude] = self.masks.each_mut().map(|mask| mask.as_mut().map(|mask| mask.raw().pattern));
+        ProductPatterns { d, mask, exclude, ..ProductPatterns::of(self.a.raw().pattern, self.b.raw().pattern) }
     }
 
     pub fn count(&mut self, cpu: &Cpu, budget: usize) -> Result<Counted> {
         let offsets = RawOffsets { address: self.c.offsets.address(), base: self.c.base };
-        // SAFETY: the operands are canonical and match, and C has an offset for each row.
-        unsafe { cpu.count_product(&self.patterns(), T::TYPE, Some(offsets), budget) }
+        self.count_into(cpu, Some(offsets), budget)
     }
 
-    /// Passes null for all values that must not be read.
-    pub fn fill(&mut self, cpu: &Cpu, counted: &Counted, parts: Parts) {
+    fn count_into(&mut self, cpu: &Cpu, offsets: Option<RawOffsets>, budget: usize) -> Result<Counted> {
+        // SAFETY: the operands are canonical and match, and C has an offset for each row.
+        unsafe {
+            match self.selection.is_set() {
+                true => cpu.count_selected(&self.terms(Parts::Both), self.selection, offsets, budget),
+                false => cpu.count_product(&self.patterns(), T::TYPE, offsets, budget),
+            }
+        }
+    }
+
+    /// With null for all values that must not be read.
+    fn terms(&mut self, parts: Parts) -> ProductTerms {
         let read = |scalar: T, matrix: Option<&mut Stored<T>>| match matrix {
             Some(matrix) if scalar != T::ZERO && parts.values() => matrix.raw().values,
             _ => Address::NULL,
         };
-        let terms = ProductTerms {
+        let mut terms = ProductTerms {
             value_type: T::TYPE,
-            semiring: rowfold_core::Semiring::PlusTimes,
+            semiring: self.semiring,
             patterns: self.patterns(),
             alpha: Scalar::of(self.alpha),
             a_values: read(self.alpha, Some(&mut self.a)),
@@ -53,9 +71,18 @@ impl<T: Value> Case<T> {
             beta: Scalar::At(if parts.values() { Address::of(&raw const self.beta) } else { Address::NULL }),
             d_values: read(self.beta, self.d.as_mut()),
         };
-        let fill = ProductFill { terms, c: self.c.raw(), parts };
+        if parts == Parts::Values {
+            (terms.patterns.mask, terms.patterns.exclude) = (None, None);
+        }
+        terms
+    }
+
+    pub fn fill(&mut self, cpu: &Cpu, counted: &Counted, parts: Parts) {
+        let selects = self.selection.is_set();
+        let fill = ProductFill { terms: self.terms(if selects { Parts::Both } else { parts }), c: self.c.raw(), parts };
+        let write = if selects { Cpu::fill_selected } else { Cpu::fill_product };
         // SAFETY: the analysis is of these patterns, and C's arrays have the length that it states.
-        unsafe { cpu.fill_product(&counted.analysis, &fill) }.unwrap();
+        unsafe { write(cpu, &counted.analysis, &fill) }.unwrap();
     }
 }
 
@@ -73,19 +100,52 @@ fn minimum_budget<T: Value>(case: &mut Case<T>, cpu: &Cpu) -> usize {
 
 /// Checks a product of these shapes with random values, scalars, D, types, budget and device. Returns its methods.
 fn check(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
-    with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => check_as::<T>(rng, a, b, cols))
+    with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => {
+        let whole = check_as::<T>(rng, a, b, cols, false);
+        [whole, check_as::<T>(rng, a, b, cols, true)].concat()
+    })
 }
 
-fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
+/// Some of the places of `product`, and some others.
+fn any_mask<T: Value>(rng: &mut Rng, product: &Matrix<T>) -> Matrix<T> {
+    let (kind, rarity) = (rng.u8(..3), rng.choice([1, 2, 10, 100]).unwrap());
+    let mut shape = any_shape(rng, kind, product.rows.len(), product.cols);
+    if rng.bool() {
+        shape.iter_mut().for_each(|row| row.truncate(1));
+    }
+    product
+        .triplets()
+        .filter(|_| rng.usize(..rarity) == 0)
+        .collect::<Vec<_>>()
+        .iter()
+        .for_each(|&(i, j, _)| shape[i].push(j));
+    with_values(rng, &shape, product.cols)
+}
+
+/// With `varied`, the product also has any semiring, masks and selection.
+fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: bool) -> Vec<Method> {
     let (a, b) = (with_values::<T>(rng, a, b.len()), with_values(rng, b, cols));
+    let is_real = !T::TYPE.is_complex();
+    let semiring = rng.choice(Semiring::ALL).filter(|it| varied && (is_real || !it.needs_order())).unwrap_or_default();
+    let mut selection = Selection::default();
+    if varied && is_real && rng.bool() {
+        selection.above = rng.choice([None, None, Some(0.0), Some(0.1), Some(f64::NEG_INFINITY)]).unwrap();
+        selection.top_k = rng.choice([None, Some(1), Some(3), Some(40), Some(usize::MAX)]).unwrap();
+    }
     let d = (rng.u8(..3) == 0).then(|| any_shape(rng, 0, a.rows.len(), cols)).map(|d| with_values(rng, &d, cols));
     let [alpha, beta] =
         [(); 2].map(|()| [T::ZERO, T::ONE, T::ONE, T::ONE, any_value(rng), any_value(rng)][rng.usize(..6)]);
     let index_type = if cols > i32::MAX as usize { IndexType::Wide } else { rng.choice(IndexType::ALL).unwrap() };
+    let mut expected = reference::product_over(semiring, alpha, &a, &b, d.as_ref().map(|d| (beta, d)));
+    let masks = [2, 3].map(|rarity| (varied && rng.u8(..rarity) == 0).then(|| any_mask(rng, &expected)));
+    for (mask, apply) in masks.iter().zip([Matrix::inside, Matrix::outside]) {
+        expected = mask.iter().fold(expected, apply);
+    }
     let mut store = |matrix: &Matrix<T>| Stored::of(matrix, index_type, any_base(rng));
-    let expected = store(&reference::product(alpha, &a, &b, d.as_ref().map(|d| (beta, d))));
+    let expected = store(&expected.select(selection));
     let blank = blank(&expected, cols, expected.values.len(), expected.base);
-    let mut case = Case { a: store(&a), b: store(&b), d: d.as_ref().map(store), alpha, beta, c: blank.clone() };
+    let (d, masks) = (d.as_ref().map(&mut store), masks.map(|mask| mask.as_ref().map(&mut store)));
+    let mut case = Case { a: store(&a), b: store(&b), d, masks, semiring, selection, alpha, beta, c: blank.clone() };
 
     let (cpu, patterns) = (any_cpu(rng), case.patterns());
     let minimum = minimum_budget(&mut case, &cpu);
@@ -94,16 +154,15 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<M
     assert!(counted.scratch_bytes <= budget);
     assert_eq!((counted.entries, &case.c.offsets), (expected.values.len() as u64, &expected.offsets));
     let products = a.triplets().map(|(_, k, _)| b.rows[k].len() as u64).sum();
+    assert_eq!(case.count_into(&cpu, None, budget).unwrap().entries, counted.entries);
     // SAFETY: the operands are canonical and match.
-    unsafe {
-        assert_eq!(cpu.count_product(&patterns, T::TYPE, None, budget).unwrap().entries, counted.entries);
-        assert_eq!(cpu.count_multiplications(&patterns), Ok(products));
-    }
+    assert_eq!(unsafe { cpu.count_multiplications(&patterns) }, Ok(products));
 
     for parts in [Parts::Columns, Parts::Values, Parts::Both] {
-        (case.c.columns, case.c.values) = (blank.columns.clone(), blank.values.clone());
+        let given = if parts == Parts::Values && patterns.is_masked() { &expected.columns } else { &blank.columns };
+        (case.c.columns, case.c.values) = (given.clone(), blank.values.clone());
         case.fill(&cpu, &counted, parts);
-        assert_eq!(&case.c.columns, if parts.columns() { &expected.columns } else { &blank.columns });
+        assert_eq!(&case.c.columns, if parts.columns() { &expected.columns } else { given });
         assert_same_bits(&case.c.values, if parts.values() { &expected.values } else { &blank.values });
     }
     counted.analysis.downcast_ref::<Analysed>().unwrap().methods().to_vec()
@@ -123,7 +182,7 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
     });
     use Method::*;
     assert!(
-        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows]
+        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows, Masked, Replayed, Kept]
             .iter()
             .all(|method| methods.contains(method))
     );
@@ -227,7 +286,7 @@ fn scratch_does_not_grow_with_the_width() {
     let a = Matrix::from_triplets(1, 2, [(0, 0, 1.0), (0, 1, 1.0)]);
     let b = Matrix::from_triplets(2, 1 << 40, [(0, (1 << 40) - 1, 5.0), (1, 0, 7.0)]);
     let [a, b] = [&a, &b].map(|matrix| Stored::of(matrix, IndexType::Wide, IndexBase::Zero));
-    let mut case = Case { c: blank(&a, b.cols, 2, IndexBase::Zero), a, b, d: None, alpha: 1.0, beta: 0.0 };
+    let mut case = Case::of(a.clone(), b.clone(), blank(&a, b.cols, 2, IndexBase::Zero));
     assert!(case.count(&Cpu::new(), usize::MAX).unwrap().scratch_bytes < 100_000);
 }
 
@@ -255,4 +314,49 @@ fn wrong_offsets_write_nothing_outside_c_and_leave_the_analysis_usable() {
         case.fill(&cpu, &counted, Parts::Both);
         assert_same_bits(&case.c.values, &expected.values);
     });
+}
+
+#[test]
+fn a_thin_mask_on_a_dense_product_takes_dot_products() {
+    let mut rng = Rng::with_seed(1);
+    let a = with_values::<f64>(&mut rng, &vec![(0..200).collect(); 200], 200);
+    let mask = Matrix::from_triplets(200, 200, (0..200).map(|i| (i, i * 7 % 200, 1.0)));
+    let store = |matrix: &Matrix<f64>| Stored::of(matrix, IndexType::Narrow, IndexBase::Zero);
+    let (cpu, mut case) = (Cpu::new(), Case { masks: [Some(store(&mask)), None], ..Case::plain(&a, &a, 200) });
+    let counted = case.count(&cpu, usize::MAX).unwrap();
+    assert!(counted.analysis.downcast_ref::<Analysed>().unwrap().has_columns());
+    case.fill(&cpu, &counted, Parts::Both);
+    assert_same_bits(&case.c.values, &store(&reference::product(1.0, &a, &a, None).inside(&mask)).values);
+}
+
+#[test]
+fn a_refill_stays_in_bounds_whatever_columns_stand_for_the_mask() {
+    for_seeds(200, |rng| {
+        let shape = any_shape(rng, 2, 60, 60);
+        let a = with_values::<f64>(rng, &shape, 60);
+        let product = reference::product(1.0, &a, &a, None);
+        let mask = any_mask(rng, &product);
+        let [mask, expected] =
+            [&mask, &product.inside(&mask)].map(|it| Stored::of(it, IndexType::Narrow, IndexBase::Zero));
+        let (cpu, entries) = (any_cpu(rng), expected.values.len());
+        let mut case = Case { masks: [Some(mask), None], ..Case::plain(&a, &a, entries) };
+        let budget = minimum_budget(&mut case, &cpu) * rng.usize(1..4);
+        let counted = case.count(&cpu, budget).unwrap();
+        case.c.columns = Integers::new(4, (0..entries).map(|_| rng.usize(..90).wrapping_sub(15)));
+        case.fill(&cpu, &counted, Parts::Values);
+        case.c.columns = expected.columns;
+        case.fill(&cpu, &counted, Parts::Values);
+        assert_same_bits(&case.c.values, &expected.values);
+    });
+}
+
+#[test]
+fn ties_in_a_top_k_go_to_the_lower_column() {
+    let a = Matrix::from_triplets(1, 1, [(0, 0, 1.0)]);
+    let b = Matrix::from_triplets(1, 5, [3.0, 0.5, 3.0, 4.0, f64::NAN].into_iter().enumerate().map(|(j, x)| (0, j, x)));
+    let (cpu, mut case) =
+        (Cpu::new(), Case { selection: Selection { above: None, top_k: Some(2) }, ..Case::plain(&a, &b, 2) });
+    let counted = case.count(&cpu, usize::MAX).unwrap();
+    case.fill(&cpu, &counted, Parts::Both);
+    assert_eq!((case.c.columns, case.c.values), (Integers::Narrow(vec![0, 3]), vec![3.0, 4.0]));
 }
