@@ -30,7 +30,7 @@ test: setup
 test-all: export ROWFOLD_TEST_ALL = 1
 test-all: test
 
-lint: .venv/lint-installed
+lint: setup .venv/lint-installed
 	cargo fmt --all --check
 	.venv/bin/ruff check $(PYTHON_FILES)
 	.venv/bin/ruff format --check $(PYTHON_FILES)
@@ -52,6 +52,20 @@ bench: .venv/bench-installed
 .venv/bench-installed: crates/rowfold-bench/python/requirements.txt
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --requirement $<
+	touch $@
+
+# The MPI benchmark, beside PETSc: `make bench-mpi ARGS="--ranks 1 2"`. See docs/mpi.md.
+.PHONY: bench-mpi
+bench-mpi: .venv/bench-mpi-installed
+	sh .ci/setup --petsc
+	cargo build --release --locked -p rowfold-mpi --example rowfold-mpi-bench $(CARGO_FLAGS)
+	mpicc -O2 crates/rowfold-mpi/bench/petsc.c -o "$(TARGET)/petsc-bench" $$(pkg-config --cflags --libs petsc)
+	PYTHONPATH=crates/rowfold-bench/python .venv/bin/python crates/rowfold-mpi/bench/scaling.py \
+		--rowfold "$(TARGET)/release/examples/rowfold-mpi-bench" --petsc "$(TARGET)/petsc-bench" $(ARGS)
+
+.venv/bench-mpi-installed:
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install --quiet scipy
 	touch $@
 
 # `make test`, with every emulated kernel also compiled for real cards. See docs/development.md.

@@ -1,0 +1,50 @@
+//! The command line.
+
+use rowfold::Complex64;
+use rowfold_cli::commands::add::Arguments as Add;
+use rowfold_cli::commands::formula::{Pair, Selection};
+use rowfold_cli::scalar;
+use std::path::PathBuf;
+
+/// Sparse matrix products and sums across the ranks of an MPI job, from Matrix Market files; start it with mpirun
+#[derive(clap::Parser)]
+#[command(name = "rowfold-mpi", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// cpu; cuda or hip, with a machine's ranks taking its cards in turn; or one card for all, such as cuda:1
+    #[arg(long, global = true, default_value = "cpu", display_order = 100)]
+    pub device: String,
+    /// The CPU threads of each rank [default: the cores it may use, divided by the ranks on its machine]
+    #[arg(long, global = true, value_name = "N", display_order = 101)]
+    pub threads: Option<usize>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// C = alpha op(A) op(B) + beta D
+    Multiply(Multiply),
+    /// C = alpha op(A) + beta op(B)
+    Add(Add),
+}
+
+#[derive(clap::Args)]
+pub struct Multiply {
+    #[command(flatten)]
+    pub pair: Pair,
+    /// Scales the product; real or complex, such as -0.5 or 1+2i
+    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
+    pub alpha: Complex64,
+    /// A matrix to add to the product
+    #[arg(long, value_name = "D")]
+    pub add: Option<PathBuf>,
+    /// Scales D
+    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
+    #[arg(requires = "add")]
+    pub beta: Complex64,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Print the number of entries of the result, without computing it
+    #[arg(long)]
+    pub count: bool,
+}

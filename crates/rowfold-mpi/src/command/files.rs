@@ -1,0 +1,81 @@
+//! The command's inputs and output, which rank 0 opens as the `rowfold` command would.
+
+use rowfold::Value;
+use rowfold::market::{self, Header};
+use rowfold_cli::input::{Inputs, note_rounding};
+use rowfold_cli::output::Destination;
+use rowfold_mpi::{Distributed, Error, ErrorKind, Result, Source, Team};
+use std::io;
+use std::path::Path;
+
+/// An error of the `rowfold` command's parts, as one that ranks can share.
+pub fn shareable(error: rowfold_cli::Error) -> Error {
+    error.downcast::<market::Error>().map_or_else(|other| Error::new(ErrorKind::Argument, other), |file| (*file).into())
+}
+
+/// The operands' files. One that is named twice is read once.
+pub struct Files {
+    sources: Vec<Source<'static>>,
+    /// For each operand, its place in `sources`.
+    pub places: Vec<usize>,
+}
+
+impl Files {
+    /// Collective.
+    pub fn open(team: &Team, paths: &[&Path]) -> Result<Self> {
+        let opened = team.agree((team.rank() == 0).then(|| Inputs::open(paths)).transpose().map_err(shareable))?;
+        let (files, places) = opened.map(Inputs::into_files).unwrap_or_default();
+        let places = team.broadcast(0, places.into_iter().map(|place| place as u8).collect());
+        let (count, mut files) = (places.iter().max().map_or(0, |last| last + 1), files.into_iter());
+        let mut next = || Ok::<_, Error>(files.next().expect("rank 0 has a file for each place").into_reader());
+        let sources = (0..count).map(|_| Source::new(team, &mut next)).collect::<Result<_>>()?;
+        Ok(Self { sources, places: places.into_iter().map(usize::from).collect() })
+    }
+
+    /// One for each operand.
+    pub fn headers(&self) -> Vec<Header> {
+        self.places.iter().map(|&place| *self.sources[place].header()).collect()
+    }
+
+    /// One matrix for each file. Collective.
+    pub fn read<T: Value>(self) -> Result<Vec<Distributed<T>>> {
+        let read = |source: Source| {
+            let name = source.name().to_owned();
+            let (matrix, rounded_integers) = source.read::<T>()?;
+            if matrix.team().rank() == 0 {
+                note_rounding(&name, rounded_integers);
+            }
+            Ok(matrix)
+        };
+        self.sources.into_iter().map(read).collect()
+    }
+}
+
+/// Where the result goes. Only rank 0 has a destination.
+pub struct Output(Option<Destination>);
+
+impl Output {
+    /// A bad path fails here, before any long work. Collective.
+    pub fn new(team: &Team, path: Option<&Path>) -> Result<Self> {
+        team.agree((team.rank() == 0).then(|| Destination::new(path)).transpose().map_err(shareable)).map(Self)
+    }
+
+    /// Collective.
+    pub fn write_matrix<T: Value>(&self, matrix: &Distributed<T>) -> Result<()> {
+        let team = matrix.team();
+        let mut opened = team.agree(self.0.as_ref().map(Destination::open).transpose())?;
+        match (&self.0, &mut opened) {
+            (Some(destination), Some(opened)) => {
+                matrix.write_to(destination.name(), opened.stream(), destination.is_gzip())
+            }
+            _ => matrix.write_to("", &mut io::sink(), false),
+        }?;
+        team.agree(opened.map_or(Ok(()), |opened| opened.finish()))
+    }
+
+    /// Collective.
+    pub fn write_count(&self, team: &Team, count: usize) -> Result<()> {
+        let write = |destination: &Destination| destination.write_bytes(format!("{count}\n").as_bytes());
+        team.agree(self.0.as_ref().map_or(Ok(()), write).map_err(shareable))
+    }
+}
