@@ -6,7 +6,7 @@ use crate::kept::Kept;
 use crate::placement::{Count, Placement, clear_offsets, read_entries};
 use crate::status::{Result, Status};
 use rowfold::raw::{
-    Address, Buffer, Call, Op, Operand, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust,
+    Address, Buffer, Call, Formula, Op, Operand, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust,
 };
 use rowfold::{Complex64, Device};
 
@@ -140,21 +140,16 @@ impl Job {
     pub fn fill(&self, slot: &mut Option<Kept>, parts: Parts) -> Result {
         let (mut c, mut held) = (self.c, Vec::new());
         let Some(call) = self.call(&self.written(parts), &mut held)? else { return Ok(()) };
-        let candidate = slot.as_mut().and_then(|kept| kept.prepared_for(&self.device, c.pattern.offsets, parts));
-        // SAFETY: the arrays were found on the device, and have their lengths by the caller's promise. An analysis is
-        // used only if the fingerprints match. Operands in arrays that are written have been copied.
+        // SAFETY: the arrays were found on the device, and have their lengths by the caller's promise. Operands in
+        // arrays that are written have been copied.
         unsafe {
-            let kept = match candidate {
-                Some(prepared) if prepared.matches(&call)? => Some(prepared),
-                _ => None,
-            };
-            if !self.is_sized {
-                let counted = kept.as_ref().map(|prepared| Ok(prepared.entries()));
-                c.pattern.entries = counted.unwrap_or_else(|| read_entries(&self.device, "C", &c.pattern))?;
+            if !self.fill_kept(slot, &call, &mut c, parts)? {
+                if !self.is_sized {
+                    c.pattern.entries = read_entries(&self.device, "C", &c.pattern)?;
+                }
+                check_arrays(&c, parts)?;
+                return Ok(call.fill(&c, parts)?);
             }
-            check_arrays(&c, parts)?;
-            let Some(prepared) = kept else { return Ok(call.fill(&c, parts)?) };
-            prepared.fill(&call, &c, parts)?;
         }
         if parts == Parts::Values
             && !self.device.is_cpu()
@@ -165,6 +160,29 @@ impl Job {
             Kept::release(slot, &self.device);
         }
         Ok(())
+    }
+
+    /// Writes `parts` of `c` from the analysis in `slot`, unless that is found not to be this call's.
+    ///
+    /// # Safety
+    /// As for [`Call::fill`].
+    unsafe fn fill_kept(&self, slot: &mut Option<Kept>, call: &Call, c: &mut RawCsr, parts: Parts) -> Result<bool> {
+        let kept = slot.as_mut().and_then(|kept| kept.prepared_for(&self.device, c.pattern.offsets, parts));
+        let Some(prepared) = kept else { return Ok(false) };
+        if !self.is_sized {
+            c.pattern.entries = prepared.entries();
+        }
+        // The counted size may stand for C's own only in a fill that learns whether the count is stale.
+        let learns = call.formula == Formula::Product && parts.columns();
+        // SAFETY: passed on from the caller, and the analysis is used only if the fingerprints match.
+        unsafe {
+            if self.is_sized || learns {
+                return Ok(prepared.fill_if_unchanged(call, c, parts)?);
+            }
+            Ok(check_arrays(c, parts).is_ok()
+                && prepared.matches(call)?
+                && prepared.fill(call, c, parts).map(|()| true)?)
+        }
     }
 
     /// Plans from a pattern of its own, since nothing vouches for the caller's columns.
@@ -182,13 +200,18 @@ impl Job {
 
     /// Writes a sum of operands that are believed to be canonical, without waiting. If they are not, or C is not
     /// their sum, the fill stays in bounds and the next call that waits says so.
-    pub fn fill_believing(&self, parts: Parts) -> Result {
+    pub fn fill_believing(&self, slot: &mut Option<Kept>, parts: Parts) -> Result {
         check_arrays(&self.c, parts)?;
         let mut held = Vec::new();
         let Some(mut call) = self.call(&self.written(parts), &mut held)? else { return Ok(()) };
-        (call.a.trust, call.b.trust) = (Trust::Canonical, Trust::Canonical);
         // SAFETY: the arrays were found on the device, and such a fill of a sum checks what it follows.
-        Ok(unsafe { call.fill(&self.c, parts) }?)
+        unsafe {
+            if !self.fill_kept(slot, &call, &mut self.c.clone(), parts)? {
+                (call.a.trust, call.b.trust) = (Trust::Canonical, Trust::Canonical);
+                call.fill(&self.c, parts)?;
+            }
+        }
+        Ok(())
     }
 
     /// A copy of `bytes` bytes of one of the call's arrays.

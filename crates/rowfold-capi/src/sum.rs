@@ -61,7 +61,6 @@ impl Sum {
             && !job.device.is_cpu()
             && slot.as_ref().is_some_and(Kept::operands_were_canonical)
         {
-            Kept::release(slot, &job.device);
             let mut records = records();
             records.push_front(Record { operands: [a.pattern, b.pattern], c_offsets, entries });
             records.truncate(MOST_RECORDS);
@@ -80,11 +79,8 @@ impl Sum {
         let recorded = records().iter().find(is_this).map(|record| record.entries);
         c.pattern.entries = recorded.unwrap_or(0);
         let job = Job::filling(&settings, Terms::Sum(a, b), scalars.map(Some), c, recorded.is_some(), Parts::Both)?;
-        if recorded.is_some() {
-            return job.fill_believing(Parts::Both);
-        }
         let slot = &mut self.handle.get_mut()?.kept;
-        job.fill(slot, Parts::Both)?;
+        if recorded.is_some() { job.fill_believing(slot, Parts::Both) } else { job.fill(slot, Parts::Both) }?;
         Kept::release_if_for(slot, &job.device, c.pattern.offsets);
         Ok(())
     }

@@ -183,6 +183,15 @@ tuning! {
     /// or up to this many times the words that two levels would take, since those cost a second pass.
     flat_ratio: 3, shrunk 2;
 
+    /// A masked row takes dot products if they need at most this many searches, which cost what streaming any row does,
+    dot_searches: 128, shrunk 8;
+    /// and one more for each so many products. One plane makes them all, where a streamed row may have many blocks.
+    dot_products: 32, shrunk 8;
+    /// The most memory for a band of a product with a threshold or top-k, in KiB. Larger bands save no more time.
+    band_kibibytes: 1 << 20, shrunk 8;
+    /// The entries for each thread from which a row's choice gets a larger block.
+    select_entries: 8, shrunk 1;
+
     /// The most memory for a plan's tape, as a percentage of a plain list of every product's two factors.
     replay_percent: 25, shrunk 100_000;
     /// Up to this many rows, merged rows join the tape. With more, merging is as fast and needs no memory.

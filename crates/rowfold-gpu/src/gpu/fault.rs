@@ -16,6 +16,9 @@ pub const FAULT_ROW_LENGTH: u64 = 1;
 /// An operand has an offset or a column out of range or order. The number is the row.
 pub const FAULT_MALFORMED: u64 = 2;
 
+/// An operand's pattern is not the one that was counted.
+pub const FAULT_CHANGED: u64 = 3;
+
 /// A count does not fit its integer. The numbers are the count and the limit.
 pub const FAULT_OVERFLOW: u64 = 8;
 
@@ -42,6 +45,7 @@ pub(super) fn take(record: Mapped) -> Result<()> {
         0 => return Ok(()),
         FAULT_ROW_LENGTH => format!("the result's offsets do not fit the operands at row {}", numbers[0]),
         FAULT_MALFORMED => format!("an operand has an offset or a column out of range or order at row {}", numbers[0]),
+        FAULT_CHANGED => "an operand's pattern had changed since the count, so no values were written".into(),
         FAULT_OVERFLOW => {
             clear(record);
             return Err(Error::Overflow { entries: numbers[0], limit: numbers[1] });

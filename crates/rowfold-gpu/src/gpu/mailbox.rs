@@ -1,10 +1,12 @@
 //! Results that kernels write straight into host memory, which spares a copy before the wait.
 
+use super::Guard;
 use super::queue::Queue;
 use crate::drivers::Mapped;
 use rowfold_core::Result;
 use rowfold_core::raw::Address;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The 64-bit words in a [`Mailbox`].
 pub const MAILBOX_CAPACITY: usize = 1024;
@@ -16,17 +18,34 @@ const MAILBOX_WORDS: usize = 128;
 pub struct Mailbox {
     queue: Arc<Queue>,
     page: Mapped,
-    waited: bool,
+    /// The guard of the kernels that write here.
+    guard: Option<Arc<Guard>>,
+    /// Whether no queued kernel will write here any more.
+    waited: AtomicBool,
 }
 
 impl Mailbox {
-    pub(super) fn new(queue: Arc<Queue>) -> Result<Self> {
+    pub(super) fn new(queue: Arc<Queue>, guard: Option<Arc<Guard>>) -> Result<Self> {
         let page = queue.card.take_page()?;
         if cfg!(feature = "emulator") && queue.card.driver.info().name.starts_with("emulator") {
             // SAFETY: the page is this large, and nothing else holds it.
             unsafe { page.host.pointer::<u64>().write_bytes(0xa5, MAILBOX_CAPACITY) }
         }
-        Ok(Self { queue, page, waited: false })
+        Ok(Self { queue, page, guard, waited: AtomicBool::new(false) })
+    }
+
+    /// With its first word zero. No kernel has its address yet.
+    pub fn cleared(self) -> Self {
+        // SAFETY: the page is this mailbox's, and nothing else writes to it.
+        unsafe { self.page.host.pointer::<u64>().write_volatile(0) };
+        self
+    }
+
+    /// The first word, after some other wait for the kernels that write it.
+    pub(super) fn first_word(&self) -> u64 {
+        self.waited.store(true, Ordering::Relaxed);
+        // SAFETY: the page is this mailbox's, and any bits are a valid word.
+        unsafe { self.page.host.pointer::<u64>().read_volatile() }
     }
 
     /// Where kernels find the words.
@@ -35,16 +54,17 @@ impl Mailbox {
     }
 
     /// Waits for the work queued so far, and reads the first words.
-    pub fn wait(mut self) -> Result<[u64; MAILBOX_WORDS]> {
-        self.waited = true;
+    pub fn wait(self) -> Result<[u64; MAILBOX_WORDS]> {
+        self.waited.store(true, Ordering::Relaxed);
         self.queue.wait()?;
+        self.guard.as_ref().map_or(Ok(()), |guard| guard.settle())?;
         // SAFETY: the page is this large, its writers have finished, and any bits are valid words.
         Ok(unsafe { self.page.host.pointer::<[u64; MAILBOX_WORDS]>().read() })
     }
 
     /// Waits once for mailboxes of one [`Gpu`](super::Gpu), and lends all the words of each.
-    pub fn wait_for_all(mailboxes: &mut [Self]) -> Result<impl Iterator<Item = &[u64]>> {
-        mailboxes.iter_mut().for_each(|mailbox| mailbox.waited = true);
+    pub fn wait_for_all(mailboxes: &[Self]) -> Result<impl Iterator<Item = &[u64]>> {
+        mailboxes.iter().for_each(|mailbox| mailbox.waited.store(true, Ordering::Relaxed));
         mailboxes.first().map_or(Ok(()), |mailbox| mailbox.queue.wait())?;
         // SAFETY: a page is this large, its writers have finished, and any bits are valid words.
         Ok(mailboxes.iter().map(|mailbox| unsafe { mailbox.page.host.slice(MAILBOX_CAPACITY) }))
@@ -55,7 +75,7 @@ impl Drop for Mailbox {
     fn drop(&mut self) {
         // After an early return, queued kernels may still write here, so the page cannot be lent again yet.
         // SAFETY: the queue's stream is alive.
-        if self.waited || unsafe { self.queue.card.driver.wait(self.queue.stream) }.is_ok() {
+        if *self.waited.get_mut() || unsafe { self.queue.card.driver.wait(self.queue.stream) }.is_ok() {
             self.queue.card.return_page(self.page);
         }
     }

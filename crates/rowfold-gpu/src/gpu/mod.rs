@@ -2,12 +2,14 @@
 
 mod card;
 pub mod fault;
+mod guard;
 mod mailbox;
 mod open;
 mod queue;
 #[cfg(test)]
 mod tests;
 
+pub use guard::{Gate, Guard};
 pub use mailbox::{MAILBOX_CAPACITY, Mailbox};
 pub use open::devices;
 pub use queue::Usage;
@@ -17,7 +19,7 @@ use crate::hardware::Hardware;
 use crate::jit::Launch;
 use crate::tuning::Tuning;
 use queue::Queue;
-use rowfold_core::backend::{Buffer, Memory};
+use rowfold_core::backend::{Buffer, Guarded, Memory};
 use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
 use std::ffi::c_void;
@@ -30,6 +32,7 @@ pub struct Gpu {
     queue: Arc<Queue>,
     tuning: Arc<Tuning>,
     profile: Option<Arc<Mutex<Vec<Timing>>>>,
+    guard: Option<Arc<Guard>>,
 }
 
 /// One launch, timed alone.
@@ -121,9 +124,34 @@ impl Gpu {
         self.queue.ledger().until_failure = after;
     }
 
-    /// Compiles, side by side, the kernels of these launches that are not loaded yet.
+    /// Does `work` behind a guard, which it gives back unless the work has kept it.
+    pub(crate) fn guarded(&self, guard: Guard, work: Guarded) -> (Option<Guard>, Result<()>) {
+        let guard = Arc::new(guard);
+        let outcome = work(&Self { guard: Some(guard.clone()), ..self.clone() });
+        (Arc::into_inner(guard), outcome)
+    }
+
+    fn active_guard(&self) -> Option<&Arc<Guard>> {
+        self.guard.as_ref().filter(|guard| !guard.is_lifted())
+    }
+
+    fn behind_guard(&self, launch: Launch) -> Launch {
+        match self.active_guard() {
+            Some(guard) => guard.apply(launch),
+            None => launch,
+        }
+    }
+
+    /// Compiles, side by side, the kernels of these launches that are not loaded yet. A guard would run others.
     pub(crate) fn prepare<'a>(&self, launches: impl IntoIterator<Item = &'a Launch>) -> Result<()> {
-        self.queue.card.kernels.prepare(self.driver(), launches)
+        if self.active_guard().is_some() { Ok(()) } else { self.queue.card.kernels.prepare(self.driver(), launches) }
+    }
+
+    /// The launches that have blocks, as they are to be queued, with their kernels compiled side by side.
+    fn ready(&self, launches: Vec<Launch>) -> Result<Vec<Launch>> {
+        let needed = launches.into_iter().filter(|launch| launch.grid.blocks > 0);
+        let launches: Vec<_> = needed.map(|launch| self.behind_guard(launch)).collect();
+        self.queue.card.kernels.prepare(self.driver(), &launches).map(|()| launches)
     }
 
     /// Queues a launch.
@@ -135,7 +163,7 @@ impl Gpu {
             return Ok(());
         }
         // SAFETY: the caller vouches for the launch.
-        unsafe { self.submit(&[self.resolve(&launch)?]) }
+        unsafe { self.submit(&[self.resolve(&self.behind_guard(launch))?]) }
     }
 
     /// Queues launches one after another, having compiled them side by side.
@@ -143,9 +171,8 @@ impl Gpu {
     /// # Safety
     /// As for [`Self::run`].
     pub(crate) unsafe fn run_in_turn(&self, launches: Vec<Launch>) -> Result<()> {
-        self.prepare(&launches)?;
         // SAFETY: the caller vouches for the launches.
-        launches.into_iter().try_for_each(|launch| unsafe { self.run(launch) })
+        self.ready(launches)?.iter().try_for_each(|launch| unsafe { self.submit(&[self.resolve(launch)?]) })
     }
 
     /// Queues launches that may overlap each other, after all earlier work and before all later work.
@@ -153,9 +180,8 @@ impl Gpu {
     ///
     /// # Safety
     /// As for [`Self::run`], and no launch depends on another.
-    pub(crate) unsafe fn run_together(&self, mut launches: Vec<Launch>) -> Result<()> {
-        launches.retain(|launch| launch.grid.blocks > 0);
-        self.prepare(&launches)?;
+    pub(crate) unsafe fn run_together(&self, launches: Vec<Launch>) -> Result<()> {
+        let launches = self.ready(launches)?;
         let resolved = launches.iter().map(|launch| self.resolve(launch)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the caller vouches for the launches.
         unsafe { self.submit(&resolved) }
@@ -172,7 +198,7 @@ impl Gpu {
 
     /// Words through which kernels can answer the host.
     pub(crate) fn mailbox(&self) -> Result<Mailbox> {
-        Mailbox::new(self.queue.clone())
+        Mailbox::new(self.queue.clone(), self.active_guard().cloned())
     }
 
     /// Where kernels record a [`fault`], which the next wait reports.
@@ -231,7 +257,7 @@ impl Memory for Gpu {
             // SAFETY: the stream is alive, and the caller vouches for the memory, which is written before this returns.
             unsafe { self.driver().download(self.queue.stream, to, from, bytes) }?;
         }
-        self.queue.wait()
+        self.synchronize()
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
@@ -240,7 +266,8 @@ impl Memory for Gpu {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.queue.wait()
+        self.queue.wait()?;
+        self.active_guard().map_or(Ok(()), |guard| guard.settle())
     }
 }
 

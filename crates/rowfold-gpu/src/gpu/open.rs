@@ -38,6 +38,6 @@ impl Gpu {
     }
 
     fn on_card(card: &'static Card) -> Self {
-        Self { queue: Queue::new(card, Stream::default()), tuning: Arc::default(), profile: None }
+        Self { queue: Queue::new(card, Stream::default()), tuning: Arc::default(), profile: None, guard: None }
     }
 }

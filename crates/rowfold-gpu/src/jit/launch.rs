@@ -81,6 +81,22 @@ impl Launch {
         Self { name, key: hasher.digest128(), grid, arguments, types, expand: Box::new(expand) }
     }
 
+    /// What its types stand for.
+    pub fn types(&self) -> Types {
+        self.types
+    }
+
+    /// One kernel that runs this one's body and then that of `next`, whose name, types and grid it has.
+    pub fn then(mut self, next: Self) -> Self {
+        self.arguments.pointers.extend(next.arguments.pointers);
+        self.arguments.scalars.extend(next.arguments.scalars);
+        let expand = Box::new(move |declaration: &Declaration| {
+            (self.expand)(declaration);
+            (next.expand)(declaration);
+        });
+        Self { key: self.key.rotate_left(1) ^ next.key, arguments: self.arguments, expand, ..next }
+    }
+
     /// The kernel's source, with an entry point called [`Self::name`]. Needs a deep stack: see [`super::STACK_BYTES`].
     pub fn source(&self, target: Target) -> Result<String> {
         let declaration = Declaration::new(self.name, target, self.types, self.grid.threads);

@@ -20,7 +20,7 @@ pub(crate) use argument::{Argument, kernel_struct};
 pub use launch::{Arguments, Grid, Hints, Launch};
 pub(crate) use launch::{launch, nest, spread};
 pub use pointer::{Ptr, shared_memory};
-pub use source::{Column, Declaration, Real, Types, Value, block_threads, is_complex, target};
+pub use source::{Column, Declaration, Real, Types, Value, block_threads, is_complex, semiring, target};
 
 /// The stack that generating a kernel's source needs: CubeCL recurses through nested control flow.
 pub const STACK_BYTES: usize = 64 << 20;

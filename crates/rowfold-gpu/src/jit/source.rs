@@ -8,7 +8,7 @@ use cubecl_core::ir::settings::{Dim3, ExecutionMode, KernelSettings};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::{Cuda, Hip};
 use cubecl_runtime::compiler::Compiler;
-use rowfold_core::{Error, IndexType, ValueType};
+use rowfold_core::{Error, IndexType, Semiring, ValueType};
 use std::cell::Cell;
 
 /// Names for what is settled when a kernel's source is generated.
@@ -16,6 +16,7 @@ pub mod marker {
     pub struct Column;
     pub struct Real;
     pub struct Parts;
+    pub struct Semiring;
     pub struct Threads;
     pub struct Lanes;
     pub struct Hip;
@@ -36,12 +37,14 @@ pub struct Types {
     pub index: IndexType,
     /// Settles [`Value`].
     pub value: ValueType,
+    /// Settles how a product folds.
+    pub semiring: Semiring,
 }
 
 impl Types {
     /// For a kernel that works on values.
     pub fn new(index: IndexType, value: ValueType) -> Self {
-        Self { index, value }
+        Self { index, value, semiring: Semiring::PlusTimes }
     }
 
     /// For a kernel that touches no value, so that one compiled copy serves all value types.
@@ -72,6 +75,7 @@ impl Declaration {
         scope.register_type::<Column>(column);
         scope.register_type::<Real>(real);
         scope.register_size::<DynamicSize<marker::Parts>>(parts);
+        scope.register_size::<marker::Semiring>(types.semiring as usize);
         scope.register_size::<marker::Threads>(threads);
         scope.register_size::<marker::Lanes>(target.lanes);
         scope.register_size::<marker::Hip>((target.dialect == Dialect::Hip).into());
@@ -126,6 +130,12 @@ pub fn target() -> comptime_type!(Target) {
 #[cube]
 pub fn block_threads() -> comptime_type!(u32) {
     intrinsic!(|scope| setting::<marker::Threads>(scope) as u32)
+}
+
+/// How a product folds. Follow the call with `.comptime()`.
+#[cube]
+pub fn semiring() -> comptime_type!(Semiring) {
+    intrinsic!(|scope| Semiring::ALL[setting::<marker::Semiring>(scope)])
 }
 
 /// Whether a [`Value`] has two parts. Follow the call with `.comptime()`.

@@ -18,6 +18,11 @@ kernel_struct! {
 impl Pattern {
     /// For an argument that the kernel will not use.
     pub const ABSENT: Self = Self { offsets: Ptr::NULL, columns: Ptr::NULL, base: 0, rows: 0, entries: 0 };
+
+    /// A pattern that may not be there.
+    pub fn or_absent(pattern: &Option<RawPattern>) -> Self {
+        pattern.as_ref().map_or(Self::ABSENT, Self::from)
+    }
 }
 
 impl From<&RawPattern> for Pattern {
@@ -58,6 +63,17 @@ impl Pattern {
     /// The first of `len` sorted entries from `start` whose column is at least `column`, or their end.
     pub fn lower_bound(self, start: usize, len: usize, column: Column) -> usize {
         lower_bound::<Column>(self.columns, start, len, column + Column::cast_from(self.base))
+    }
+
+    /// Whether a sorted row has an entry in a column.
+    pub fn stores(self, row: usize, column: Column) -> bool {
+        let (start, len) = self.row(row);
+        let at = self.lower_bound(start, len, column);
+        let mut stores = at < start + len;
+        if stores {
+            stores = self.column(at) == column;
+        }
+        stores
     }
 
     /// The row that holds the entry at a position.

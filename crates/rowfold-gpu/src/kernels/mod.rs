@@ -6,4 +6,5 @@ pub mod matrix;
 pub mod plane;
 pub mod scan;
 pub mod segments;
+pub mod semiring;
 pub mod value;

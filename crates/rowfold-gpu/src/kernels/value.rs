@@ -32,7 +32,7 @@ fn real(value: f64) -> Real {
     Real::cast_from(value)
 }
 
-/// +0, where every fold starts.
+/// +0.
 #[cube]
 pub fn zero() -> Value {
     Value::new(real(0.0f64))
@@ -64,6 +64,12 @@ pub fn conjugate(value: Value) -> Value {
 pub fn is_zero(value: Value) -> bool {
     let (re, im) = parts(value);
     re == real(0.0f64) && im == real(0.0f64)
+}
+
+/// Whether a part is NaN.
+#[cube]
+pub fn is_nan(part: Real) -> bool {
+    u64::reinterpret(f64::cast_from(part)) << 1u64 > comptime![f64::INFINITY.to_bits() << 1]
 }
 
 kernel_struct! {

@@ -3,6 +3,7 @@
 mod arrange;
 mod convert;
 mod gather;
+mod guards;
 mod inspect;
 mod sort;
 #[cfg(test)]
@@ -11,7 +12,7 @@ mod tests;
 use crate::Gpu;
 use crate::jit::Grid;
 use rowfold_core::Result;
-use rowfold_core::backend::{Arranged, Buffer, IndexArray, Inspection, Memory, Patterns, ValueMap};
+use rowfold_core::backend::{Arranged, Buffer, Guards, IndexArray, Inspection, Memory, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 
 /// The block of a kernel whose threads work alone.
@@ -20,7 +21,11 @@ const THREADS: usize = 256;
 impl Patterns for Gpu {
     unsafe fn inspect(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>> {
         // SAFETY: the requirements are the same.
-        unsafe { inspect::inspect(self, patterns) }
+        unsafe { inspect::start(self, patterns, inspect::Jury::NONE)?.finish(self, patterns) }
+    }
+
+    fn guards(&self) -> Option<&dyn Guards> {
+        Some(self)
     }
 
     unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {

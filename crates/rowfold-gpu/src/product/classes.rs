@@ -36,6 +36,8 @@ pub struct Classes {
     pub width: usize,
     /// Whether the survey made bundles.
     pub bundled: bool,
+    /// Whether there are masks.
+    pub masked: bool,
 }
 
 /// The blocks that serve one list of resident rows.
@@ -66,12 +68,13 @@ impl Classes {
             types,
             width: patterns.b.cols.div_ceil(32),
             bundled: false,
+            masked: patterns.is_masked(),
         }
     }
 
     /// The types of a kernel with this job.
     pub fn types_for(&self, job: Job) -> Types {
-        if job.values { self.types } else { Types::pattern(self.types.index) }
+        if job.values { Types { semiring: job.semiring, ..self.types } } else { Types::pattern(self.types.index) }
     }
 
     pub fn lanes(&self) -> usize {
@@ -114,7 +117,7 @@ impl Classes {
     /// How the fills of these streamed rows read their products.
     pub fn stride(&self, rows: Summary) -> Stride {
         let group = self.group(rows.products, rows.entries, self.tuning.group_eighths);
-        Stride { group, depth: self.tuning.fill_depth.min(group as usize), bundled: self.bundled }
+        Stride { group, depth: self.tuning.fill_depth.min(group as usize), bundled: self.bundled, masked: self.masked }
     }
 
     /// How the bitmaps of these streamed rows are marked.
@@ -142,13 +145,16 @@ impl Classes {
     pub fn survey_limits(&self, patterns: &ProductPatterns) -> Limits {
         let tuning = &self.tuning;
         let fits = |&class: &usize| {
-            let everything = Job { addend: true, columns: true, values: true };
+            let everything = Job { addend: true, columns: true, values: true, ..Job::default() };
             let grid = self.resident_shape(class, Summary { largest: 1 << 30, ..Summary::default() }, everything).grid;
             grid.threads <= MOST_THREADS && grid.shared <= self.hardware.shared_per_block
         };
-        let resident =
-            if self.width <= tuning.narrow_words { 0 } else { tuning.resident_classes.min(RESIDENT_CLASSES) };
-        let many_rows = patterns.a.rows > tuning.few_rows;
+        let resident = if self.width <= tuning.narrow_words || self.masked {
+            0
+        } else {
+            tuning.resident_classes.min(RESIDENT_CLASSES)
+        };
+        let many_rows = patterns.a.rows > tuning.few_rows && !self.masked;
         Limits {
             merge_entries: tuning.merge_entries as u32,
             merge_any: tuning.merge_any_products as u32,
@@ -156,6 +162,8 @@ impl Classes {
             merge_segment: tuning.merge_segment as u32,
             b_is_cached: patterns.b.entries <= tuning.cached_entries,
             copies: many_rows,
+            dot_searches: tuning.dot_searches as u32,
+            dot_products: tuning.dot_products as u32,
             resident_classes: (0..resident).take_while(fits).count() as u32,
             resident_threads: self.lanes() as u32,
             resident_depth: tuning.resident_depth as u32,
@@ -188,6 +196,11 @@ impl Classes {
 
     pub fn copy_grid(&self, rows: usize) -> Grid {
         self.beside(self.grid(rows, COPY_THREADS))
+    }
+
+    /// A plane for each row.
+    pub fn dots_grid(&self, rows: usize) -> Grid {
+        self.beside(self.grid((rows * self.lanes()).div_ceil(COPY_THREADS), COPY_THREADS))
     }
 
     /// How a class of resident rows is counted or filled.

@@ -4,6 +4,7 @@ use super::classes::{Classes, CountShape};
 use super::kernels::bundle::Repeats;
 use super::kernels::lists::{self, CLASSES, COUNTERS, Lists, Summary};
 use super::kernels::operands::{Job, Operands};
+use super::kernels::sieve::Sieve;
 use super::kernels::streamed::Counting;
 use super::kernels::survey::{COPIED, MERGED, Notes, STREAMED, STREAMED_CLASSES};
 use super::kernels::task::{TASK_FIELDS, Tasks};
@@ -13,7 +14,7 @@ use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::scan::{Chain, Report, Scan};
-use crate::scratch::{Carving, Spare};
+use crate::scratch::{Carving, Region, Spare};
 use rowfold_core::backend::{Buffer, Counted, Memory, ProductPatterns};
 use rowfold_core::raw::{Address, RawOffsets, RawPattern};
 use rowfold_core::{IndexBase, Result, ValueType};
@@ -52,6 +53,7 @@ struct Count<'a> {
     job: Job,
     types: Types,
     operands: Operands,
+    sieve: Sieve,
     offsets: RawOffsets,
     spare: Spare,
     scan: Scan,
@@ -74,8 +76,42 @@ fn task_bytes(classes: &Classes) -> usize {
     (TASK_FIELDS + classes.fill_classes(Summary::default()).count as usize) * classes.types.index.offset_bytes()
 }
 
+/// Where the arrays that every count needs lie in its first allocation.
+struct Layout {
+    scan: Scan,
+    counters: [Region; 2],
+    chain: Region,
+    /// The bytes up to here start as zero.
+    zeroed: usize,
+    lists: Region,
+    notes: [Region; 3],
+    own_offsets: Region,
+    bytes: usize,
+    /// The least budget, which allows for every row to be streamed.
+    minimum: usize,
+}
+
+impl Layout {
+    fn new(classes: &Classes, rows: usize, has_offsets: bool) -> Self {
+        let (scan, stride) = (Scan::new(&classes.tuning, rows), rows * classes.types.index.offset_bytes());
+        let mut carving = Carving::default();
+        let counters = [(); 2].map(|()| carving.take(COUNTER_BYTES));
+        let chain = carving.take(scan.chain_bytes());
+        let zeroed = carving.bytes();
+        let [lists, notes @ ..] = [(COPIED + 1) * stride, 4 * rows, rows, rows].map(|bytes| carving.take(bytes));
+        let own_offsets = carving.take(if has_offsets { 0 } else { stride + 8 });
+        let (bytes, minimum) = (carving.bytes(), carving.bytes() + rows * task_bytes(classes));
+        Self { scan, counters, chain, zeroed, lists, notes, own_offsets, bytes, minimum }
+    }
+}
+
+/// The least budget of a count that is given offsets.
+pub fn least_budget(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> usize {
+    Layout::new(&Classes::new(gpu, patterns, value_type), patterns.a.rows, true).minimum
+}
+
 impl<'a> Count<'a> {
-    /// Checks the budget against the case in which every row is streamed, and takes the memory that every count needs.
+    /// Checks the budget, and takes the memory that every count needs.
     fn new(
         gpu: &'a Gpu,
         patterns: &ProductPatterns,
@@ -85,24 +121,20 @@ impl<'a> Count<'a> {
     ) -> Result<Self> {
         let classes = Classes::new(gpu, patterns, value_type);
         let (rows, index_type) = (patterns.a.rows, patterns.a.index_type);
-        let (scan, stride) = (Scan::new(gpu.tuning(), rows), rows * index_type.offset_bytes());
-        let mut carving = Carving::default();
-        let counters = [(); 2].map(|()| carving.take(COUNTER_BYTES));
-        let chain = carving.take(scan.chain_bytes());
-        let zeroed = carving.bytes();
-        let [lists, products, merged, bundle] =
-            [(COPIED + 1) * stride, 4 * rows, rows, rows].map(|bytes| carving.take(bytes));
-        let own_offsets = carving.take(if offsets.is_some() { 0 } else { stride + 8 });
-        let spare = Spare::new(budget, carving.bytes() + rows * task_bytes(&classes))?;
+        let Layout { scan, counters, chain, zeroed, lists, notes, own_offsets, bytes, minimum } =
+            Layout::new(&classes, rows, offsets.is_some());
+        let (stride, [products, merged, bundle]) = (rows * index_type.offset_bytes(), notes);
+        let spare = Spare::new(budget, minimum)?;
 
-        let buffer = gpu.allocate(carving.bytes())?;
+        let buffer = gpu.allocate(bytes)?;
         // SAFETY: these bytes are the start of the buffer.
         unsafe { gpu.zero(buffer.address(), zeroed) }?;
         let offsets = offsets.unwrap_or(RawOffsets { address: own_offsets.of(&buffer), base: IndexBase::Zero });
         let c = Pattern { offsets: Ptr::new(offsets.address), rows, ..Pattern::ABSENT };
         Ok(Self {
             gpu,
-            job: Job { addend: patterns.d.is_some(), columns: false, values: false },
+            job: Job { addend: patterns.d.is_some(), masked: patterns.is_masked(), ..Job::default() },
+            sieve: patterns.into(),
             types: Types::pattern(index_type),
             operands: Operands { c, ..pattern_operands(patterns) },
             offsets,
@@ -143,8 +175,8 @@ impl<'a> Count<'a> {
         let Some(buffer) = self.spare.allocate(self.gpu, carving.bytes())? else { return Ok(None) };
         let [words, masks, lens] = regions.map(|region| region.of(&buffer));
         self.sorted.packed = Some(Packed { words, masks, lens });
-        // Rows of D would have to repeat as well.
-        if !self.job.addend {
+        // Rows of D and of masks would have to repeat as well.
+        if !self.job.addend && !self.job.masked {
             let sampled = Ptr::new(self.counters[0].plus(8 * SPARE_COUNTER));
             self.repeats = Repeats::new(Ptr::new(flags.of(&buffer)), sampled, a.rows, classes.tuning.bundle_eighths);
         }
@@ -169,7 +201,7 @@ impl<'a> Count<'a> {
                 survey::survey,
                 types,
                 listing_grid(rows * group as usize),
-                (operands, arguments.0, arguments.1, lists, self.sorted.notes, self.repeats),
+                (operands, arguments.0, self.sieve, arguments.1, lists, self.sorted.notes, self.repeats),
                 (job, packed, group)
             ),
             launch!(lists::publish, types, Grid::new(1, 64), (counters, Ptr::<u64>::new(mailbox.address())), ()),
@@ -197,6 +229,7 @@ impl<'a> Count<'a> {
         let mut counts = self.streamed_launches(&streamed, will_fill)?;
         counts.extend(fill::resident_launches(&self.sorted, self.operands, self.job));
         counts.push(self.merge_launch());
+        counts.extend(fill::dots_launch(&self.sorted, self.operands, self.sieve, self.job));
 
         let mailbox = self.gpu.mailbox()?;
         let (counters, words) = (Ptr::new(self.counters[1]), (CLASSES * COUNTERS) as u32);
@@ -244,7 +277,7 @@ impl<'a> Count<'a> {
         let saved = self.spare.allocate(self.gpu, 4 * saved_words)?;
         self.sorted.saved = saved.as_ref().map_or(Address::NULL, Buffer::address);
 
-        let Self { operands, job, types, .. } = *self;
+        let Self { operands, sieve, job, types, .. } = *self;
         let packed = self.sorted.packed.is_some();
         let mut first_task = 0;
         let launch = |(list, (first_saved, savers)): (&Streamed, (usize, usize))| {
@@ -271,7 +304,7 @@ impl<'a> Count<'a> {
                 streamed::streamed_count,
                 types,
                 grid,
-                (operands, marks, counting, self.sorted.tasks),
+                (operands, marks, sieve, counting, self.sorted.tasks),
                 (marking, job)
             )
         };

@@ -8,6 +8,7 @@ mod count;
 mod fill;
 mod kernels;
 mod replay;
+mod selected;
 #[cfg(test)]
 mod tests;
 
@@ -55,16 +56,18 @@ impl Product for Gpu {
 
     unsafe fn count_selected(
         &self,
-        _: &ProductTerms,
-        _: Selection,
-        _: Option<RawOffsets>,
-        _: usize,
+        terms: &ProductTerms,
+        selection: Selection,
+        offsets: Option<RawOffsets>,
+        budget: usize,
     ) -> Result<Counted> {
-        Err(Error::Argument("this device has no threshold or top-k".into()))
+        // SAFETY: the caller makes the same promises.
+        unsafe { selected::count(self, terms, selection, offsets, budget) }
     }
 
-    unsafe fn fill_selected(&self, _: &Analysis, _: &ProductFill) -> Result<()> {
-        Err(Error::Argument("this device has no threshold or top-k".into()))
+    unsafe fn fill_selected(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
+        // SAFETY: the caller makes the same promises.
+        unsafe { selected::fill(self, analysis, fill) }
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {
@@ -99,7 +102,7 @@ fn pattern_operands(patterns: &ProductPatterns) -> Operands {
     Operands {
         a: (&patterns.a).into(),
         b: (&patterns.b).into(),
-        d: patterns.d.as_ref().map_or(Pattern::ABSENT, Pattern::from),
+        d: Pattern::or_absent(&patterns.d),
         c: Pattern::ABSENT,
         a_values: Ptr::NULL,
         b_values: Ptr::NULL,

@@ -3,10 +3,10 @@
 
 use crate::testing::{arrays, download, gpus, to_card};
 use crate::{Gpu, Tuning};
-use rowfold_core::backend::{Memory, Product, ProductFill, ProductPatterns};
+use rowfold_core::backend::{Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::{Parts, RawCsr, RawOffsets, RawPattern, Scalar};
 use rowfold_core::reference::{self, Matrix};
-use rowfold_core::{IndexBase, ValueType};
+use rowfold_core::{IndexBase, Semiring, ValueType};
 use std::collections::BTreeSet;
 
 /// Row `i` has `len(i)` columns, each drawn by `column(rng, i)`.
@@ -32,28 +32,54 @@ pub fn skewed(most: usize) -> impl Fn(usize) -> usize {
 /// Checks a count, a fill and a refill of 2·A·B − 3·D, which is planned if there is a budget for that.
 /// Returns the scratch that is held at the end.
 pub fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>, budget: Option<usize>) -> usize {
-    let (offsets, columns, values) = arrays(&reference::product(2.0, a, b, d.map(|d| (-3.0, d))));
-    let (a, b, d) = (to_card(gpu, a), to_card(gpu, b), d.map(|d| to_card(gpu, d)));
-    let patterns = ProductPatterns { a: a.0.pattern, b: b.0.pattern, d: d.as_ref().map(|d| d.0.pattern) };
+    check_varied(gpu, a, b, Variation { d, ..Variation::default() }, budget)
+}
+
+/// What a product has besides its factors.
+#[derive(Clone, Copy, Default)]
+struct Variation<'a> {
+    d: Option<&'a Matrix<f64>>,
+    mask: Option<&'a Matrix<f64>>,
+    exclude: Option<&'a Matrix<f64>>,
+    semiring: Semiring,
+    selection: Selection,
+}
+
+fn check_varied(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, variation: Variation, budget: Option<usize>) -> usize {
+    let Variation { d, mask, exclude, semiring, selection } = variation;
+    let whole = reference::product_over(semiring, 2.0, a, b, d.map(|d| (-3.0, d)));
+    let masked = exclude.into_iter().fold(mask.into_iter().fold(whole, Matrix::inside), Matrix::outside);
+    let (offsets, columns, values) = arrays(&masked.select(selection));
+    let ([a, b], others) = ([a, b].map(|x| to_card(gpu, x)), [d, mask, exclude].map(|x| x.map(|x| to_card(gpu, x))));
+    let [d, mask, exclude] = others.each_ref().map(|x| x.as_ref().map(|x| x.0.pattern));
+    let patterns = ProductPatterns { a: a.0.pattern, b: b.0.pattern, d, mask, exclude };
+    let terms = ProductTerms {
+        patterns,
+        value_type: ValueType::F64,
+        semiring,
+        alpha: Scalar::of(2.0),
+        a_values: a.0.values,
+        b_values: b.0.values,
+        beta: Scalar::of(-3.0),
+        d_values: others[0].as_ref().map(|d| d.0.values).unwrap_or_default(),
+    };
     let c = [4 * offsets.len(), 4 * columns.len(), 8 * values.len()].map(|bytes| gpu.allocate(bytes).unwrap());
     let counted_offsets = Some(RawOffsets { address: c[0].address(), base: IndexBase::Zero });
     // SAFETY: the operands are canonical, and C's arrays have the reference's sizes, which the count must match.
-    let mut counted = unsafe { gpu.count_product(&patterns, ValueType::F64, counted_offsets, 1 << 30) }.unwrap();
+    let mut counted = unsafe {
+        if selection.is_set() {
+            gpu.count_selected(&terms, selection, counted_offsets, 1 << 30).unwrap()
+        } else {
+            gpu.count_product(&patterns, ValueType::F64, counted_offsets, 1 << 30).unwrap()
+        }
+    };
     assert!(download::<u32>(gpu, &c[0]) == offsets, "offsets on {gpu:?}");
     assert_eq!(counted.entries, values.len() as u64);
     let (cols, entries) = (patterns.b.cols, values.len());
     let pattern = RawPattern { cols, entries, offsets: c[0].address(), columns: c[1].address(), ..patterns.a };
     for parts in [Parts::Both, Parts::Values] {
-        let fill = ProductFill {
-            patterns,
-            alpha: Scalar::of(2.0),
-            a_values: a.0.values,
-            b_values: b.0.values,
-            beta: Scalar::of(-3.0),
-            d_values: d.as_ref().map(|d| d.0.values).unwrap_or_default(),
-            c: RawCsr { pattern, value_type: ValueType::F64, values: c[2].address() },
-            parts,
-        };
+        let fill =
+            ProductFill { terms, c: RawCsr { pattern, value_type: ValueType::F64, values: c[2].address() }, parts };
         // SAFETY: as above.
         unsafe {
             if let (Parts::Values, Some(budget)) = (parts, budget) {
@@ -61,7 +87,8 @@ pub fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f
                 gpu.take_profile();
             }
             gpu.zero(c[2].address(), c[2].bytes()).unwrap();
-            gpu.fill_product(&counted.analysis, &fill).unwrap();
+            let run = if selection.is_set() { Gpu::fill_selected } else { Gpu::fill_product };
+            run(gpu, &counted.analysis, &fill).unwrap();
         }
         assert!(download::<u32>(gpu, &c[1]) == columns, "columns on {gpu:?}, {parts:?}");
         assert!(
@@ -74,11 +101,15 @@ pub fn check_on(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f
 
 /// Checks a product on every card with both tunings, and that it reached the kernels that it is meant for.
 fn check(a: &Matrix<f64>, b: &Matrix<f64>, d: Option<&Matrix<f64>>, kernels: &[&str]) {
+    check_reach(a, b, Variation { d, ..Variation::default() }, kernels);
+}
+
+fn check_reach(a: &Matrix<f64>, b: &Matrix<f64>, variation: Variation, kernels: &[&str]) {
     let mut reached = BTreeSet::new();
     for gpu in gpus() {
         for tuning in [Tuning::default(), Tuning::shrunk()] {
             let gpu = gpu.with_tuning(tuning).profiled();
-            check_on(&gpu, a, b, d, None);
+            check_varied(&gpu, a, b, variation, None);
             reached.extend(gpu.take_profile().iter().map(|timing| timing.name));
         }
     }
@@ -143,5 +174,38 @@ fn neighbouring_rows_with_equal_columns_are_bundled() {
     let a = Matrix::from_triplets(rows.len(), 50, entries);
     for cols in [700, 200_000] {
         check(&a, &scattered((50, cols), |k| 13 + 4 * k), None, &["pack", "streamed_fill"]);
+    }
+}
+
+#[test]
+fn masks_sift_streamed_rows_and_few_places_take_dot_products() {
+    let a = scattered((60, 80), skewed(120));
+    for (cols, stretch) in [(300, 1), (300_000, 1000)] {
+        let draw = |rng: &mut fastrand::Rng, _| rng.usize(..300) * stretch + rng.usize(..2);
+        let b = random((80, cols), skewed(150), draw);
+        let [d, mask, exclude] = [11, 30, 50].map(|turn| random((60, cols), |i| skewed(300)(i + turn), draw));
+        let (d, mask, exclude) = (Some(&d), Some(&mask), Some(&exclude));
+        check_reach(&a, &b, Variation { d, mask, exclude, ..Variation::default() }, &["dots", "streamed_fill"]);
+        check_reach(&a, &b, Variation { d, exclude, ..Variation::default() }, &["streamed_fill"]);
+    }
+}
+
+#[test]
+fn a_dot_product_past_the_run_length_adds_its_runs_in_order() {
+    let a = Matrix::from_triplets(1, 9_000, (0..9_000).map(|k| (0, k, 1.0 / (k + 1) as f64)));
+    let (b, mask) = (scattered((9_000, 12), |_| 14), Matrix::from_triplets(1, 12, [(0, 7, 0.0)]));
+    check_reach(&a, &b, Variation { mask: Some(&mask), ..Variation::default() }, &["dots"]);
+}
+
+#[test]
+fn a_selection_goes_band_by_band_and_breaks_ties_by_column() {
+    let (a, b) = (scattered((40, 80), skewed(60)), scattered((80, 3_000), skewed(400)));
+    let d = scattered((40, 3_000), |i| i % 5);
+    for (above, top_k) in [(None, Some(3)), (Some(0.1), None), (Some(-0.2), Some(300))] {
+        for semiring in [Semiring::MinPlus, Semiring::PlusPair] {
+            let variation =
+                Variation { d: Some(&d), semiring, selection: Selection { above, top_k }, ..Variation::default() };
+            check_reach(&a, &b, variation, &["find_cutoffs", "copy_kept"]);
+        }
     }
 }

@@ -124,6 +124,47 @@ fn a_fill_is_right_for_its_own_arrays_when_the_analysis_is_stale() {
     }
 }
 
+#[test]
+fn a_guarded_fill_never_uses_a_stale_count_and_waits_only_for_a_products_columns() {
+    for target in targets() {
+        let device = &target.device;
+        let i = Square::new(device, &[0, 1, 2], &[0, 1], &[1.0, 1.0]);
+        let mut a = Square::new(device, &[0, 1, 2], &[0, 1], &[2.0, 3.0]);
+        let b = Square::new(device, &[0, 2, 4], &[0, 1, 0, 1], &[10.0; 4]);
+        let (mut product, c) = count(&Call::product(a.operand(), i.operand())).unwrap();
+        let (mut sum, e) = count(&Call::sum(a.operand(), b.operand())).unwrap();
+        // SAFETY: a square's arrays have their stated lengths.
+        let fill = |kept: &mut Prepared, call: Call, c: &Square, parts| unsafe {
+            kept.fill_if_unchanged(&call, &c.raw(), parts)
+        };
+        let mut multiply = |a: &Square, parts| fill(&mut product, Call::product(a.operand(), i.operand()), &c, parts);
+        assert!(multiply(&a, Parts::Columns).unwrap());
+        #[cfg(feature = "gpu")]
+        device.as_gpu().inspect(|gpu| gpu.reset_usage());
+        assert!(multiply(&a, Parts::Values).unwrap());
+        assert!(fill(&mut sum, Call::sum(a.operand(), b.operand()), &e, Parts::Both).unwrap());
+        #[cfg(feature = "gpu")]
+        device.as_gpu().inspect(|gpu| assert_eq!((gpu.usage().waits, gpu.usage().allocations), (0, 0)));
+        assert_eq!((c.read().2, e.read().2), (vec![2.0, 3.0], vec![12.0, 10.0, 10.0, 13.0]));
+
+        a.values.write(&[4.0, 5.0]);
+        for columns in [[7, -1], [1, 0]] {
+            a.columns.write(&columns);
+            assert!(!multiply(&a, Parts::Both).unwrap_or(false));
+            let queued = multiply(&a, Parts::Values).unwrap_or(false);
+            assert_eq!(queued, !device.is_cpu());
+            assert!(!queued || message(device.synchronize()).contains("had changed since the count"));
+            assert_eq!(c.read(), (vec![0, 1, 2], vec![0, 1], vec![2.0, 3.0]));
+        }
+        if fill(&mut sum, Call::sum(a.operand(), b.operand()), &e, Parts::Both).unwrap() {
+            assert_eq!(e.read().2, [10.0, 14.0, 15.0, 10.0]);
+        }
+        a.columns.write(&[0, 1]);
+        assert!(multiply(&a, Parts::Values).unwrap());
+        assert_eq!(c.read().2, [4.0, 5.0]);
+    }
+}
+
 /// `formula` of the 1×1 matrices 2 and 5, with α = 0 and β = 3 in the device's memory and A's values missing.
 fn with_scalars_on_the_device(device: &Device, formula: impl for<'a> Fn(Operand<'a>, Operand<'a>) -> Call<'a>) -> f64 {
     let [a, b] = [2.0, 5.0].map(|value| Square::new(device, &[0, 1], &[0], &[value]));

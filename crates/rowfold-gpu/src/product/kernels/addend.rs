@@ -1,24 +1,31 @@
-//! Adding β·D to a filled C, whose pattern already includes D's.
+//! Adding β·D to a filled C, whose pattern already includes what masks leave of D's.
 
 use super::operands::Operands;
 use crate::jit::{Column, Ptr, Real, Value};
 use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::semiring;
 use crate::kernels::value::{self, ScalarSource};
 use cubecl::prelude::*;
 
 /// A thread finds an entry of D in C, and adds it.
 ///
-/// Where no product reaches, the fill has left α·0, which must take no part. That shows only in the sign of a zero or
-/// with an α that is not finite, so only then is the row searched for a product.
+/// Where no product reaches, the fill has left α times the identity, which must take no part. In an ordinary product
+/// that shows only in the sign of a zero or with an α that is not finite. Only where it shows is the row searched.
 #[cube]
 pub fn add_addend(operands: Operands, d_values: Ptr<Value>, beta: ScalarSource) {
     let beta = beta.load();
-    let unreached = operands.alpha.load().scale(value::zero());
-    for entry in range_stepped(global_thread(), operands.d.entries, global_threads()) {
+    let unreached = operands.alpha.load().scale(semiring::identity());
+    for entry in
+        range_stepped(operands.d.start(0usize) + global_thread(), operands.d.start(operands.d.rows), global_threads())
+    {
         let (row, column) = (operands.d.row_of(entry), operands.d.column(entry));
         let (start, len) = operands.result_row(row);
         let at = operands.c.lower_bound(start, len, column);
-        if at < start + len {
+        let mut is_kept = at < start + len;
+        if is_kept {
+            is_kept = operands.c.column(at) == column;
+        }
+        if is_kept {
             let (product, term) = (operands.c_values.get(at), beta.read(d_values, entry));
             let mut sum = beta.add_scaled(term, product);
             let alone = beta.scale(term);
@@ -34,11 +41,7 @@ pub fn add_addend(operands: Operands, d_values: Ptr<Value>, beta: ScalarSource) 
 fn is_reached(operands: Operands, row: usize, column: Column) -> bool {
     let mut reached = false;
     for entry in operands.a.start(row)..operands.a.start(row + 1) {
-        let (start, len) = operands.segment(entry);
-        let at = operands.b.lower_bound(start, len, column);
-        if at < start + len {
-            reached |= operands.b.column(at) == column;
-        }
+        reached |= operands.b.stores(usize::cast_from(operands.a.column(entry)), column);
     }
     reached
 }
@@ -53,6 +56,5 @@ fn same_bits(x: Value, y: Value) -> bool {
 
 #[cube]
 fn canonical_bits(part: Real) -> u64 {
-    let bits = u64::reinterpret(f64::cast_from(part));
-    select(bits << 1u64 > comptime![f64::INFINITY.to_bits() << 1], comptime![u64::MAX].runtime(), bits)
+    select(value::is_nan(part), comptime![u64::MAX].runtime(), u64::reinterpret(f64::cast_from(part)))
 }

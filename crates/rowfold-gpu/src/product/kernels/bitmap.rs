@@ -75,6 +75,11 @@ impl Bitmap {
         totals
     }
 
+    /// Whether a bit is set.
+    pub fn has(self, bit: u32) -> bool {
+        self.bits.get(bit / 32) >> (bit % 32) & 1 != 0
+    }
+
     /// The set bits before `bit`.
     pub fn rank(self, bit: u32) -> u32 {
         self.ranks.get(bit / 32) + (self.bits.get(bit / 32) & ((1u32 << (bit % 32)) - 1)).count_ones()

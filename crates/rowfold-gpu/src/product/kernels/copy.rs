@@ -3,7 +3,7 @@
 use super::lists::List;
 use super::operands::{Job, Operands};
 use crate::jit::block_threads;
-use crate::kernels::value;
+use crate::kernels::semiring;
 use cubecl::prelude::*;
 
 /// A block fills a row. The survey has counted it.
@@ -19,7 +19,7 @@ pub fn copy_fill(operands: Operands, list: List, #[comptime] job: Job) {
         for i in range_stepped(UNIT_POS_X as usize, len.min(room), comptime![threads as usize]) {
             if comptime![job.values] {
                 let (a, b) = (operands.a_values.get(entry), operands.b_values.get(from + i));
-                operands.c_values.set(to + i, alpha.scale(value::multiply_add(a, b, value::zero())));
+                operands.c_values.set(to + i, alpha.scale(semiring::step(a, b, semiring::identity())));
             }
             if comptime![job.columns] {
                 operands.c.set_column(to + i, operands.b.column(from + i));

@@ -9,7 +9,7 @@ use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::{self, planes};
 use crate::kernels::plane::lanes;
-use crate::kernels::value;
+use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 
@@ -22,6 +22,8 @@ pub struct Stride {
     pub depth: usize,
     /// Whether a task may be a bundle of rows.
     pub bundled: bool,
+    /// Whether the window may lack a product's column.
+    pub masked: bool,
 }
 
 impl Stride {
@@ -53,7 +55,7 @@ impl Fold {
     pub fn run(self, operands: Operands, pieces: Pieces, row: usize, #[comptime] stride: Stride) {
         let threads = block_threads().comptime();
         let (first_entry, entries) = operands.a.row(row);
-        block::fill::<Value>(self.sums, self.rows * self.part.len, value::zero());
+        block::fill::<Value>(self.sums, self.rows * self.part.len, semiring::identity());
         for run in range_stepped(0usize, entries, RUN_LENGTH) {
             let run_end = (run + RUN_LENGTH).min(entries);
             for first in range_stepped(run, run_end, comptime![threads as usize]) {
@@ -108,6 +110,9 @@ impl Fold {
         #[unroll]
         for u in 0..comptime![stride.depth] {
             slots[u] = u32::cast_from(columns[u] - origin);
+            if comptime![stride.masked] {
+                live[u] &= self.window.holds(slots[u]);
+            }
         }
         self.window.rank_all(&mut slots, depth);
         #[unroll]
@@ -187,13 +192,13 @@ impl Fold {
     fn add_run(self, totals: Ptr<Value>, is_first: bool, is_last: bool) {
         let threads = block_threads().comptime();
         for i in range_stepped(UNIT_POS_X, self.part.len, threads) {
-            let mut total = value::zero();
+            let mut total = semiring::identity();
             if !is_first {
                 total = totals.get(i);
             }
-            total += self.sums.get(i);
+            total = semiring::add(total, self.sums.get(i));
             totals.set(i, total);
-            self.sums.set(i, select(is_last, total, value::zero()));
+            self.sums.set(i, select(is_last, total, semiring::identity()));
         }
     }
 }

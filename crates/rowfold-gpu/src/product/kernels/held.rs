@@ -6,7 +6,7 @@ use super::turns::{NO_SEGMENT, Term};
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::planes;
 use crate::kernels::plane::{self, lane, lanes};
-use crate::kernels::value;
+use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 
 /// `depth` products for each thread, a block's width apart. D's columns follow the last.
@@ -82,11 +82,11 @@ impl Held {
         held
     }
 
-    /// What the sum of product `u` starts as: zero, or the whole fold if no other product has its column.
+    /// What the sum of product `u` starts as: the identity, or the whole fold if no other product has its column.
     pub fn first_sum(&self, segments: Segments, alone: bool, #[comptime] u: usize) -> Value {
-        let mut sum = value::zero();
+        let mut sum = semiring::identity();
         if alone && self.segment[u] != NO_SEGMENT {
-            sum = value::multiply_add(segments.scales.get(self.segment[u]), self.b[u], sum);
+            sum = semiring::step(segments.scales.get(self.segment[u]), self.b[u], sum);
         }
         sum
     }

@@ -6,7 +6,7 @@ use super::operands::{Job, Operands, no_column};
 use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block::{global_thread, planes};
 use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
-use crate::kernels::value;
+use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 
 /// A place in each segment, and last in D's row. Columns are kept as B stores them, which saves a subtraction.
@@ -95,13 +95,13 @@ impl Cursors {
 
     /// Folds the products in `column`, and moves their cursors on.
     fn take(&mut self, operands: Operands, column: Column) -> Value {
-        let mut sum = value::zero();
+        let mut sum = semiring::identity();
         #[unroll]
         for k in 0..comptime![self.ways + self.job.addend as usize] {
             let hit = self.column[k] == column;
             if hit {
                 if comptime![self.job.values && k < self.ways] {
-                    sum = value::multiply_add(self.a[k], self.b[k], sum);
+                    sum = semiring::step(self.a[k], self.b[k], sum);
                 }
                 self.at[k] += 1;
                 self.column[k] = no_column();

@@ -13,11 +13,15 @@
 //! A column's rank in its row is its place in C, so nothing is sorted. Segments take [`turns`] at adding their
 //! products, so every sum is folded in the order of the result contract, with no atomics on values.
 //! D's columns join the pattern in each method, and [`addend`] adds its values afterwards.
+//!
+//! Under masks a row is streamed, and the [`sieve`] clears its bitmap's other places; or, if the mask has few, it
+//! takes [`dots`].
 
 pub mod addend;
 pub mod bitmap;
 pub mod bundle;
 pub mod copy;
+pub mod dots;
 pub mod fold;
 pub mod held;
 pub mod lists;
@@ -27,6 +31,7 @@ pub mod pack;
 pub mod pieces;
 pub mod resident;
 pub mod segments;
+pub mod sieve;
 pub mod source;
 pub mod streamed;
 pub mod survey;

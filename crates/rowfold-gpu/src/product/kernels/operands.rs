@@ -4,16 +4,21 @@ use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::value::ScalarSource;
 use cubecl::prelude::*;
+use rowfold_core::Semiring;
 
 /// What a kernel is compiled to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Job {
     /// Whether there is a D.
     pub addend: bool,
+    /// Whether there are masks.
+    pub masked: bool,
     /// Whether C's columns are written.
     pub columns: bool,
     /// Whether C's values are written.
     pub values: bool,
+    /// How they are folded.
+    pub semiring: Semiring,
 }
 
 impl Job {

@@ -8,6 +8,7 @@ use super::lists::List;
 use super::operands::{Job, Operands};
 use super::pack::{Marking, Marks};
 use super::pieces::Pieces;
+use super::sieve::Sieve;
 use super::source::{Range, Source};
 use super::survey::Notes;
 use super::task::{Layouts, Task, Tasks, bitmap_bytes};
@@ -48,6 +49,7 @@ kernel_struct! {
 pub fn streamed_count(
     operands: Operands,
     marks: Marks,
+    sieve: Sieve,
     counting: Counting,
     tasks: Tasks,
     #[comptime] marking: Marking,
@@ -79,7 +81,13 @@ pub fn streamed_count(
             let window =
                 Window::mark(source, pieces, bitmap, counting.capacity, select(flat, 0u32, counting.most_top), wanted);
             let (bits, words) = window.lower().census(window.words, partials);
-            outputs += bits as usize;
+            if comptime![job.masked] {
+                window.sift(sieve, row);
+                let (kept, _) = window.lower().census(window.words, partials);
+                outputs += kept as usize;
+            } else {
+                outputs += bits as usize;
+            }
             occupied += words as usize;
             let used = window.top_words + window.words;
             let only_window = next == first && window.range.to == wanted.to;
@@ -170,9 +178,11 @@ kernel_struct! {
 /// A block fills a task.
 #[cube]
 #[allow(unused_assignments, reason = "CubeCL needs a first value")]
+#[allow(clippy::too_many_arguments)]
 pub fn streamed_fill(
     operands: Operands,
     marks: Marks,
+    sieve: Sieve,
     filling: Filling,
     tasks: Tasks,
     #[comptime] marking: Marking,
@@ -215,6 +225,9 @@ pub fn streamed_fill(
                 // A bitmap that is not cut short has room for all of both levels.
                 let most_top = select(words < filling.layouts.most_words, words - 1, words / 2);
                 let window = Window::mark(source, pieces, bitmap, words, select(flat, 0u32, most_top), wanted);
+                if comptime![job.masked && job.columns] {
+                    window.sift(sieve, task.row);
+                }
                 covered = window.range.to;
                 top_words = window.top_words;
                 lower_words = window.words;

@@ -1,9 +1,11 @@
 //! Choosing each row's method from its entries and products.
 
 use super::bundle::Repeats;
+use super::dots::dot_group;
 use super::lists::{Lists, Load, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
+use super::sieve::Sieve;
 use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
@@ -20,6 +22,8 @@ pub const RESIDENT: usize = 0;
 pub const STREAMED: usize = RESIDENT + RESIDENT_CLASSES;
 /// The list of copied rows.
 pub const COPIED: usize = STREAMED + STREAMED_CLASSES;
+/// The list of rows that take dot products. Those need a mask, under which no row is copied.
+pub const DOTTED: usize = COPIED;
 /// The class of merged rows, which has no list. Its size is one more than a row's entries.
 pub const MERGED: usize = COPIED + 1;
 
@@ -43,6 +47,10 @@ kernel_struct! {
         pub merge_segment: u32,
         pub b_is_cached: bool,
         pub copies: bool,
+        /// A masked row takes dot products if they need at most this many searches,
+        pub dot_searches: u32,
+        /// and one more for each so many products.
+        pub dot_products: u32,
         /// Resident classes that may be used.
         pub resident_classes: u32,
         /// The block of the first resident class.
@@ -89,6 +97,7 @@ struct Weight {
 pub fn survey(
     operands: Operands,
     marks: Marks,
+    sieve: Sieve,
     limits: Limits,
     lists: Lists,
     notes: Notes,
@@ -105,9 +114,19 @@ pub fn survey(
     let mut class = UNLISTED.runtime();
     let mut size = load.products;
     if item == row && lane().is_multiple_of(group) {
-        if load.products == 0 {
+        let mut is_empty = load.products == 0;
+        let mut takes_dots = false;
+        if comptime![job.masked] && sieve.mask.rows > 0 {
+            let (_, places) = sieve.mask.row(row);
+            is_empty |= places == 0;
+            let searches = places as u64 * load.entries.max(dot_group(load.entries as usize)) as u64;
+            takes_dots = searches <= (limits.dot_searches + load.products / limits.dot_products) as u64;
+        }
+        if is_empty {
             operands.c.offsets.set(row, 0usize);
-        } else if merges(operands.a, row, weight, limits) {
+        } else if takes_dots {
+            class = DOTTED as u32;
+        } else if comptime![!job.masked] && merges(operands.a, row, weight, limits) {
             class = MERGED as u32;
             size = load.entries + 1;
         } else if limits.copies && load.entries == 1 && addend_len == 0 {

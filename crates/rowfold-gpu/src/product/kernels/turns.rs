@@ -6,7 +6,7 @@ use super::segments::Segments;
 use crate::jit::{Ptr, Value};
 use crate::kernels::block::{self, planes};
 use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
-use crate::kernels::value;
+use crate::kernels::semiring;
 use cubecl::prelude::*;
 
 /// The segment of a thread that has no product.
@@ -53,12 +53,12 @@ impl Term {
 
     fn add_if(self, now: bool) {
         if now {
-            let sum = value::multiply_add(self.a, self.b, self.sum.get(0u32));
+            let sum = semiring::step(self.a, self.b, self.sum.get(0u32));
             if comptime![self.bundled] {
                 let (second, third) = self.others;
                 let (second_a, third_a) = self.other_a;
-                let second_sum = value::multiply_add(second_a, self.b, second.get(0u32));
-                third.set(0u32, value::multiply_add(third_a, self.b, third.get(0u32)));
+                let second_sum = semiring::step(second_a, self.b, second.get(0u32));
+                third.set(0u32, semiring::step(third_a, self.b, third.get(0u32)));
                 second.set(0u32, second_sum);
             }
             self.sum.set(0u32, sum);

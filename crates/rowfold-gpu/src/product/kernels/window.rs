@@ -7,6 +7,7 @@
 use super::bitmap::Bitmap;
 use super::pieces::{LEAST_GROUP, Pieces};
 use super::segments::Staged;
+use super::sieve::Sieve;
 use super::source::{Range, Source};
 use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
@@ -193,6 +194,30 @@ impl Window {
                 self.bitmap.mark(words[u], masks[u]);
             }
         }
+    }
+
+    /// After a barrier that ends the marking, the block clears the places of `row` that are not allowed. The lower
+    /// level then needs another.
+    pub fn sift(self, sieve: Sieve, row: usize) {
+        let threads = block_threads().comptime();
+        block::sync();
+        for word in range_stepped(UNIT_POS_X, self.words, threads) {
+            let bits = self.lower().bits.get(word);
+            if bits != 0 {
+                self.lower().bits.set(word, bits & sieve.allowed(row, self.word_column(word)));
+            }
+        }
+    }
+
+    /// Whether a column, counted from the start of the range, is marked.
+    pub fn holds(self, column: u32) -> bool {
+        let mut holds = true;
+        let mut bit = column;
+        if self.top_words > 0 {
+            holds = self.bitmap.has(column / 32);
+            bit = 32 * self.bitmap.rank(column / 32) + column % 32;
+        }
+        holds && self.lower().has(bit)
     }
 
     /// The level in which a bit stands for a column.

@@ -46,7 +46,13 @@ impl Refills {
         }
         let mut launches = Vec::new();
         if let (true, Some(Replay { tasks, tape, reading, room, grid })) = (job.values, self.replay) {
-            launches.push(launch!(tape::replay, sorted.classes.types, grid, (operands, tasks, tape, room), (reading)));
+            launches.push(launch!(
+                tape::replay,
+                sorted.classes.types_for(job),
+                grid,
+                (operands, tasks, tape, room),
+                (reading)
+            ));
         }
         if job.values && self.merges {
             launches.push(fill::merge_launch(sorted, operands, job));
@@ -116,6 +122,9 @@ pub unsafe fn plan(
         sorted.buffers.retain(|buffer| buffer.address() != packed.words);
     }
     counted.scratch_bytes = sorted.buffers.iter().map(Buffer::bytes).sum();
+    if sorted.classes.masked {
+        return Ok(());
+    }
     let (spare, has_addend) = (budget.saturating_sub(counted.scratch_bytes), patterns.d.is_some());
     let operands = Operands { c: c.into(), ..pattern_operands(patterns) };
     // SAFETY: the caller vouches for the patterns.

@@ -8,7 +8,7 @@
 use crate::jit::{Ptr, Value, kernel_struct, shared_memory};
 use crate::kernels::block::global_thread;
 use crate::kernels::plane::{self, Reduce};
-use crate::kernels::value;
+use crate::kernels::{semiring, value};
 use crate::product::kernels::operands::Operands;
 use cubecl::prelude::*;
 use rowfold_core::raw::Address;
@@ -132,7 +132,7 @@ pub fn replay(operands: Operands, tasks: Tasks, tape: Tape, room: u32, #[comptim
     }
     let mut entry = operands.a.start(task.row) as u32;
     for i in range_stepped(place, task.sums, group) {
-        sums.set(i, value::zero());
+        sums.set(i, semiring::identity());
     }
     let mut a = Array::<Value>::new(pieces);
     let mut b = Array::<Value>::new(pieces);
@@ -175,7 +175,7 @@ pub fn replay(operands: Operands, tasks: Tasks, tape: Tape, room: u32, #[comptim
         #[unroll]
         for u in 0..pieces {
             if slots[u] != IDLE {
-                sums.set(slots[u], value::multiply_add(a[u], b[u], sums.get(slots[u])));
+                sums.set(slots[u], semiring::step(a[u], b[u], sums.get(slots[u])));
             }
             sync_plane();
         }

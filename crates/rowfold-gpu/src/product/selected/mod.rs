@@ -1,0 +1,125 @@
+//! A threshold or top-k. The whole product passes through scratch a *band* of rows at a time, and only what is kept
+//! of it stays.
+
+mod band;
+mod kernels;
+
+use super::foreign;
+use crate::Gpu;
+use crate::kernels::scan::{Chain, Report, Scan};
+use crate::scratch::{Carving, Spare};
+use band::{Attempt, Bands, Target};
+use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductTerms, Selection};
+use rowfold_core::raw::{Address, Parts, RawOffsets};
+use rowfold_core::{Error, IndexBase, Result};
+use std::ops::Range;
+
+/// A band is aimed at this many eighths of its room, since one that overflows is counted again.
+const AIM_EIGHTHS: u128 = 7;
+
+/// What a count leaves for its fill.
+struct Selected {
+    bands: Bands,
+    pieces: Vec<Piece>,
+}
+
+/// What is kept of one band.
+struct Piece {
+    rows: Range<usize>,
+    entries: usize,
+    /// Its columns and values, if there was room for them.
+    held: Option<(Buffer, [Address; 2])>,
+}
+
+/// # Safety
+/// As for [`Product::count_selected`].
+pub unsafe fn count(
+    gpu: &Gpu,
+    terms: &ProductTerms,
+    selection: Selection,
+    offsets: Option<RawOffsets>,
+    budget: usize,
+) -> Result<Counted> {
+    let (rows, index_type) = (terms.patterns.a.rows, terms.patterns.a.index_type);
+    let scan = Scan::new(gpu.tuning(), rows);
+    let (bands, mut spare) = Bands::new(gpu, terms, selection, budget, scan.chain_bytes())?;
+    let (mut pieces, mut first, mut widest) = (Vec::new(), 0, 0);
+    // SAFETY: the caller vouches for the terms and the offsets, and each piece's arrays are made to its size.
+    unsafe {
+        let mut len = bands.rows_for(rows, gpu.count_multiplications(&terms.patterns)?);
+        while first < rows {
+            let tried = first..rows.min(first + len);
+            let counts = offsets.map(|offsets| offsets.address.plus(first * index_type.offset_bytes()));
+            let band = match bands.attempt(gpu, terms, tried.clone(), counts)? {
+                Attempt::Chosen(band) => band,
+                Attempt::Overflowed(entries) => {
+                    len = bands.rows_for(tried.len(), entries).min(tried.len() / 2).max(1);
+                    continue;
+                }
+            };
+            let (entries, mut held) = (band.kept, None);
+            if let Some(RawOffsets { base, .. }) = offsets {
+                held = hold(gpu, terms, entries, &mut spare)?;
+                let target = |(_, arrays): &(_, [Address; 2])| Target { arrays: *arrays, base, parts: Parts::Both };
+                held.iter().try_for_each(|held| band.copy_kept(gpu, target(held), entries))?;
+            }
+            (first, len) = (tried.end, bands.rows_for(tried.len(), band.entries));
+            widest = widest.max(band.scratch_bytes);
+            pieces.push(Piece { rows: tried, entries, held });
+        }
+    }
+    let entries = pieces.iter().map(|piece| piece.entries as u64).sum();
+    if let Some(offsets) = offsets {
+        index_type.check_entries(offsets.base, entries)?;
+        let chain = gpu.allocate(scan.chain_bytes())?;
+        // SAFETY: the chain has this size, and the offsets hold a count for each row.
+        unsafe {
+            gpu.zero(chain.address(), chain.bytes())?;
+            gpu.run(scan.launch(index_type, offsets, Chain::at(chain.address()), Report::NONE))?;
+        }
+        gpu.synchronize()?;
+    }
+    let held: usize = pieces.iter().flat_map(|piece| &piece.held).map(|(buffer, _)| buffer.bytes()).sum();
+    let scratch_bytes = held + widest + scan.chain_bytes();
+    Ok(Counted { entries, analysis: Box::new(Selected { bands, pieces }), scratch_bytes })
+}
+
+/// Room for the columns and values of a piece, if the budget and the card have it.
+fn hold(gpu: &Gpu, terms: &ProductTerms, entries: usize, spare: &mut Spare) -> Result<Option<(Buffer, [Address; 2])>> {
+    let mut carving = Carving::default();
+    let regions = widths(terms).map(|width| carving.take(entries * width));
+    let Some(buffer) = spare.allocate(gpu, carving.bytes())? else { return Ok(None) };
+    let arrays = regions.map(|region| region.of(&buffer));
+    Ok(Some((buffer, arrays)))
+}
+
+/// The bytes of a column and of a value.
+fn widths(terms: &ProductTerms) -> [usize; 2] {
+    [terms.patterns.a.index_type.column_bytes(), terms.value_type.bytes()]
+}
+
+/// # Safety
+/// As for [`Product::fill_selected`].
+pub unsafe fn fill(gpu: &Gpu, analysis: &Analysis, ProductFill { terms, c, parts }: &ProductFill) -> Result<()> {
+    let Selected { bands, pieces } = analysis.downcast_ref().ok_or_else(|| foreign(gpu))?;
+    let (widths, base): (_, IndexBase) = (widths(terms), c.pattern.base);
+    let mut first = 0;
+    for piece in pieces.iter().filter(|piece| piece.entries > 0) {
+        let entries = piece.entries.min(c.pattern.entries.saturating_sub(first));
+        let arrays = [c.pattern.columns.plus(first * widths[0]), c.values.plus(first * widths[1])];
+        first += entries;
+        // SAFETY: the caller vouches for the terms, and these entries lie within C's.
+        unsafe {
+            if let Some((_, held)) = &piece.held {
+                let mut wanted = [parts.columns(), parts.values()].into_iter().enumerate().filter(|part| part.1);
+                wanted.try_for_each(|(part, _)| gpu.copy(arrays[part], held[part], entries * widths[part]))?;
+                continue;
+            }
+            let Attempt::Chosen(band) = bands.attempt(gpu, terms, piece.rows.clone(), None)? else {
+                return Err(Error::Argument("an operand has changed since the product was counted".into()));
+            };
+            band.copy_kept(gpu, Target { arrays, base, parts: *parts }, entries)?;
+        }
+    }
+    Ok(())
+}
