@@ -79,7 +79,8 @@ impl Generic {
             job.c.values = new.address();
             job.fill(slot, parts)?;
             let terms = Terms::Sum(RawCsr { values: new.address(), ..c }, RawCsr { values: old.address(), ..c });
-            Job { terms, scalars: [Scalar::ONE, Scalar::Known(beta)], c, ..job }.fill_believing(Parts::Values)?;
+            Job { terms, scalars: [Scalar::ONE, Scalar::Known(beta)], c, ..job }
+                .fill_believing(&mut None, Parts::Values)?;
         }
         if parts == Parts::Both {
             Kept::release(slot, &device);

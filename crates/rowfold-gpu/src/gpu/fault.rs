@@ -45,7 +45,7 @@ pub(super) fn take(record: Mapped) -> Result<()> {
         0 => return Ok(()),
         FAULT_ROW_LENGTH => format!("the result's offsets do not fit the operands at row {}", numbers[0]),
         FAULT_MALFORMED => format!("an operand has an offset or a column out of range or order at row {}", numbers[0]),
-        FAULT_CHANGED => "an operand's pattern had changed since the count, so no values were written".into(),
+        FAULT_CHANGED => "an operand's pattern had changed since the count".into(),
         FAULT_OVERFLOW => {
             clear(record);
             return Err(Error::Overflow { entries: numbers[0], limit: numbers[1] });
