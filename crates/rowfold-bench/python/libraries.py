@@ -1,7 +1,8 @@
-"""The CPU peers. Each operation allocates its result and leaves its rows sorted."""
+"""The CPU peers. Each operation allocates its result and, but for `top10`, leaves its rows sorted."""
 
 import ctypes
 import sys
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,41 @@ from csr_file import Matrix
 
 # A matrix in a library's own form.
 Handle = Any
+
+# The entries of each row that `top10` keeps.
+TOP = 10
+
+
+class Composing(ABC):
+    """The operations that are several calls."""
+
+    @abstractmethod
+    def product(self, a: Handle, b: Handle) -> Handle: ...
+
+    @abstractmethod
+    def sum(self, a: Handle, b: Handle) -> Handle: ...
+
+    @abstractmethod
+    def transpose(self, a: Handle) -> Handle: ...
+
+    @abstractmethod
+    def free(self, c: Handle) -> None: ...
+
+    def keeping(self, result: Handle, used: Handle) -> Handle:
+        self.free(used)
+        return result
+
+    def product_plus(self, a: Handle, b: Handle) -> Handle:
+        ab = self.product(a, b)
+        return self.keeping(self.sum(ab, a), ab)
+
+    def transposed_product(self, a: Handle, b: Handle) -> Handle:
+        at = self.transpose(a)
+        return self.keeping(self.product(at, b), at)
+
+    def galerkin(self, a: Handle, p: Handle) -> Handle:
+        ap = self.product(a, p)
+        return self.keeping(self.transposed_product(p, ap), ap)
 
 
 class SciPy:
@@ -44,7 +80,23 @@ class SciPy:
             c.unlink()
 
 
-class Mkl:
+class SparseDotTopn(SciPy):
+    def __init__(self, threads: int, value_type: str, wide: bool) -> None:
+        import sparse_dot_topn
+
+        self.library, self.threads, self.version = sparse_dot_topn, threads, sparse_dot_topn.__version__
+
+    def load(self, a: Matrix) -> Handle:
+        return sp.csr_matrix(a)
+
+    def top10(self, a: Handle, b: Handle) -> Handle:
+        return self.library.sp_matmul_topn(a, b, TOP, n_threads=self.threads)
+
+    def export(self, c: Handle) -> Matrix:
+        return sp.csr_array(c).sorted_indices()
+
+
+class Mkl(Composing):
     PLAIN, TRANSPOSED = 10, 11
 
     def __init__(self, threads: int, value_type: str, wide: bool) -> None:
@@ -108,7 +160,7 @@ class Mkl:
         self.call("destroy", c)
 
 
-class GraphBlas:
+class GraphBlas(Composing):
     def __init__(self, threads: int, value_type: str, wide: bool) -> None:
         import suitesparse_graphblas as graphblas
 
@@ -158,6 +210,13 @@ class GraphBlas:
     def transpose(self, a: Handle) -> Handle:
         return self.unmasked(a[1][::-1], "GrB_transpose", a[0][0])
 
+    def masked_pairs(self, lower: Handle, right: Handle, descriptor: Any) -> Handle:
+        semiring, left = getattr(self.library, f"GxB_PLUS_PAIR_{self.suffix}"), lower[0][0]
+        return self.result_of(lower[1], "GrB_mxm", left, self.ffi.NULL, semiring, left, right[0][0], descriptor)
+
+    def triangles(self, lower: Handle, upper: Handle) -> Handle:
+        return self.masked_pairs(lower, lower, self.library.GrB_DESC_S)
+
     def export(self, c: Handle) -> Matrix:
         (pointer, shape), entries = c, self.ffi.new("GrB_Index*")
         self.call("GrB_Matrix_nvals", entries, pointer[0])
@@ -172,4 +231,16 @@ class GraphBlas:
         self.call("GrB_Matrix_free", c[0])
 
 
-LIBRARIES: dict[str, Any] = {"MKL": Mkl, "GraphBLAS": GraphBlas, "SciPy": SciPy}
+class GraphBlasByDots(GraphBlas):
+    def triangles(self, lower: Handle, upper: Handle) -> Handle:
+        """L·Uᵀ, for which GraphBLAS takes dot products. It is given U = Lᵀ for free."""
+        return self.masked_pairs(lower, upper, self.library.GrB_DESC_ST1)
+
+
+LIBRARIES: dict[str, Any] = {
+    "MKL": Mkl,
+    "GraphBLAS": GraphBlas,
+    "GraphBLAS by dots": GraphBlasByDots,
+    "SciPy": SciPy,
+    "sparse_dot_topn": SparseDotTopn,
+}

@@ -16,7 +16,9 @@ import csr_file
 import numpy as np
 import scipy.sparse as sp
 from csr_file import Matrix
-from libraries import LIBRARIES, Handle
+from libraries import LIBRARIES, TOP, Handle
+
+SAMPLED_ROWS = 64
 
 
 def load(path: Path, value_type: str, wide: bool) -> Matrix:
@@ -45,31 +47,62 @@ def median_time(run: Callable[[], Handle], free: Callable[[Handle], None], reque
     return statistics.median_high(times), result
 
 
+def image(operation: str, matrices: list[Matrix], x: Any) -> Any:
+    """The result times x, without the result."""
+    a, b = matrices[0], matrices[-1]
+    formulas = {
+        "product": lambda: a @ (b @ x),
+        "product_plus": lambda: a @ (b @ x + x),
+        "transposed_product": lambda: a.T @ (b @ x),
+        "galerkin": lambda: b.T @ (a @ (b @ x)),
+        "sum": lambda: a @ x + b @ x,
+        "transpose": lambda: a.T @ x,
+    }
+    return formulas[operation]() if operation in formulas else a @ x
+
+
+def sample_fault(operation: str, a: Matrix, b: Matrix, c: Matrix) -> str | None:
+    """Compares some rows with the part of the full product's that should be kept. Ties may go either way."""
+    for row in np.random.default_rng(1).integers(0, a.shape[0], SAMPLED_ROWS):
+        left, found = a[row : row + 1], c[row : row + 1]
+        full = left @ (a if operation == "triangles" else b)
+        kept = (full * left).data if operation == "triangles" else np.sort(full.data)[-TOP:]
+        values = found.data, (full * found.sign()).data, kept
+        if len({part.size for part in values}) > 1 or not np.allclose(np.sort(values), np.sort(kept), rtol=1e-4):
+            return f"row {row} is off"
+    return None
+
+
 def fault_of(operation: str, operands: list[Matrix], c: Matrix) -> str | None:
     """Compares C·x with what the operands make of x, for a random x."""
     # A new wrapper, so that SciPy inspects the indices and trusts no flag.
     if not sp.csr_array((c.data, c.indices, c.indptr), c.shape).has_canonical_format:
         return "its rows are not sorted"
+    if operation in ("triangles", "top10"):
+        return sample_fault(operation, operands[0], operands[1], c)
     x = np.random.default_rng(1).uniform(0.5, 1.5, c.shape[1])
-
-    def image(matrices: list[Matrix]) -> Any:
-        if operation == "product":
-            return matrices[0] @ (matrices[1] @ x)
-        return matrices[0].T @ x if operation == "transpose" else sum(matrix @ x for matrix in matrices)
-
-    bound = 1e4 * np.finfo(c.dtype).eps * image([abs(matrix) for matrix in operands]) + 1e-30
-    close = abs(c @ x - image(operands)) <= bound
+    bound = 1e4 * np.finfo(c.dtype).eps * image(operation, [abs(matrix) for matrix in operands], x) + 1e-30
+    close = abs(c @ x - image(operation, operands, x)) <= bound
     return None if close.all() else f"row {close.argmin()} of C·x is off"
 
 
+def load_operands(operation: str, case: Any, value_type: str, wide: bool) -> list[Matrix]:
+    """Those that `operands.rs` loads, and for triangles Lᵀ besides."""
+    folder = Path(case["folder"])
+    a = load(folder / ("lower.bin" if operation == "triangles" else "a.bin"), value_type, wide)
+    if operation in ("transpose", "read", "write"):
+        return [a]
+    if operation in ("sum", "triangles"):
+        return [a, with_width(a.T.tocsr(), wide)]
+    b = a if case["squared"] else load(folder / "b.bin", value_type, wide)
+    return [with_width(a.T.tocsr(), wide) if operation == "transposed_product" else a, b]
+
+
 def measure(request: Any, scratch: Path) -> Any:
-    operation, case, value_type, wide = (request[key] for key in ("operation", "case", "value_type", "wide"))
-    library, folder = LIBRARIES[request["library"]](request["threads"], value_type, wide), Path(case["folder"])
-    operands = [load(folder / "a.bin", value_type, wide)]
-    if operation == "product":
-        operands.append(operands[0] if case["squared"] else load(folder / "b.bin", value_type, wide))
-    elif operation == "sum":
-        operands.append(with_width(operands[0].T.tocsr(), wide))
+    operation, case = request["operation"].replace("-", "_"), request["case"]
+    value_type, wide, folder = request["value_type"], request["wide"], Path(case["folder"])
+    library = LIBRARIES[request["library"]](request["threads"], value_type, wide)
+    operands = load_operands(operation, case, value_type, wide)
     handles = [library.load(matrix) for matrix in operands]
     arguments = {"read": [folder / "a.mtx"], "write": [scratch / "c.mtx", *handles]}.get(operation, handles)
     run = getattr(library, operation)

@@ -68,9 +68,10 @@ def prepare(request: dict[str, Any], name: str, source: Source) -> Any:
         for file, matrix in zip(("a.bin", "b.bin"), matrices, strict=False):
             csr_file.write(folder / file, matrix)
         products = int(np.diff(matrices[-1].indptr)[matrices[0].indices].sum(dtype=np.int64))
-        squared, (rows, cols) = len(matrices) == 1, matrices[0].shape
+        coarsens = matrices[0].shape[0] == matrices[0].shape[1] > matrices[-1].shape[1]
+        kind = {"squared": len(matrices) == 1, "coarsens": coarsens}
         # Written last, as the sign that the matrices are whole.
-        facts.write_text(json.dumps({"name": name, "squared": squared, "square": rows == cols, "products": products}))
+        facts.write_text(json.dumps({"name": name, "products": products} | kind))
     described = json.loads(facts.read_text()) | {"folder": str(folder)}
     if request["lower"] and described["squared"] and not lower.exists():
         csr_file.write(folder / "partial.bin", lower_triangle(csr_file.read(folder / "a.bin")))

@@ -47,14 +47,7 @@ pub fn cases(options: &Options, size: &str) -> Vec<Case> {
             for task in [Task::Total, Task::Rows, Task::Columns, Task::Csr] {
                 let name = format!("{rows}x{cols}-{order}-{task:?}").to_lowercase();
                 let dense = Some(Spec { shape, row_major, task });
-                cases.push(Case {
-                    name,
-                    folder: Default::default(),
-                    squared: false,
-                    products: 0,
-                    dense,
-                    sampled: None,
-                });
+                cases.push(Case { name, dense, ..Case::default() });
             }
         }
     }
@@ -135,6 +128,7 @@ impl Work {
     ///
     /// # Safety
     /// As for [`Self::check_matrix`].
+    #[cfg_attr(not(any(test, feature = "gpu")), expect(dead_code, reason = "only cuSPARSE leaves rows unsorted"))]
     pub unsafe fn check_unsorted(&self, ms: f64, device: &Device, c: &RawCsr) -> Result<Measurement> {
         let RawCsr { pattern, values, .. } = c;
         let (offsets, columns) = (pattern.offsets.pointer::<i32>(), pattern.columns.pointer::<i32>());

@@ -1,16 +1,16 @@
 //! Measuring on an NVIDIA card: Rowfold with each tuning, its scratch and launches, and cuSPARSE.
 
-use crate::check::Agreement;
+use crate::check::{self, Agreement, Host};
 use crate::cusparse::Cusparse;
 use crate::dense;
-use crate::operands::Operands;
+use crate::operands::{Operands, bytes_of};
 use crate::options::{Operation, Options, Variant};
 use crate::sampled;
 use crate::timing::Measurement;
 use crate::worker::{Bench, Library, Machine, Work, processor};
 use anyhow::Result;
-use rowfold::Device;
 use rowfold::gpu::{Gpu, Timing, Tuning};
+use rowfold::{Device, Size};
 use rowfold_core::backend::Memory;
 use rowfold_core::raw::RawCsr;
 
@@ -45,11 +45,18 @@ impl<'a> Card<'a> {
         let device = Device::from(gpu.clone());
         let operands = work.operands.to(&device)?;
         let mut measurement = work.measure(&device, &*operands)?;
-        if work.operation == Operation::Product {
+        if matches!(work.operation, Operation::Product | Operation::Top10) {
             gpu.reset_usage();
-            let (_c, usage) = (operands.product()?, gpu.usage());
-            measurement.bytes = Some(usage.peak_bytes - usage.live_bytes);
-            measurement.limit = Some(scratch_target(operands.raw()));
+            let (c, usage) = (operands.run(work.operation)?, gpu.usage());
+            let scratch = usage.peak_bytes - usage.live_bytes;
+            if work.operation == Operation::Product {
+                (measurement.bytes, measurement.limit) = (Some(scratch), Some(scratch_target(operands.raw())));
+            } else {
+                let Size { entries, bytes, .. } = operands.product_size()?;
+                measurement.bytes = Some(scratch + operands.bytes_with(&c.raw()));
+                measurement.note =
+                    Some(format!("the whole product has {entries} entries, in {:.1} GB", bytes as f64 / 1e9));
+            }
         }
         if self.options.profile && !matches!(work.operation, Operation::First | Operation::CProduct | Operation::CSum) {
             let profiled = gpu.profiled();
@@ -69,10 +76,15 @@ impl<'a> Card<'a> {
         let (device, cusparse) = (self.device(), self.cusparse()?);
         let operands = work.operands.to(&device)?;
         let (a, b) = operands.raw();
+        let unfiltered = (work.operation == Operation::Triangles).then(|| work.operands.run(Operation::Product));
+        let unfiltered = unfiltered.transpose()?;
         // SAFETY: the cache's matrices are canonical, and these copies live on the first GPU until the call is over.
         // cuSPARSE is asked only for index types that it has, and its result is on that GPU with the operands' types.
         unsafe {
-            cusparse.measure(work.operation, (&a, &b), work.runs, |c| work.fault_of(&device, c, Agreement::Rounding))
+            cusparse.measure(work.operation, (&a, &b), work.runs, |c| match &unfiltered {
+                Some(whole) => check::compare(device.backend(), c, Host::new(whole.raw()), Agreement::Rounding),
+                None => work.fault_of(&device, c, Agreement::Rounding),
+            })
         }
     }
 }
@@ -142,9 +154,7 @@ fn describe(launches: &[Timing]) -> String {
 
 /// Twice the inputs' bytes, 200 bytes a row of A and B, and 64 MB.
 fn scratch_target((a, b): (RawCsr, RawCsr)) -> usize {
-    let share = |RawCsr { pattern, value_type, .. }| {
-        2 * (pattern.bytes() + pattern.entries * value_type.bytes()) + 200 * pattern.rows
-    };
+    let share = |matrix: RawCsr| 2 * bytes_of(&matrix) + 200 * matrix.pattern.rows;
     share(a) + share(b) + 64_000_000
 }
 
@@ -152,11 +162,9 @@ fn scratch_target((a, b): (RawCsr, RawCsr)) -> usize {
 fn launches(profiled: &Gpu, operation: Operation, operands: &dyn Operands) -> Result<Vec<Timing>> {
     let planned = (operation == Operation::Refill).then(|| operands.plan()).transpose()?;
     profiled.take_profile();
-    match (planned, operation) {
-        (Some(mut planned), _) => planned.refill()?,
-        (_, Operation::Sum) => drop(operands.sum()?),
-        (_, Operation::Transpose) => drop(operands.transpose()?),
-        _ => drop(operands.product()?),
+    match planned {
+        Some(mut planned) => planned.refill()?,
+        None => drop(operands.run(operation)?),
     }
     Ok(profiled.take_profile())
 }

@@ -111,6 +111,16 @@ pub enum DeviceChoice {
 pub enum Operation {
     /// A·B
     Product,
+    /// A·B + A, where B is A
+    ProductPlus,
+    /// A·B, from Aᵀ and B
+    TransposedProduct,
+    /// L·L masked by L, where L is the strict lower triangle of A + Aᵀ
+    Triangles,
+    /// The ten largest entries in each row of A·B
+    Top10,
+    /// Pᵀ·A·P, where B is a prolongation P
+    Galerkin,
     /// The values of A·B, from a plan
     Refill,
     /// A + Aᵀ, with the transpose given
@@ -160,6 +170,7 @@ impl Operation {
         match self {
             Self::First if !gpu => Some("--device cuda"),
             Self::Read | Self::Write if gpu || values != Values::F64 => Some("--device cpu and --values f64"),
+            Self::Triangles | Self::Top10 if ValueType::from(values).is_complex() => Some("real --values"),
             _ => None,
         }
     }

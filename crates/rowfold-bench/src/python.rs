@@ -50,7 +50,7 @@ impl<'a> Python<'a> {
             "size": size,
             "seed": seed,
             "market": operations.iter().any(|operation| operation.uses_files()),
-            "lower": false,
+            "lower": operations.contains(&Operation::Triangles),
             "suites": suites,
             "cases": cases,
             "files": files,

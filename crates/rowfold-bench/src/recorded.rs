@@ -66,14 +66,7 @@ mod tests {
     #[test]
     fn a_time_applies_only_to_its_device_operation_and_size() {
         let on = |device| Recorded::parse(include_str!("../recorded.tsv"), device).unwrap();
-        let case = |products| Case {
-            name: "stencil27".into(),
-            folder: "".into(),
-            squared: true,
-            products,
-            dense: None,
-            sampled: None,
-        };
+        let case = |products| Case { name: "stencil27".into(), squared: true, products, ..Case::default() };
         let h100 = on("NVIDIA H100 80GB HBM3");
         assert_eq!(h100.ms(Operation::Product, &case(622_835_864)), Some(10.7));
         assert_eq!(h100.ms(Operation::Product, &case(42_875_000)), None);

@@ -61,6 +61,8 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// What the calls through the C interface are compared with.
 const RUST: &str = "Rust";
+/// cuSPARSE's whole product. Any filter would come on top, so a ratio to it is a lower bound.
+const UNFILTERED: &str = "cuSPARSE, unfiltered";
 
 fn operations(options: &Options, gpu: bool) -> Result<Vec<Operation>> {
     let lacks = |operation: Operation| operation.lacks(gpu, options.values);
@@ -114,9 +116,13 @@ impl Session<'_> {
             (true, Product | Refill | Sum | Transpose, Indices::Narrow) | (true, Product, Indices::Wide) => {
                 &["cuSPARSE"]
             }
+            (true, ProductPlus | TransposedProduct | Galerkin, Indices::Narrow) => &["cuSPARSE"],
+            (true, Triangles, Indices::Narrow | Indices::Wide) => &[UNFILTERED],
             (true, _, Indices::Narrow | Indices::Wide) if operation.is_sampled() => &["cuSPARSE"],
             (false, _, _) if operation.is_sampled() && self.python.has_torch() => &["PyTorch"],
-            (false, Product, _) => &["MKL", "GraphBLAS"],
+            (false, Product | ProductPlus | TransposedProduct | Galerkin, _) => &["MKL", "GraphBLAS"],
+            (false, Triangles, _) => &["GraphBLAS", "GraphBLAS by dots"],
+            (false, Top10, _) => &["sparse_dot_topn"],
             (false, Sum | Transpose, _) => &["MKL", "GraphBLAS", "SciPy"],
             (false, Read | Write, _) => &["SciPy"],
             _ => &[],
@@ -126,7 +132,8 @@ impl Session<'_> {
     fn applies(&self, operation: Operation, case: &Case) -> bool {
         match operation {
             _ if case.dense.is_some() != (operation == Operation::Dense) => false,
-            Operation::Sum => case.squared,
+            Operation::Sum | Operation::ProductPlus | Operation::Triangles => case.squared,
+            Operation::Galerkin => case.coarsens,
             Operation::CSum => case.squared && self.options.indices == Indices::Narrow,
             Operation::First => self.options.first_cases.contains(&case.name),
             _ => true,
@@ -146,7 +153,8 @@ impl Session<'_> {
             },
             peers: self.peers(operation).iter().map(|&peer| peer.into()).collect(),
             recorded: cases.iter().any(|case| self.recorded.ms(operation, case).is_some()),
-            memory: self.machine.gpu && matches!(operation, Operation::Product | Operation::Refill),
+            memory: operation == Operation::Top10
+                || self.machine.gpu && matches!(operation, Operation::Product | Operation::Refill),
             rows: Vec::new(),
         };
         let mut widths: Vec<_> = table.header().iter().map(|title| title.len().max(6)).collect();
@@ -174,6 +182,9 @@ impl Session<'_> {
             let in_new_process =
                 |_| Ok(Process::start(self.options, Some(cache.path()))?.0.ask(&job(Library::Rowfold(0))).outcome);
             (0..2).map(in_new_process).collect()
+        } else if operation == Operation::Top10 && !self.machine.gpu {
+            // Its peak memory is that of a process that has done nothing else.
+            Ok(vec![Process::start(self.options, None)?.0.ask(&job(Library::Rowfold(0))).outcome])
         } else {
             (0..=self.options.variants.len())
                 .map(|variant| self.supervisor.measure(&job(Library::Rowfold(variant))))

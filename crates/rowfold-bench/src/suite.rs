@@ -7,13 +7,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The operands of one product.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
     pub name: String,
-    /// Holds `a.bin`, `b.bin` unless B is A, and `a.mtx` if that was asked for.
+    /// Holds `a.bin`, `b.bin` unless B is A, and `a.mtx` and `lower.bin` if those were asked for.
     pub folder: PathBuf,
     /// Whether B is A.
     pub squared: bool,
+    /// Whether A is square and B has fewer columns than rows, as a prolongation does.
+    pub coarsens: bool,
     /// The multiplications in A·B.
     pub products: u64,
     /// Set for a case of the dense operation, which has no files.

@@ -113,11 +113,11 @@ impl Table {
         cells
     }
 
-    /// A row's errors, wrong results and profiles.
+    /// A row's errors, wrong results, notes and profiles.
     pub fn remarks(&self, row: &Row) -> Vec<String> {
         let remarks = |(library, outcome): (&String, &Outcome)| {
-            let profile = outcome.as_ref().ok().and_then(|measurement| measurement.profile.clone());
-            complaint(outcome).into_iter().chain(profile).map(|text| format!("{library}: {text}")).collect::<Vec<_>>()
+            let notes = outcome.iter().flat_map(|measurement| [measurement.note.clone(), measurement.profile.clone()]);
+            once(complaint(outcome)).chain(notes).flatten().map(|text| format!("{library}: {text}")).collect::<Vec<_>>()
         };
         self.libraries().zip(row.outcomes()).flat_map(remarks).collect()
     }

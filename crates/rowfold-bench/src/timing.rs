@@ -16,7 +16,7 @@ pub struct Measurement {
     pub entries: usize,
     /// What the check found wrong.
     pub wrong: Option<String>,
-    /// Peak scratch, or the size of a refill's plan.
+    /// Peak scratch, the size of a refill's plan, or all that a top-10 holds at its peak.
     pub bytes: Option<usize>,
     /// The target for `bytes`.
     pub limit: Option<usize>,
@@ -25,6 +25,8 @@ pub struct Measurement {
     pub is_floor: bool,
     /// A peer's version.
     pub version: Option<String>,
+    /// What else a reader should know of it.
+    pub note: Option<String>,
     /// Rowfold's launches.
     pub profile: Option<String>,
 }

@@ -110,6 +110,13 @@ pub fn processor() -> (String, String) {
     (name.into(), format!("{name}, threads: {}", rayon::current_num_threads()))
 }
 
+/// The most memory that this process has had, as Linux reports it.
+fn peak_resident_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kibibytes.trim().parse::<usize>().ok()? << 10)
+}
+
 struct Cpu;
 
 impl Bench for Cpu {
@@ -119,7 +126,11 @@ impl Bench for Cpu {
     }
 
     fn measure(&mut self, _: Library, work: &Work) -> Result<Measurement> {
-        work.measure(&Device::cpu(), &*work.operands)
+        let measurement = work.measure(&Device::cpu(), &*work.operands)?;
+        Ok(Measurement {
+            bytes: if work.operation == Operation::Top10 { peak_resident_bytes() } else { measurement.bytes },
+            ..measurement
+        })
     }
 
     fn device(&self) -> Device {
@@ -145,16 +156,17 @@ pub struct Work {
     case: Case,
     pub operands: Box<dyn Operands>,
     pub runs: usize,
-    /// The CPU's verified result, where a GPU's is to be compared with it.
+    /// The CPU's verified result, where a GPU's is to be compared with it or it takes several steps.
     expected: Option<Box<dyn Matrix>>,
 }
 
 impl Work {
     fn load(options: &Options, operation: Operation, case: Case, for_gpu: bool) -> Result<Self> {
         let operands = operands::load(options, operation, &case)?;
-        let mut work = Self { operation, case, operands, runs: options.runs.get(), expected: None };
-        if for_gpu && let Some(formula) = work.formula() {
-            let c = if formula == Formula::Sum { work.operands.sum() } else { work.operands.product() }?;
+        let expected = operands.stepwise(operation)?;
+        let mut work = Self { operation, case, operands, runs: options.runs.get(), expected };
+        if for_gpu && work.formula().is_some() {
+            let c = work.operands.run(operation)?;
             // SAFETY: the result is on the CPU, and has the operands' types.
             if let Some(fault) = unsafe { work.fault_of(&Device::cpu(), &c.raw(), Agreement::Bits) }? {
                 return Err(anyhow!("the CPU's result, which the GPU's is compared with, is wrong: {fault}"));
@@ -168,6 +180,8 @@ impl Work {
         match self.operation.in_rust() {
             Operation::Product | Operation::Refill | Operation::First => Some(Formula::Product),
             Operation::Sum => Some(Formula::Sum),
+            Operation::Triangles => Some(Formula::Triangles),
+            Operation::Top10 => Some(Formula::Top),
             _ => None,
         }
     }
@@ -194,18 +208,12 @@ impl Work {
         let mut bytes = None;
         device.synchronize()?;
         let (ms, c): (f64, Box<dyn Matrix>) = match self.operation {
-            Operation::Product => timing::median(self.runs, || finished(operands.product()))?,
-            Operation::Dense | Operation::Sampled32 | Operation::Sampled128 | Operation::SampledSweep => {
-                return Err(anyhow!("this operation has dense operands"));
-            }
-            Operation::First => timing::once(|| finished(operands.product()))?,
-            Operation::Sum => timing::median(self.runs, || finished(operands.sum()))?,
+            Operation::First => timing::once(|| finished(operands.run(self.operation)))?,
             Operation::CProduct | Operation::CSum => {
                 let call = if self.operation == Operation::CSum { c_calls::sum } else { c_calls::product };
                 // SAFETY: the operands count from 0, and are on the device, which is on its default stream.
                 timing::median(self.runs, || finished(unsafe { call(device, operands.raw()) }))?
             }
-            Operation::Transpose => timing::median(self.runs, || finished(operands.transpose()))?,
             Operation::Read => timing::median(self.runs, || operands.read(&self.case.folder.join("a.mtx")))?,
             Operation::Write => {
                 let folder = tempfile::tempdir_in(&self.case.folder)?;
@@ -221,11 +229,13 @@ impl Work {
                 bytes = Some(planned.plan_bytes());
                 (timing::median(self.runs, || planned.refill().and_then(|()| Ok(device.synchronize()?)))?.0, planned)
             }
+            _ => timing::median(self.runs, || finished(operands.run(self.operation)))?,
         };
         // SAFETY: the result is on the device, has the operands' types, and is owned here.
         let wrong = unsafe { self.fault_of(device, &c.raw(), Agreement::Bits) }?;
         // SAFETY: as above. The next variant may be handed the same memory.
         unsafe { check::spoil(device.backend(), &c.raw()) }?;
-        Ok(Measurement { ms, entries: c.raw().pattern.entries, wrong, bytes, ..Measurement::default() })
+        let limit = (self.operation == Operation::Top10).then(|| 3 * operands.bytes_with(&c.raw()));
+        Ok(Measurement { ms, entries: c.raw().pattern.entries, wrong, bytes, limit, ..Measurement::default() })
     }
 }

@@ -6,7 +6,7 @@ mod tests;
 mod verify;
 
 pub use compare::{Agreement, compare, spoil};
-pub use verify::{Formula, verify};
+pub use verify::{Formula, TOP, verify};
 
 use rowfold_core::raw::{Address, RawCsr};
 use rowfold_core::{Complex64, Value, ValueType, with_value_type};

@@ -44,6 +44,20 @@ fn verifying_accepts_right_results_and_names_the_row_of_a_wrong_one() {
 }
 
 #[test]
+fn verifying_finds_a_wrong_part_of_a_product() {
+    let verified = |formula, a: &Matrix, c: Matrix| verify(formula, host(a), host(a), host(&c));
+    let triangle = matrix(&[0, 0, 1, 3], &[0, 0, 1], &[1.0; 3]);
+    let closing = |column, count| matrix(&[0, 0, 0, 1], &[column], &[count]);
+    assert_eq!(verified(Formula::Triangles, &triangle, closing(0, 1.0)), None);
+    for wrong in [closing(0, 2.0), closing(1, 1.0)] {
+        assert_eq!(verified(Formula::Triangles, &triangle, wrong).unwrap(), "row 2 has a wrong count");
+    }
+    assert_eq!(verified(Formula::Top, &a(), square_with([0, 1, 2], 9.0)), None);
+    let too_few = matrix(&[0, 1, 1, 2], &[1, 2], &[2.0, 9.0]);
+    assert_eq!(verified(Formula::Top, &a(), too_few).unwrap(), "row 0 differs from the serial reference");
+}
+
+#[test]
 fn only_a_peer_may_differ_by_rounding() {
     let close = square_with([0, 1, 2], 9f64.next_up());
     assert_eq!(compared(&square_with([0, 1, 2], 9.0), Agreement::Bits), None);

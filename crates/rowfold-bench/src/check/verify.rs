@@ -2,11 +2,15 @@
 
 use super::{Host, is_rounding};
 use rayon::prelude::*;
+use rowfold_core::backend::Selection;
 use rowfold_core::reference::{self, Row};
 use rowfold_core::{Complex64, Value, with_value_type};
 
 /// How many random rows are compared with the serial reference, besides the first, the last and the longest.
 const SAMPLED_ROWS: usize = 64;
+
+/// The entries of each row that [`Formula::Top`] keeps.
+pub const TOP: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Formula {
@@ -14,12 +18,21 @@ pub enum Formula {
     Product,
     /// A + B
     Sum,
+    /// A·B masked by A, where all values are 1
+    Triangles,
+    /// The largest entries in each row of A·B
+    Top,
 }
 
-/// Every row must be sorted and give the right C·x for a random x. Sampled rows must have the reference's bits.
+/// Every row must be sorted, and sampled rows must have the reference's bits. Every row of a whole result must give
+/// the right C·x for a random x, and every count of triangles must be right.
 pub fn verify(formula: Formula, a: Host, b: Host, c: Host) -> Option<String> {
     structure_fault(a, b, c)
-        .or_else(|| image_fault(formula, a, b, c))
+        .or_else(|| match formula {
+            Formula::Product | Formula::Sum => image_fault(formula, a, b, c),
+            Formula::Triangles => count_fault(a, b, c),
+            Formula::Top => None,
+        })
         .or_else(|| with_value_type!(c.raw.value_type, T => sample_fault::<T>(formula, a, b, c)))
 }
 
@@ -58,15 +71,26 @@ fn image_fault(formula: Formula, a: Host, b: Host, c: Host) -> Option<String> {
     let bx: Vec<Bounded> = (0..b.rows()).into_par_iter().map(|row| dot(b, row, x)).collect();
     let is_off = |&row: &usize| {
         let (expected, bound) = match formula {
-            Formula::Product => dot(a, row, |k| bx[k]),
             Formula::Sum => {
                 let (ax, bound) = dot(a, row, x);
                 (ax + bx[row].0, bound + bx[row].1)
             }
+            _ => dot(a, row, |k| bx[k]),
         };
         !is_rounding(dot(c, row, x).0 - expected, bound, c.raw.value_type)
     };
     (0..c.rows()).into_par_iter().find_first(is_off).map(|row| format!("row {row} of C·x is off"))
+}
+
+fn count_fault(a: Host, b: Host, c: Host) -> Option<String> {
+    let is_off = |paths: &mut Vec<u32>, row: usize| {
+        // Only the places of the mask are cleared, since no other is read.
+        a.row(row).for_each(|(j, _)| paths[j] = 0);
+        a.row(row).flat_map(|(k, _)| b.row(k)).for_each(|(j, _)| paths[j] = paths[j].wrapping_add(1));
+        let expected = a.row(row).filter(|&(j, _)| paths[j] > 0).map(|(j, _)| (j, f64::from(paths[j]).into()));
+        (!expected.eq(c.row(row))).then(|| format!("row {row} has a wrong count"))
+    };
+    (0..c.rows()).into_par_iter().map_init(|| vec![0; c.raw.pattern.cols], is_off).find_map_first(|fault| fault)
 }
 
 fn sample_fault<T: Value>(formula: Formula, a: Host, b: Host, c: Host) -> Option<String> {
@@ -78,14 +102,16 @@ fn sample_fault<T: Value>(formula: Formula, a: Host, b: Host, c: Host) -> Option
     let sampled = std::iter::repeat_with(|| random.usize(..a.rows())).take(SAMPLED_ROWS);
     let rows: Vec<_> = sampled.chain([0, a.rows() - 1, longest]).collect();
     let differs = |&row: &usize| {
-        let expected: Row<T> = match formula {
-            Formula::Product => reference::product_row(&typed(&a, row).collect::<Vec<_>>(), |k| typed(&b, k)),
-            Formula::Sum => {
-                let alone =
-                    |matrix| reference::Matrix { cols: c.raw.pattern.cols, rows: vec![typed(matrix, row).collect()] };
-                reference::sum(T::ONE, &alone(&a), T::ONE, &alone(&b)).rows.remove(0)
-            }
+        let alone = |row: Row<T>| reference::Matrix { cols: c.raw.pattern.cols, rows: vec![row] };
+        let row_of = |matrix| alone(typed(matrix, row).collect());
+        let product = || alone(reference::product_row(&typed(&a, row).collect::<Vec<_>>(), |k| typed(&b, k)));
+        let mut expected = match formula {
+            Formula::Product => product(),
+            Formula::Sum => reference::sum(T::ONE, &row_of(&a), T::ONE, &row_of(&b)),
+            Formula::Triangles => product().inside(&row_of(&a)),
+            Formula::Top => product().select(Selection { above: None, top_k: Some(TOP) }),
         };
+        let expected = expected.rows.remove(0);
         let same = |((j, x), (k, y)): ((usize, T), (usize, T))| j == k && x.same_bits(y);
         expected.len() != c.positions(row).len() || !expected.into_iter().zip(typed(&c, row)).all(same)
     };

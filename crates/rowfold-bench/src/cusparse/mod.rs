@@ -1,6 +1,7 @@
 //! cuSPARSE as a peer, on the same resident operands as Rowfold.
 
 mod api;
+mod composed;
 mod dense;
 mod memory;
 mod product;
@@ -70,14 +71,22 @@ impl Cusparse {
     ) -> Result<Measurement> {
         self.pool.enter()?;
         let timed = match operation {
-            Operation::Product => self.fastest_product(a, b, runs),
+            Operation::Product | Operation::Triangles => self.fastest_product(a, b, runs),
+            Operation::ProductPlus => self.product_plus(a, b, runs),
+            Operation::TransposedProduct => self.transposed_product(a, b, runs),
+            Operation::Galerkin => self.galerkin(a, b, runs),
             Operation::Refill => self.refill(a, b, runs),
             Operation::Sum => timing::median(runs, || self.sum(a, b)),
             Operation::Transpose => timing::median(runs, || self.transpose(a)),
             Operation::Dense | Operation::Sampled32 | Operation::Sampled128 | Operation::SampledSweep => {
                 bail!("this operation has dense operands")
             }
-            Operation::CProduct | Operation::CSum | Operation::First | Operation::Read | Operation::Write => {
+            Operation::Top10
+            | Operation::CProduct
+            | Operation::CSum
+            | Operation::First
+            | Operation::Read
+            | Operation::Write => {
                 bail!("cuSPARSE is no peer for this operation")
             }
         };

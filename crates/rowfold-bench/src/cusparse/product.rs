@@ -60,13 +60,22 @@ impl Cusparse {
         unsafe { self.api.set_pointers(described.raw, offsets, columns, values) }
     }
 
-    /// Tries each algorithm briefly, and times the fastest of those that succeed.
-    pub(super) fn fastest_product(&self, a: &RawCsr, b: &RawCsr, runs: usize) -> Result<(f64, Output)> {
-        let described = (self.describe(a)?, self.describe(b)?);
-        let time = |algorithm, runs| timing::median(runs, || self.product((a, b), &described, algorithm));
-        let trial = |algorithm| (time(algorithm, 1).map_or(f64::INFINITY, |(ms, _)| ms), algorithm);
+    /// Tries each algorithm briefly, and gives the fastest of those that succeed.
+    pub(super) fn fastest_algorithm(&self, a: &RawCsr, b: &RawCsr) -> Choice {
+        let time = |algorithm| timing::median(1, || self.multiply(a, b, algorithm));
+        let trial = |algorithm| (time(algorithm).map_or(f64::INFINITY, |(ms, _)| ms), algorithm);
         let trials = [SPGEMM_DEFAULT, SPGEMM_ALG2, SPGEMM_ALG3].map(trial);
-        time(trials.into_iter().min_by(|x, y| x.0.total_cmp(&y.0)).expect("there are three").1, runs)
+        trials.into_iter().min_by(|x, y| x.0.total_cmp(&y.0)).expect("there are three").1
+    }
+
+    /// Times the fastest algorithm, on operands that are described beforehand.
+    pub(super) fn fastest_product(&self, a: &RawCsr, b: &RawCsr, runs: usize) -> Result<(f64, Output)> {
+        let (described, algorithm) = ((self.describe(a)?, self.describe(b)?), self.fastest_algorithm(a, b));
+        timing::median(runs, || self.product((a, b), &described, algorithm))
+    }
+
+    pub(super) fn multiply(&self, a: &RawCsr, b: &RawCsr, algorithm: Choice) -> Result<Output> {
+        self.product((a, b), &(self.describe(a)?, self.describe(b)?), algorithm)
     }
 
     #[rustfmt::skip]
