@@ -128,7 +128,9 @@ impl<'a> Call<'a> {
             (Formula::Galerkin, _) => match self.d {
                 None => "P is a conjugate transpose, and so R must be given".into(),
                 Some(r) if r.shape().1 == a.0 => return Ok(self.result_shape()),
-                Some(r) if r.matrix == self.b.matrix => format!("{}, but Pᵀ·A·P needs a square A", shapes()),
+                Some(r) if r.matrix == self.b.matrix && r.op != self.b.op => {
+                    format!("{}, but Pᵀ·A·P needs a square A", shapes())
+                }
                 Some(r) => format!("{}, but R·A·P needs {} columns in R, and {}", shapes(), a.0, r.describe("R")),
             },
             _ => return Ok(self.result_shape()),

@@ -43,17 +43,27 @@ pub(super) unsafe fn count(
 ) -> Result<Counted> {
     // SAFETY: passed on from the caller.
     unsafe {
-        match count_as_given(call, factors(patterns), terms, offsets) {
-            Ok(steps) => Ok(steps.into_counted()),
+        let counted = match count_as_given(call, factors(patterns), terms, offsets) {
             Err(Failure::Inner(Error::Overflow { .. })) if call.index_type == IndexType::Narrow => {
                 count_widened(call, factors(patterns), terms, offsets)
             }
-            Err(Failure::Inner(error) | Failure::Other(error)) => Err(error),
+            steps => steps.map(Steps::into_counted),
+        };
+        match counted {
+            // The second product may need still more, which is known only once the first is counted.
+            Err(Failure::Inner(Error::Budget { budget, minimum })) if minimum > budget => {
+                match count(&Call { budget: Some(minimum), ..*call }, patterns, terms, offsets) {
+                    Err(Error::Budget { minimum, .. }) => Err(Error::Budget { budget, minimum }),
+                    outcome => outcome.and(Err(Error::Budget { budget, minimum })),
+                }
+            }
+            counted => counted.map_err(|(Failure::Inner(error) | Failure::Other(error))| error),
         }
     }
 }
 
-/// Tells an error in the count of A·P from any other, since only the result's overflow is the caller's concern.
+/// Tells an error in the count of A·P from any other, since the caller knows only of the whole.
+#[derive(Debug)]
 enum Failure {
     Inner(Error),
     Other(Error),
@@ -114,7 +124,7 @@ unsafe fn count_widened(
     mut factors: [RawPattern; 3],
     terms: Option<&ProductTerms>,
     offsets: Option<RawOffsets>,
-) -> Result<Counted> {
+) -> Result<Counted, Failure> {
     let (device, rows, mut arrays) = (call.device(), factors[2].rows, Vec::new());
     let own = device.allocate_array(rows + 1, size_of::<i64>())?;
     // SAFETY: widening keeps a pattern canonical. Both arrays of offsets have room, and the count fits the narrow one.
@@ -125,8 +135,7 @@ unsafe fn count_widened(
             arrays.extend(buffers);
         }
         let place = offsets.map(|offsets| RawOffsets { address: own.address(), ..offsets });
-        let mut steps = count_as_given(call, factors, terms, place)
-            .map_err(|(Failure::Inner(error) | Failure::Other(error))| error)?;
+        let mut steps = count_as_given(call, factors, terms, place)?;
         if let Some(RawOffsets { address, base }) = offsets {
             IndexType::Narrow.check_entries(base, steps.outer.entries)?;
             let from = IndexArray { address: own.address(), width: size_of::<i64>() };
