@@ -15,8 +15,8 @@ import rowfold
 import scipy.io
 import scipy.sparse as sp
 from rowfold import _native
-from rowfold._matrix import read_all
-from rowfold._types import CODES
+from rowfold._form import PRODUCT
+from rowfold._matrix import SUM, read_all
 
 Matrix = Any
 FEATURES = 64
@@ -79,7 +79,7 @@ def stopwatch(library: Library, job: Callable[[], object]) -> float:
 def in_rust(is_sum: bool, a: Matrix, b: Matrix, trusted: bool) -> Callable[[], float]:
     matrices = read_all(a, b)
     place = matrices[0].place
-    formula = (is_sum, CODES["float64"], 1 + 0j, 1 + 0j, [matrix.pattern for matrix in matrices])
+    formula = (SUM if is_sum else PRODUCT).formula(matrices, "float64", (1 + 0j, 1 + 0j))
     values = [place.address(matrix.values) for matrix in matrices]
     return lambda: _native.time_in_rust(place.queue(), formula, values, trusted)
 

@@ -20,7 +20,7 @@ mod _native {
     #[pymodule_export]
     use crate::run::Overflow;
     #[pymodule_export]
-    use crate::sparse::{Prepared, inspect, size, time_in_rust};
+    use crate::sparse::{Form, Prepared, inspect, size, time_in_rust};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

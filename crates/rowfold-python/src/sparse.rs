@@ -1,14 +1,15 @@
-//! Products and sums.
+//! Products, sums and Galerkin products.
 
 use crate::device::Device;
-use crate::run::detached;
+use crate::run::{detached, exception};
 use pyo3::prelude::*;
 use pyo3::types::PyComplex;
-use rowfold::raw::{self, Address, Call, Operand, Parts, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust};
-use rowfold::{Complex64, ElementType, Error, IndexBase, IndexType, Op, ValueType};
+use rowfold::raw::{self, Address, Call, Operand, Parts, RawCsr, RawOffsets, RawPattern};
+use rowfold::raw::{Reuse, Scalar, Selection, Trust};
+use rowfold::{Complex64, ElementType, Error, IndexBase, IndexType, Op, Semiring, ValueType};
 use std::time::Instant;
 
-const NAMES: [&str; 5] = ["A", "B", "D", "S", "out"];
+const NAMES: [&str; 7] = ["A", "B", "D", "P", "R", "S", "out"];
 
 pub fn index_type(wide: bool) -> IndexType {
     if wide { IndexType::Wide } else { IndexType::Narrow }
@@ -55,10 +56,49 @@ fn explain<'a>(error: Error, operands: impl IntoIterator<Item = (&'a str, Patter
     error
 }
 
-/// Whether it is a sum, the value type, α, β, and the patterns of A, B and perhaps D.
+/// All that decides a result besides its operands with values and their scalars.
+#[pyclass(frozen, module = "rowfold._native")]
+pub struct Form {
+    formula: raw::Formula,
+    masks: [Option<Pattern>; 2],
+    selection: Selection,
+    semiring: Semiring,
+}
+
+#[pymethods]
+impl Form {
+    #[new]
+    fn new(
+        kind: &str,
+        mask: Option<Pattern>,
+        exclude: Option<Pattern>,
+        selection: (Option<f64>, Option<usize>),
+        semiring: &str,
+    ) -> PyResult<Self> {
+        let formula = match kind {
+            "sum" => raw::Formula::Sum,
+            "galerkin" => raw::Formula::Galerkin,
+            _ => raw::Formula::Product,
+        };
+        let selection = Selection { above: selection.0, top_k: selection.1 };
+        Ok(Self { formula, masks: [mask, exclude], selection, semiring: semiring.parse().map_err(exception)? })
+    }
+
+    #[getter]
+    fn semiring(&self) -> &'static str {
+        self.semiring.definition().name
+    }
+
+    #[getter]
+    fn names(&self) -> [&'static str; 5] {
+        self.formula.names()
+    }
+}
+
+/// The form, the value type, α, β, and the patterns of the operands with values.
 #[derive(FromPyObject)]
 pub struct Formula(
-    bool,
+    Py<Form>,
     #[pyo3(from_py_with = element_type)] ElementType,
     #[pyo3(from_py_with = complex)] Complex64,
     #[pyo3(from_py_with = complex)] Complex64,
@@ -67,22 +107,26 @@ pub struct Formula(
 
 impl Formula {
     fn call<'a>(&self, device: &'a Device, values: &[usize], wide: bool) -> Call<'a> {
-        let &Self(is_sum, element_type, alpha, beta, ref patterns) = self;
-        let value_type = element_type.sum_type();
-        let operand = |number: usize| {
-            let (pattern, values) = (patterns[number], Address(values.get(number).copied().unwrap_or(0)));
+        let &Self(ref form, element_type, alpha, beta, ref patterns) = self;
+        let (form, value_type) = (form.get(), element_type.sum_type());
+        let operand = |pattern: Pattern, values: Option<&usize>| {
+            let values = Address(values.copied().unwrap_or(0));
             let matrix = RawCsr { pattern: pattern.raw(), value_type, values };
             Operand { op: pattern.op(), ..Operand::unchecked(&device.inner, matrix) }
         };
-        let mut call = if is_sum { Call::sum(operand(0), operand(1)) } else { Call::product(operand(0), operand(1)) };
-        call.d = (patterns.len() > 2).then(|| operand(2));
+        let mut call = Call::product(operand(patterns[0], values.first()), operand(patterns[1], values.get(1)));
+        call.d = patterns.get(2).map(|&third| operand(third, values.get(2)));
+        [call.mask, call.exclude] = form.masks.map(|mask| mask.map(|mask| operand(mask, None)));
+        (call.formula, call.selection, call.semiring) = (form.formula, form.selection, form.semiring);
         (call.alpha, call.beta) = (scalar(alpha, value_type), scalar(beta, value_type));
         call.index_type = index_type(wide);
         call
     }
 
     fn explain(&self, error: Error) -> Error {
-        explain(error, NAMES.into_iter().zip(self.4.iter().copied()))
+        let (form, valued) = (self.0.get(), [0, 1, 2].map(|number| self.4.get(number).copied()));
+        let named = form.formula.names().into_iter().zip(valued.into_iter().chain(form.masks));
+        explain(error, named.filter_map(|(name, pattern)| Some((name, pattern?))))
     }
 }
 
@@ -95,7 +139,7 @@ fn result(call: &Call, [offsets, columns, values]: [Address; 3], entries: usize)
     RawCsr { pattern, value_type: call.value_type(), values }
 }
 
-/// A counted product or sum.
+/// A counted result.
 #[pyclass(module = "rowfold._native")]
 pub struct Prepared {
     /// Dropped first, while the device's stream is still alive.
@@ -150,8 +194,8 @@ impl Prepared {
 
 /// A result's entries and multiplications.
 #[pyfunction]
-pub fn size(py: Python, device: &Device, formula: Formula, wide: bool) -> PyResult<(u64, u64)> {
-    let call = formula.call(device, &[], wide);
+pub fn size(py: Python, device: &Device, formula: Formula, values: Vec<usize>, wide: bool) -> PyResult<(u64, u64)> {
+    let call = formula.call(device, &values, wide);
     // SAFETY: the package vouches for the arrays, and the operands are marked as unchecked.
     let size = detached(py, || unsafe { call.size() }.map_err(|error| formula.explain(error)))?;
     Ok((size.entries, size.products))

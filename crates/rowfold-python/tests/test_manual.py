@@ -15,14 +15,23 @@ def test_docstring_examples_hold(module):
     assert outcome.attempted and not outcome.failed
 
 
-def test_the_manuals_examples_hold():
+@pytest.mark.parametrize("page", ["python.md", "graphs.md"])
+def test_the_manuals_examples_hold(page):
     # A closing fence would otherwise count as expected output.
-    text = (ROOT / "docs/python.md").read_text().replace("```", "\n")
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0))
+    text = (ROOT / "docs" / page).read_text().replace("```", "\n")
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, None, 0))
     assert outcome.attempted and not outcome.failed
 
 
-@pytest.mark.parametrize(("name", "line"), [("multigrid", "converged in"), ("graph_attention", "agrees with dense")])
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("multigrid", "converged in"),
+        ("graph_attention", "agrees with dense"),
+        ("triangles", "agrees with the dense"),
+        ("fuzzy_names", "names were found"),
+    ],
+)
 def test_examples_run(name, line, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert line in capsys.readouterr().out

@@ -12,8 +12,22 @@ array([[5., 6.],
 from ._dense import count_nonzero, from_dense, sddmm
 from ._libraries import release_memory
 from ._native import VERSION
-from ._plan import Plan, plan
-from ._sparse import Size, add, count, matmul
+from ._plan import GalerkinPlan, Plan, plan, plan_galerkin
+from ._sparse import Size, add, count, galerkin, matmul
 
 __version__: str = VERSION
-__all__ = ["Plan", "Size", "add", "count", "count_nonzero", "from_dense", "matmul", "plan", "release_memory", "sddmm"]
+__all__ = [
+    "GalerkinPlan",
+    "Plan",
+    "Size",
+    "add",
+    "count",
+    "count_nonzero",
+    "from_dense",
+    "galerkin",
+    "matmul",
+    "plan",
+    "plan_galerkin",
+    "release_memory",
+    "sddmm",
+]

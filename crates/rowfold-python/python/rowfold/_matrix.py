@@ -1,7 +1,7 @@
 """A sparse operand as the Rust part takes it, and the count and fill that make a result."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from . import _native
 from ._libraries import Place, check_place, place_of
@@ -40,6 +40,13 @@ class Matrix:
         values = self.place.convert(values, dtype)
         return self.place.flat(values if self.order is None else values[self.order])
 
+    def transposed(self) -> "Matrix":
+        """The same arrays, read the other way."""
+        arrays, (rows, cols) = (self.offsets, self.columns, self.values), self.shape
+        twin = Matrix(self.place, (cols, rows), arrays, self.dtype, self.wide, not self.pattern[6])
+        twin.order = self.order
+        return twin
+
     def with_own_indices(self) -> "Matrix":
         """The same pattern, in arrays that the caller cannot change, and no values."""
         offsets, columns = (self.place.copy(array, INDEX[self.wide]) for array in (self.offsets, self.columns))
@@ -53,7 +60,7 @@ class Matrix:
         offsets = place.empty(self.shape[0] + 1, index)
         offsets[:] = 0
         nothing = Matrix(place, self.shape, (offsets, place.empty(0, index), None), dtype, self.wide)
-        return combine(True, (self, nothing), None if values is None else (values, nothing.columns), dtype, 1, 1)
+        return combine(SUM, (self, nothing), None if values is None else (values, nothing.columns), dtype, 1, 1)
 
     def without_repeated_booleans(self, name: str) -> "Matrix":
         """Repeats of a boolean mean "or", which they no longer would as numbers."""
@@ -63,14 +70,48 @@ class Matrix:
         return Matrix(self.place, self.shape, (offsets, columns, sums != 0), "bool", is_wide(self.place, offsets))
 
 
+class Form:
+    """All that decides a result besides its operands with values and their scalars."""
+
+    __slots__ = ("above", "kind", "masks", "names", "native", "selects", "semiring", "top_k", "wide")
+
+    def __init__(
+        self,
+        kind: Literal["product", "sum", "galerkin"],
+        masks: tuple[Matrix | None, Matrix | None] = (None, None),
+        above: float | None = None,
+        top_k: int | None = None,
+        semiring: str = "plus_times",
+    ) -> None:
+        mask, exclude = (None if matrix is None else matrix.pattern for matrix in masks)
+        self.native = _native.Form(kind, mask, exclude, (above, top_k), semiring)
+        # The native form has only the masks' addresses, so these keep their arrays alive.
+        self.masks, self.wide = masks, any(matrix and matrix.wide for matrix in masks)
+        self.above, self.top_k, self.selects = above, top_k, above is not None or top_k is not None
+        self.kind, self.semiring, self.names = kind, self.native.semiring, self.native.names
+
+    def shape(self, matrices: Sequence[Matrix]) -> tuple[int, int]:
+        """The result's, if the operands go together."""
+        return matrices[2 if self.kind == "galerkin" else 0].shape[0], matrices[1].shape[1]
+
+    def is_wide(self, matrices: Sequence[Matrix]) -> bool:
+        return self.wide or matrices[0].wide or matrices[1].wide or matrices[-1].wide
+
+    def formula(self, matrices: Sequence[Matrix], dtype: str, scalars: tuple[complex, complex]) -> "_native._Formula":
+        return self.native, CODES[dtype], *scalars, [matrix.pattern for matrix in matrices]
+
+
+SUM = Form("sum")
+
+
 def is_wide(place: Place, indices: Array) -> bool:
     return place.names[indices.dtype] == "int64"
 
 
-def read(place: Place, name: str, operand: Sparse) -> Matrix:
+def read(place: Place, name: str, operand: Sparse, is_pattern: bool = False) -> Matrix:
     form, outer, inner, values = place.unpack(name, operand)
     rows, cols = operand.shape
-    dtype = place.name_of(values.dtype)
+    dtype = "bool" if is_pattern else place.name_of(values.dtype)
     if dtype is None:
         raise unsupported(name, values.dtype)
     entries = inner.shape
@@ -115,17 +156,17 @@ def _sort_by_row(place: Place, name: str, row_indices: Array, rows: int, wide: b
     return offsets, None if (order == positions[:entries]).all() else order
 
 
-def read_all(a: Sparse, b: Sparse, d: Sparse | None = None) -> list[Matrix]:
+def read_all(a: Sparse, b: Sparse, d: Sparse | None = None, names: Sequence[str] = "ABD") -> list[Matrix]:
     """A, B, and D if there is one, which must be in one place."""
     place = place_of("A", a)
     first = read(place, "A", a)
     matrices = [first, first]
     if b is not a:
-        check_place(place, "A", "B", b)
-        matrices[1] = read(place, "B", b)
+        check_place(place, "A", names[1], b)
+        matrices[1] = read(place, names[1], b)
     if d is not None:
-        check_place(place, "A", "D", d)
-        matrices.append(read(place, "D", d))
+        check_place(place, "A", names[2], d)
+        matrices.append(read(place, names[2], d))
     return matrices
 
 
@@ -144,27 +185,27 @@ def count_widening(
 
 def prepare(
     device: _native.Device,
-    is_sum: bool,
+    form: Form,
     matrices: Sequence[Matrix],
     addresses: Sequence[int] | None,
     dtype: str,
     scalars: tuple[complex, complex],
 ) -> tuple[_native.Prepared, Array, str]:
-    a = matrices[0]
-    formula = (is_sum, CODES[dtype], *scalars, [matrix.pattern for matrix in matrices])
-    wide = a.wide or matrices[1].wide or matrices[-1].wide
-    return count_widening(a.place, a.shape[0], wide, lambda w, at: _native.Prepared(device, formula, addresses, w, at))
+    formula, rows, wide = form.formula(matrices, dtype, scalars), form.shape(matrices)[0], form.is_wide(matrices)
+    return count_widening(
+        matrices[0].place, rows, wide, lambda w, at: _native.Prepared(device, formula, addresses, w, at)
+    )
 
 
 def combine(
-    is_sum: bool, matrices: Sequence[Matrix], values: Sequence[Array] | None, dtype: str, alpha: Scalar, beta: Scalar
+    form: Form, matrices: Sequence[Matrix], values: Sequence[Array] | None, dtype: str, alpha: Scalar, beta: Scalar
 ) -> Csr:
-    """A product or sum from arranged values of a type that Rust has, or without values its pattern."""
+    """A result from arranged values of a type that Rust has, or without values its pattern."""
     place = matrices[0].place
     address = place.address
     addresses = [] if values is None else list(map(address, values))
     scalars = complex(alpha), complex(beta)
-    prepared, offsets, index = prepare(place.queue(), is_sum, matrices, addresses, dtype, scalars)
+    prepared, offsets, index = prepare(place.queue(), form, matrices, addresses, dtype, scalars)
     entries = prepared.entries
     columns, sums = place.empty(entries, index), place.empty(0 if values is None else entries, dtype)
     prepared.fill(addresses, (address(offsets), address(columns), address(sums)), True)

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 # Stored rows, stored columns, entries, 64-bit indices, the offsets' and the columns' addresses, transposed.
 _Pattern: TypeAlias = tuple[int, int, int, bool, int, int, bool]
-# A sum and not a product, the code of the value type, alpha, beta, the patterns of A, B and perhaps D.
-_Formula: TypeAlias = tuple[bool, int, complex, complex, Sequence[_Pattern]]
+# The form, the code of the value type, alpha, beta, the patterns of A, B and perhaps D, or of A, P and R.
+_Formula: TypeAlias = tuple[Form, int, complex, complex, Sequence[_Pattern]]
 # The first element's address, rows, columns, their strides in elements, the code of the element type.
 _Dense: TypeAlias = tuple[int, int, int, int, int, int]
 
@@ -23,6 +23,22 @@ class Block:
     def __new__(cls, bytes: int) -> Block: ...
     @property
     def address(self) -> int: ...
+
+class Form:
+    """A "product", "sum" or "galerkin", with its masks, its threshold and k, and its semiring."""
+
+    def __new__(
+        cls,
+        kind: str,
+        mask: _Pattern | None,
+        exclude: _Pattern | None,
+        selection: tuple[float | None, int | None],
+        semiring: str,
+    ) -> Form: ...
+    @property
+    def semiring(self) -> str: ...
+    @property
+    def names(self) -> list[str]: ...
 
 class Prepared:
     """A count, which writes `offsets`. Without `values` it serves fills from any."""
@@ -43,7 +59,7 @@ class Surveyed:
     def fill(self, rows: int | None, columns: int, values: int) -> None: ...
 
 def address(array: object) -> int: ...
-def size(device: Device, formula: _Formula, wide: bool) -> tuple[int, int]: ...
+def size(device: Device, formula: _Formula, values: Sequence[int], wide: bool) -> tuple[int, int]: ...
 def inspect(device: Device, patterns: Sequence[tuple[str, _Pattern]]) -> list[tuple[bool, int]]: ...
 def time_in_rust(device: Device, formula: _Formula, values: Sequence[int], trusted: bool) -> float: ...
 def count_nonzeros(device: Device, matrix: _Dense, counts: int | None) -> int | None: ...

@@ -18,6 +18,8 @@ class Place(ABC):
     # Its types, by name and the other way round.
     dtypes: ClassVar[dict[str, Any]]
     names: ClassVar[dict[Any, str]]
+    # The type in which its sparse matrices hold counts.
+    count_type = "int64"
     # The address of an array's first element.
     address: Callable[[Array], int]
 

@@ -17,6 +17,7 @@ _LAST_DEFAULT_STREAM = 2
 class CuPy(NumPyLike):
     arrays = cupy
     sparse = cupyx.scipy.sparse
+    count_type = "float64"
 
     def __init__(self, ordinal: int) -> None:
         super().__init__("CuPy", f"{'hip' if cupy.cuda.runtime.is_hip else 'cuda'}:{ordinal}")
