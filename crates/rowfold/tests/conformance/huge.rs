@@ -1,6 +1,6 @@
 //! Inputs whose work or result is far larger than they are. The emulator sits these out.
 
-use crate::support::{Array, Target, arrays, ones, targets};
+use crate::support::{Array, Target, arrays, identity, ones, targets};
 use rowfold::{Device, Error, IndexBase, product};
 
 fn devices() -> impl Iterator<Item = Device> {
@@ -34,26 +34,16 @@ fn a_result_past_the_offsets_range_is_counted_and_refused() {
     }
 }
 
-/// The result takes 17 GB, which a card either has or refuses at once; a host would start to swap.
 #[test]
-fn a_card_fills_a_result_past_32_bit_offsets_if_it_has_the_memory() {
-    for device in devices().filter(|device| !device.is_cpu()) {
-        let (column, row) = (ones(&device, 46_341, 1), ones(&device, 1, 46_341));
-        let c = match product(&column, &row).scale(3.0).run_as::<i64, i32>() {
-            Err(Error::OutOfMemory { .. }) => continue,
-            result => result.unwrap(),
-        };
-        let (raw, last_row) = (c.raw(), 4 * (c.entries() - 46_341));
-        let (mut columns, mut values) = (vec![0i32; 46_341], vec![0f32; 46_341]);
-        // SAFETY: the last row has this many columns and values, of four bytes each.
-        unsafe {
-            device
-                .backend()
-                .download(columns.as_mut_ptr().cast(), raw.pattern.columns.plus(last_row), 4 * 46_341)
-                .unwrap();
-            device.backend().download(values.as_mut_ptr().cast(), raw.values.plus(last_row), 4 * 46_341).unwrap();
-        }
-        assert!(columns.into_iter().eq(0..46_341) && values == vec![3.0; 46_341]);
+fn a_small_part_of_a_vast_product_needs_no_room_for_the_rest() {
+    for device in devices() {
+        let (x, diagonal) = (ones(&device, 300_000, 1), identity(&device, 300_000));
+        let c = product(&x, x.t()).mask(&diagonal).run().unwrap();
+        assert!(arrays(&c).1 == arrays(&diagonal).1 && arrays(&c).2 == vec![1.0; 300_000]);
+
+        let x = ones(&device, 10_000, 1);
+        let c = product(&x, x.t()).top_k(2).budget(8_000_000).run().unwrap();
+        assert!(arrays(&c).1 == [0, 1].repeat(10_000));
     }
 }
 

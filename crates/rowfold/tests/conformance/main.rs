@@ -7,6 +7,7 @@
 mod cases;
 mod errors;
 mod huge;
+mod kept;
 mod matrices;
 mod nonzeros;
 mod plans;

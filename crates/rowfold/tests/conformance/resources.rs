@@ -1,14 +1,13 @@
 //! What a GPU allocates, when it waits, and on which stream it works.
 
 use crate::support::samples::{Layout, Sample};
-use crate::support::{Target, arrays, message, ones, targets};
+use crate::support::{Target, arrays, cuda, message, ones, targets};
 use fastrand::Rng;
 use rowfold::gpu::Gpu;
 use rowfold::{Csr, Device, Error, IndexBase, Plan, Result, product, sum, transpose};
-use std::ffi::c_void;
 
 /// Runs `check` on each GPU with a square matrix whose rows are unsorted and of many lengths.
-fn on_each_gpu(check: impl Fn(&Gpu, &Csr<f64>, &Target)) {
+pub fn on_each_gpu(check: impl Fn(&Gpu, &Csr<f64>, &Target)) {
     for target in targets() {
         let Some(gpu) = target.device.as_gpu() else { continue };
         let mut rng = Rng::with_seed(3);
@@ -101,26 +100,10 @@ fn a_product_holds_no_more_than_its_budget_and_its_result() {
     });
 }
 
-/// Makes a non-blocking stream on the first CUDA card, and a way to queue the filling of 32-bit words on it.
-fn cuda_stream() -> (*mut c_void, impl Fn(usize, f32, usize)) {
-    type Handle = *mut c_void;
-    // SAFETY: the signatures are those of the CUDA driver API, and the library stays loaded.
-    unsafe {
-        let cuda = Box::leak(Box::new(libloading::Library::new("libcuda.so.1").unwrap()));
-        let retain = *cuda.get::<unsafe extern "C" fn(*mut Handle, i32) -> i32>("cuDevicePrimaryCtxRetain").unwrap();
-        let set_current = *cuda.get::<unsafe extern "C" fn(Handle) -> i32>("cuCtxSetCurrent").unwrap();
-        let create = *cuda.get::<unsafe extern "C" fn(*mut Handle, u32) -> i32>("cuStreamCreate").unwrap();
-        let fill = *cuda.get::<unsafe extern "C" fn(usize, u32, usize, Handle) -> i32>("cuMemsetD32Async").unwrap();
-        let (mut context, mut stream) = (std::ptr::null_mut(), std::ptr::null_mut());
-        assert_eq!([retain(&mut context, 0), set_current(context), create(&mut stream, 1)], [0; 3]);
-        (stream, move |address, value: f32, words| assert_eq!(fill(address, value.to_bits(), words, stream), 0))
-    }
-}
-
 #[test]
 fn work_waits_its_turn_on_the_callers_stream() {
     for target in targets().filter(|target| target.device.name() == "cuda:0") {
-        let (stream, fill) = cuda_stream();
+        let stream = cuda::new_stream();
         // SAFETY: the stream is of this card's primary context, and is never destroyed.
         let device = unsafe { target.device.on_stream(stream) };
         let (a, elsewhere) = (ones(&device, 8, 8), ones(&target.device, 8, 8));
@@ -128,9 +111,10 @@ fn work_waits_its_turn_on_the_callers_stream() {
 
         let (plan, delay) = (product(&a, &a).plan().unwrap(), device.backend().allocate(1 << 28).unwrap());
         plan.run(&a, &a).unwrap();
-        let slowly_set_values = |value| {
-            (0..50).for_each(|_| fill(delay.address().0, 0.0, 1 << 26));
-            fill(a.raw().values.0, value, 64);
+        // SAFETY: the buffer and the values have that many words, and outlive the work.
+        let slowly_set_values = |value| unsafe {
+            (0..50).for_each(|_| cuda::fill(stream, delay.address().0, 0.0, 1 << 26));
+            cuda::fill(stream, a.raw().values.0, value, 64);
         };
         slowly_set_values(2.0);
         assert_eq!(arrays(&product(&a, &a).run().unwrap()).2, [32.0; 64]);

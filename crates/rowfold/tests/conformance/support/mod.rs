@@ -1,6 +1,8 @@
 //! What the tests share: devices, inputs and comparisons.
 
 pub mod allocator;
+#[allow(dead_code, reason = "each program of tests uses a part")]
+pub mod cuda;
 pub mod samples;
 mod targets;
 

@@ -1,19 +1,24 @@
 //! Seeded inputs of many shapes and types give the reference's bits, by every route to a result.
 
+mod galerkin;
+mod kept;
+
 use crate::support::samples::{Layout, Sample, any_base};
 use crate::support::{Array, Target, assert_same, run_all, targets};
 use fastrand::Rng;
 use rowfold::raw::{with_index_types, with_value_type};
 use rowfold::reference::{self, Matrix};
-use rowfold::{
-    Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Size, Value, ValueType,
-};
+use rowfold::{Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Product};
+use rowfold::{Semiring, Size, Value, ValueType};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A formula's arguments, free of types.
 struct Case {
     /// A, B, and for a product perhaps D.
     operands: Vec<(Sample, Op)>,
+    /// The mask and the excluded mask.
+    masks: [Option<(Sample, Op)>; 2],
+    semiring: Semiring,
     alpha: Complex64,
     beta: Complex64,
     base: IndexBase,
@@ -21,25 +26,36 @@ struct Case {
 
 type Types = (ValueType, IndexType);
 
+/// A case's masks on a device.
+type Masks<O, I> = [Option<(Csr<f32, O, I>, Op)>; 2];
+
+/// The rows of the emulator's inputs, unless the long form of the tests was asked for.
+const BRIEF_SIZE: usize = 90;
+
 fn any_op(rng: &mut Rng) -> Op {
     [Op::Plain, Op::Plain, Op::Plain, Op::Transpose, Op::ConjugateTranspose][rng.usize(..5)]
+}
+
+impl Sample {
+    /// An operand with this pattern, which may be stored transposed or out of order.
+    fn stored_anyhow(self, rng: &mut Rng) -> (Self, Op) {
+        let op = if self.cols > 100_000 { Op::Plain } else { any_op(rng) };
+        let stored = self.stored_for(op);
+        (if rng.usize(..4) == 0 { stored.disordered(rng) } else { stored }, op)
+    }
 }
 
 impl Case {
     /// Operands with these patterns, some stored transposed or out of order, under any scalars.
     fn new(rng: &mut Rng, patterns: Vec<Sample>) -> Self {
-        let mut operand = |sample: Sample| {
-            let op = if sample.cols > 100_000 { Op::Plain } else { any_op(rng) };
-            let stored = sample.stored_for(op);
-            (if rng.usize(..4) == 0 { stored.disordered(rng) } else { stored }, op)
-        };
-        let operands = patterns.into_iter().map(&mut operand).collect();
+        let operands = patterns.into_iter().map(|sample| sample.stored_anyhow(rng)).collect();
+        let (masks, semiring) = ([None, None], Semiring::PlusTimes);
         let mut scalar = || match rng.usize(..8) {
             0 => Complex64::ZERO,
             1..4 => Complex64::ONE,
             _ => Complex64::new(rng.f64() * 4.0 - 2.0, rng.f64()),
         };
-        Self { operands, alpha: scalar(), beta: scalar(), base: any_base(rng) }
+        Self { operands, masks, semiring, alpha: scalar(), beta: scalar(), base: any_base(rng) }
     }
 
     /// A product of these factors, half of the time with a D.
@@ -49,7 +65,8 @@ impl Case {
     }
 
     fn revalued(&self) -> Self {
-        Self { operands: self.operands.iter().map(|(sample, op)| (sample.revalued(), *op)).collect(), ..*self }
+        let operands = self.operands.iter().map(|(sample, op)| (sample.revalued(), *op)).collect();
+        Self { operands, masks: self.masks.clone(), ..*self }
     }
 
     fn scalars<T: Value>(&self) -> (T, T) {
@@ -64,6 +81,16 @@ impl Case {
         self.operands.iter().map(|(sample, _)| sample.on(device)).collect()
     }
 
+    fn masks_on<O: Offset<I>, I: Index>(&self, device: &Device) -> Masks<O, I> {
+        self.masks.each_ref().map(|mask| mask.as_ref().map(|(sample, op)| (sample.on(device), *op)))
+    }
+
+    /// Those of the first two operands' product.
+    fn multiplications(&self) -> usize {
+        let models = self.models::<f32>();
+        models[0].triplets().map(|(_, k, _)| models[1].rows[k].len()).sum()
+    }
+
     fn set_values<T: Value, O: Offset<I>, I: Index>(&self, matrices: &mut [Csr<T, O, I>]) {
         for ((sample, _), matrix) in self.operands.iter().zip(matrices) {
             matrix.set_values(&sample.values()).unwrap();
@@ -72,7 +99,11 @@ impl Case {
 
     fn expected_product<T: Value>(&self) -> Matrix<T> {
         let (models, (alpha, beta)) = (self.models(), self.scalars());
-        reference::product(alpha, &models[0], &models[1], models.get(2).map(|d| (beta, d)))
+        let addend = models.get(2).map(|d| (beta, d));
+        let whole = reference::product_over(self.semiring, alpha, &models[0], &models[1], addend);
+        let [mask, exclude] =
+            self.masks.each_ref().map(|mask| mask.as_ref().map(|(sample, op)| sample.model::<f32>().apply(*op)));
+        exclude.iter().fold(mask.iter().fold(whole, Matrix::inside), Matrix::outside)
     }
 
     fn expected_sum<T: Value>(&self) -> Matrix<T> {
@@ -80,10 +111,19 @@ impl Case {
         reference::sum(alpha, &models[0], beta, &models[1])
     }
 
-    fn product_of<'a, T: Value, O: Offset<I>, I: Index>(&self, m: &'a [Csr<T, O, I>]) -> rowfold::Product<'a, T, O, I> {
+    fn product_of<'a, T: Value, O: Offset<I>, I: Index>(&self, m: &'a [Csr<T, O, I>]) -> Product<'a, T, O, I> {
         let (operand, (alpha, beta)) = (|number: usize| m[number].op(self.operands[number].1), self.scalars());
-        let product = rowfold::product(operand(0), operand(1)).scale(alpha).base(self.base);
+        let product = rowfold::product(operand(0), operand(1)).semiring(self.semiring).scale(alpha).base(self.base);
         if m.len() > 2 { product.plus(beta, operand(2)) } else { product }
+    }
+
+    fn masked_product_of<'a, T: Value, O: Offset<I>, I: Index>(
+        &self,
+        matrices: &'a [Csr<T, O, I>],
+        [mask, exclude]: &'a Masks<O, I>,
+    ) -> Product<'a, T, O, I> {
+        let inside = mask.iter().fold(self.product_of(matrices), |product, (mask, op)| product.mask(mask.op(*op)));
+        exclude.iter().fold(inside, |product, (mask, op)| product.exclude(mask.op(*op)))
     }
 
     fn sum_of<'a, T: Value, O: Offset<I>, I: Index>(&self, m: &'a [Csr<T, O, I>]) -> rowfold::Sum<'a, T, O, I> {
@@ -120,7 +160,7 @@ fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + S
                 seed => (ValueType::ALL[seed % 4], IndexType::ALL[seed % 3]),
             };
             let checked = catch_unwind(AssertUnwindSafe(|| {
-                check(&device, &mut Rng::with_seed(seed), types, if is_brief { 90 } else { 700 });
+                check(&device, &mut Rng::with_seed(seed), types, if is_brief { BRIEF_SIZE } else { 700 });
             }));
             assert!(checked.is_ok(), "seed {seed} with {types:?} failed");
         };
@@ -137,6 +177,14 @@ fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + S
 fn check_size<T: Value, O: Offset<I>, I: Index>(size: Size, c: &Csr<T, O, I>, products: usize) {
     let bytes = (c.rows() + 1) * size_of::<O>() + c.entries() * (size_of::<I>() + size_of::<T>());
     assert_eq!([size.entries, size.bytes, size.products], [c.entries(), bytes, products].map(|count| count as u64));
+}
+
+/// The minimum that `run` states when it is given no scratch.
+fn least_budget<R>(run: impl Fn(usize) -> rowfold::Result<R>) -> usize {
+    match run(0) {
+        Err(Error::Budget { budget: 0, minimum }) => minimum,
+        other => other.map(|_| 0).unwrap(),
+    }
 }
 
 /// Checks the one-shot call and the phases, and gives the result and a plan.
@@ -163,25 +211,20 @@ fn check_routes<K, T: Value, O: Offset<I>, I: Index>(
 fn check_product(device: &Device, (value_type, index_type): Types, case: &Case) {
     fn check<T: Value, O: Offset<I>, I: Index>(device: &Device, case: &Case) {
         let (mut matrices, expected) = (case.on::<T, O, I>(device), case.expected_product());
-        let product = case.product_of(&matrices);
+        let masks = case.masks_on(device);
+        let product = case.masked_product_of(&matrices, &masks);
         let (mut c, plan) = check_routes(&product, &expected);
         assert_eq!(c.base(), case.base);
+        check_size(product.count().unwrap(), &c, case.multiplications());
 
-        let models = case.models::<T>();
-        let products: usize = models[0].triplets().map(|(_, k, _)| models[1].rows[k].len()).sum();
-        check_size(product.count().unwrap(), &c, products);
-
-        let minimum = match product.budget(0).run() {
-            Err(Error::Budget { budget: 0, minimum }) => minimum,
-            other => other.map(|_| 0).unwrap(),
-        };
+        let minimum = least_budget(|budget| product.budget(budget).run());
         let (_, frugal_plan) = check_routes(&product.budget(minimum), &expected);
         assert!(frugal_plan.scratch_bytes() <= minimum, "{} > {minimum}", frugal_plan.scratch_bytes());
 
         let (case, mut frugal_c) = (case.revalued(), c.to(device).unwrap());
         case.set_values(&mut matrices);
         plan.refill(&mut c, case.product_of(&matrices)).unwrap();
-        frugal_plan.refill(&mut frugal_c, case.product_of(&matrices)).unwrap();
+        frugal_plan.refill(&mut frugal_c, case.masked_product_of(&matrices, &masks)).unwrap();
         let expected = case.expected_product();
         assert_same("refill", &c, &expected);
         assert_same("refill within the least budget", &frugal_c, &expected);
@@ -206,6 +249,17 @@ fn check_sum(device: &Device, (value_type, index_type): Types, case: &Case) {
 fn any_width(rng: &mut Rng, index_type: IndexType) -> usize {
     let widths = [1, 33, 5000, 70_000, 3_000_000, i32::MAX as usize, (1 << 32) + 5, 1 << 40];
     widths[rng.usize(if index_type == IndexType::Wide { 4..8 } else { 0..6 })]
+}
+
+/// Factors whose left one has rows of one whole run and of several.
+fn factors_with_long_rows(rng: &mut Rng, size: usize) -> (Sample, Sample) {
+    let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, 50_000_000][rng.usize(..4)]);
+    let mut a = Sample::new(rng, Layout::Uniform(3), 4, k);
+    (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
+    let mut b = Sample::new(rng, Layout::Uniform(2), k, n);
+    // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
+    b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > size).for_each(Vec::clear);
+    (a, b)
 }
 
 #[test]
@@ -237,12 +291,7 @@ fn products_of_any_width_match_the_reference() {
 #[test]
 fn products_with_rows_of_several_runs_match_the_reference() {
     for_each_seed(12, |device, rng, types, size| {
-        let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, 50_000_000][rng.usize(..4)]);
-        let mut a = Sample::new(rng, Layout::Uniform(3), 4, k);
-        (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
-        let mut b = Sample::new(rng, Layout::Uniform(2), k, n);
-        // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
-        b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > size).for_each(Vec::clear);
+        let (a, b) = factors_with_long_rows(rng, size);
         check_product(device, types, &Case::product(rng, a, b));
     });
 }
