@@ -57,6 +57,10 @@ mod dense_guide {}
 mod rust_guide {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/graphs.md")]
+mod graphs_guide {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/contract.md")]
 mod contract {}
 
