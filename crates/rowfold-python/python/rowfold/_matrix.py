@@ -23,12 +23,13 @@ class Matrix:
     def __init__(
         self, place: Place, shape: tuple[int, int], arrays: Csr, dtype: str, wide: bool, transposed: bool = False
     ) -> None:
-        self.place, self.shape, self.dtype, self.wide = place, shape, dtype, wide
+        self.place, self.shape = place, shape
+        self.dtype, self.wide = dtype, wide
         # The values are the caller's own array. If there is an order, it picks them in that of the columns.
         self.offsets, self.columns, self.values = offsets, columns, _ = arrays
         self.order: Array | None = None
-        rows, cols = shape[::-1] if transposed else shape
-        self.pattern = (rows, cols, columns.shape[0], wide, place.address(offsets), place.address(columns), transposed)
+        (rows, cols), address = shape[::-1] if transposed else shape, place.address
+        self.pattern = (rows, cols, columns.shape[0], wide, address(offsets), address(columns), transposed)
 
     @property
     def outline(self) -> tuple[tuple[int, int], int, bool, bool]:
@@ -37,8 +38,9 @@ class Matrix:
 
     def arranged(self, values: Array, dtype: str) -> Array:
         """Values in stored order, as Rust reads them."""
-        values = self.place.convert(values, dtype)
-        return self.place.flat(values if self.order is None else values[self.order])
+        place = self.place
+        values = place.convert(values, dtype)
+        return place.flat(values if self.order is None else values[self.order])
 
     def transposed(self) -> "Matrix":
         """The same arrays, read the other way."""
@@ -110,8 +112,8 @@ def is_wide(place: Place, indices: Array) -> bool:
 
 def read(place: Place, name: str, operand: Sparse, is_pattern: bool = False) -> Matrix:
     form, outer, inner, values = place.unpack(name, operand)
-    rows, cols = operand.shape
-    dtype = "bool" if is_pattern else place.name_of(values.dtype)
+    (rows, cols), names = operand.shape, place.names
+    dtype = "bool" if is_pattern else names.get(values.dtype) or place.name_of(values.dtype)
     if dtype is None:
         raise unsupported(name, values.dtype)
     entries = inner.shape
@@ -123,14 +125,14 @@ def read(place: Place, name: str, operand: Sparse, is_pattern: bool = False) -> 
             f"shape {tuple(entries)} and values of shape {tuple(values.shape)}, but needs {lines[0] if lines else 0} "
             f"{first} and one value for each index"
         )
-    index = place.names.get(outer.dtype)
-    wide = index != "int32" or max(rows, cols, entries[0]) > NARROW_LIMIT
-    if index != INDEX[wide] or inner.dtype != outer.dtype:
+    index = names.get(outer.dtype)
+    wide = index != "int32" or rows | cols | entries[0] > NARROW_LIMIT
+    if index != INDEX[wide] or names.get(inner.dtype) != index:
         for array in outer, inner:
             if place.name_of(array.dtype) not in INTEGERS:
                 raise TypeError(f"{name} has indices of type {array.dtype}, but they must be integers")
         outer, inner, wide = place.convert(outer, "int64"), place.convert(inner, "int64"), True
-    outer, inner = place.flat(outer), place.flat(inner)
+    outer, inner = place.flat_indices(outer), place.flat_indices(inner)
     if form != "coo":
         return Matrix(place, (rows, cols), (outer, inner, values), dtype, wide, form == "csc")
     offsets, order = _sort_by_row(place, name, outer, rows, wide)
@@ -203,7 +205,7 @@ def combine(
     """A result from arranged values of a type that Rust has, or without values its pattern."""
     place = matrices[0].place
     address = place.address
-    addresses = [] if values is None else list(map(address, values))
+    addresses = () if values is None else tuple(map(address, values))
     scalars = complex(alpha), complex(beta)
     prepared, offsets, index = prepare(place.queue(), form, matrices, addresses, dtype, scalars)
     entries = prepared.entries

@@ -21,9 +21,12 @@ _finders: dict[type, Callable[[Any], Place]] = {}
 _opened: dict[tuple[type, int], Place] = {}
 
 
-def _open(kind: Callable[[int], Place], ordinal: int) -> Place:
-    key: Any = (kind, ordinal)
-    return _opened.get(key) or _opened.setdefault(key, kind(ordinal))
+def _by_device(kind: Callable[[int], Place], ordinal_of: Callable[[Any], int]) -> Callable[[Any], Place]:
+    def find(operand: Any) -> Place:
+        key: Any = (kind, ordinal_of(operand))
+        return _opened.get(key) or _opened.setdefault(key, kind(key[1]))
+
+    return find
 
 
 def _finder_for(name: str, operand: object) -> Callable[[Any], Place]:
@@ -32,12 +35,12 @@ def _finder_for(name: str, operand: object) -> Callable[[Any], Place]:
     if "torch" in sys.modules and isinstance(operand, sys.modules["torch"].Tensor):
         from .torch import Torch
 
-        return lambda tensor: _open(Torch, Torch.ordinal_of(tensor))
+        return _by_device(Torch, Torch.ordinal_of)
     if "cupy" in sys.modules:
         from .cupy import CuPy
 
         if CuPy.owns(operand):
-            return lambda array: _open(CuPy, CuPy.ordinal_of(array))
+            return _by_device(CuPy, CuPy.ordinal_of)
     raise TypeError(f"{name} is of type {type(operand).__name__}, but must come from SciPy, NumPy, CuPy or PyTorch")
 
 

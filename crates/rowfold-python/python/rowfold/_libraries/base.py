@@ -59,6 +59,10 @@ class Place(ABC):
         """A 1-D array itself if it is contiguous and aligned, or else a copy."""
 
     @abstractmethod
+    def flat_indices(self, array: Array) -> Array:
+        """The same for integers, of which there is less to check."""
+
+    @abstractmethod
     def empty(self, length: int, dtype: str) -> Array: ...
 
     @abstractmethod

@@ -21,6 +21,7 @@ class CuPy(NumPyLike):
 
     def __init__(self, ordinal: int) -> None:
         super().__init__("CuPy", f"{'hip' if cupy.cuda.runtime.is_hip else 'cuda'}:{ordinal}")
+        self.ordinal = ordinal
         self.address = attrgetter("data.ptr")
 
     @staticmethod
@@ -37,8 +38,13 @@ class CuPy(NumPyLike):
         return self.sparse.csr_matrix if isinstance(operand, cupy.ndarray) else super().result_kind(operand)
 
     def flat(self, array: Array) -> Array:
-        _current_device(array)
-        return array if array.flags.c_contiguous and not array.data.ptr % array.itemsize else array.copy()
+        memory = array.data
+        # This is the current device's place, so the driver need not be asked again.
+        if memory.device_id != self.ordinal:
+            _current_device(array)
+        return array if array.flags.c_contiguous and not memory.ptr % array.itemsize else array.copy()
+
+    flat_indices = flat
 
     def empty(self, length: int, dtype: str) -> Array:
         return cupy.ndarray((length,), self.dtypes[dtype])

@@ -31,7 +31,7 @@ class SciPy(NumPyLike):
         self.address = _native.address
 
     def unpack(self, name: str, matrix: Sparse) -> tuple[str, Array, Array, Array]:
-        form, offsets, indices, values = parts = super().unpack(name, matrix)
+        form, offsets, indices, values = parts = NumPyLike.unpack(self, name, matrix)
         # SciPy allows unused room after the last entry.
         if form != "coo" and offsets.size and 0 <= (end := offsets.item(-1)) < indices.size == values.size:
             return form, offsets, indices[: int(end)], values[: int(end)]
@@ -40,6 +40,8 @@ class SciPy(NumPyLike):
     def flat(self, array: Array) -> Array:
         flags = array.flags
         return array if flags.c_contiguous and flags.aligned else array.copy()
+
+    flat_indices = flat
 
     def empty(self, length: int, dtype: str) -> Array:
         element = self.dtypes[dtype]

@@ -28,6 +28,8 @@ class Torch(Place):
         super().__init__("PyTorch", "cpu" if ordinal == _CPU else f"{'hip' if torch.version.hip else 'cuda'}:{ordinal}")
         self.ordinal = ordinal
         self.where = torch.device("cpu") if ordinal == _CPU else torch.device("cuda", ordinal)
+        # A tensor like another is made sooner than one from keywords.
+        self.models = {name: torch.empty(0, dtype=dtype, device=self.where) for name, dtype in self.dtypes.items()}
         self.address = torch.Tensor.data_ptr
 
     @staticmethod
@@ -93,13 +95,15 @@ class Torch(Place):
         return array, array.stride()
 
     def flat(self, array: Array) -> Array:
-        array = _resolved(array)
+        return self.flat_indices(_resolved(array))
+
+    def flat_indices(self, array: Array) -> Array:
         if array.is_contiguous() and not array.data_ptr() % array.itemsize:
             return array
         return array.clone(memory_format=torch.contiguous_format)
 
     def empty(self, length: int, dtype: str) -> Array:
-        return torch.empty(length, dtype=self.dtypes[dtype], device=self.where)
+        return self.models[dtype].new_empty(length)
 
     def arange(self, length: int, dtype: str) -> Array:
         return torch.arange(length, dtype=self.dtypes[dtype], device=self.where)
