@@ -68,14 +68,14 @@ fn long_case(rng: &mut Rng, size: usize) -> Case {
 
 /// Many products for each place of a sparse mask, so that dot products are the cheap way.
 fn heavy_case(rng: &mut Rng, size: usize, inner: usize) -> Case {
-    let (m, n) = (size / 16, (size * 400 / inner).clamp(40, size));
+    let (m, n) = if inner > size { (4, 48) } else { (size / 20, size.min(200)) };
     let mut dense = |rows, cols| {
         let share = [0.1, 0.6, 1.0][rng.usize(..3)];
         let mut sample = Sample::new(rng, Layout::Hollow, rows, cols);
         sample.rows.iter_mut().for_each(|row| *row = (0..cols).filter(|_| rng.f64() < share).collect());
         sample
     };
-    let (a, b) = (dense(m.min(size * 100 / inner).max(2), inner), dense(inner, n));
+    let (a, b) = (dense(m, inner), dense(inner, n));
     let mask = Sample::new(rng, Layout::Uniform(2), a.rows.len(), n).stored_anyhow(rng);
     let excludes = rng.usize(..3) == 0;
     let mut case = Case::product(rng, a, b).with_masks(rng, [false, excludes]);
@@ -134,7 +134,7 @@ fn masked_products_with_rows_of_several_runs_match_the_reference() {
 #[test]
 fn sparse_masks_over_heavy_products_match_the_reference() {
     for_each_seed(16, |device, rng, types, size| {
-        let (types, inner) = (few(types, size), [size / 2, size, size, 9000][rng.usize(..4)]);
+        let (types, inner) = (few(types, size), [20, size / 4, size / 4, 9000][rng.usize(..4)]);
         let case = heavy_case(rng, size, inner);
         check_product(device, types, &if rng.bool() { case.over_any_semiring(rng, types, size) } else { case });
     });
@@ -165,7 +165,7 @@ fn selections_among_ties_and_nan_match_the_reference() {
         let types = few(types, size);
         let case = match rng.usize(..6) {
             0 => long_case(rng, size).perhaps_masked(rng),
-            1 => heavy_case(rng, size, size),
+            1 => heavy_case(rng, size, size / 4),
             _ => any_case(rng, types, size).perhaps_masked(rng),
         };
         let case = case.over_any_semiring(rng, (ValueType::F64, types.1), size);

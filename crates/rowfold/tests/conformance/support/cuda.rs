@@ -32,10 +32,8 @@ fn is_first_card(device: &Device) -> bool {
 pub fn new_stream() -> Handle {
     let mut stream = std::ptr::null_mut();
     // SAFETY: this is the function's signature, and it writes one handle.
-    assert_eq!(
-        unsafe { function::<unsafe extern "C" fn(*mut Handle, u32) -> i32>("cuStreamCreate")(&mut stream, 1) },
-        0
-    );
+    let status = unsafe { function::<unsafe extern "C" fn(*mut Handle, u32) -> i32>("cuStreamCreate")(&mut stream, 1) };
+    assert_eq!(status, 0);
     stream
 }
 
