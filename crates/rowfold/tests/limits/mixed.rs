@@ -71,7 +71,7 @@ fn ten_thousand_mixed_calls_leak_nothing_and_give_the_same_bits() {
             (Vec::from_iter(queues.iter().map(live_bytes)), cuda::free_bytes(&target.device))
         };
         // The first calls load the kernels, which stay.
-        let ((live_before, free_before), (live, free)) = (memory_after(calls / 20), memory_after(calls));
+        let ((live_before, free_before), (live, free)) = (memory_after(calls.min(500)), memory_after(calls));
         assert_eq!(live, live_before);
         assert!(free.map(|free| free + DRIVER_SLACK) >= free_before, "{free:?} bytes are free, not {free_before:?}");
     }
