@@ -45,9 +45,8 @@ fn run(world: &SimpleCommunicator) -> Result<()> {
     let resent = reduce(world, (team.sent_bytes() - before) as f64, SystemOperation::max());
     let refill = least_time(world, seconds, || plan.refill(&mut c, product(&a, &a)))?;
     if team.rank() == 0 {
-        println!(
-            "first={first} once={once} refill={refill} memory={memory} sent={sent} resent={resent} entries={entries} checksum={checksum}"
-        );
+        println!("first={first} once={once} refill={refill} memory={memory} sent={sent} resent={resent}");
+        println!("entries={entries} checksum={checksum}");
     }
     Ok(())
 }

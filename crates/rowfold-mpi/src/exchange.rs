@@ -100,7 +100,8 @@ fn advance(pending: &mut Pending) -> bool {
 }
 
 impl Team {
-    /// Sends each rank in turn its count of the array's elements. Returns the counts and elements that came. Collective.
+    /// Sends each rank in turn its count of the array's elements. Returns the counts and elements that came.
+    /// Collective.
     pub(crate) fn swap<E: Pod>(&self, counts: &[usize], array: &[E]) -> Result<(Vec<usize>, Array<E>)> {
         let incoming = self.swap_counts(counts);
         let mut received = self.agree(Array::zeroed(incoming.iter().sum()))?;

@@ -32,6 +32,10 @@ impl Split {
         Self((0..ranks).map(start).chain([total]).collect())
     }
 
+    pub fn starts(&self) -> &[usize] {
+        &self.0
+    }
+
     pub fn total(&self) -> usize {
         self.0[self.0.len() - 1]
     }

@@ -38,7 +38,8 @@ impl Team {
         Self::with_message_limit(communicator, device, LONGEST_MESSAGE)
     }
 
-    /// Like [`Self::new`], with arrays sent in messages of at most `bytes`. The least of the ranks' limits and 1 GiB holds.
+    /// Like [`Self::new`], with arrays sent in messages of at most `bytes`, or of another rank's lower limit.
+    /// None is ever longer than 1 GiB.
     pub fn with_message_limit(communicator: &impl Communicator, device: &Device, bytes: NonZero<usize>) -> Self {
         let communicator = communicator.duplicate();
         let mut message_bytes = 0;

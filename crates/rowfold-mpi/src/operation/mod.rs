@@ -114,18 +114,11 @@ impl<'a, K, T: Value> Operation<'a, K, T> {
 
     /// Checks that the operands and settings go together. Collective.
     pub(crate) fn check(&self) -> Result<()> {
-        let Request { settings, operands } = &self.request;
-        // Ranks that disagreed on these would wait for different messages.
-        let mut outline = [0; 8];
-        (outline[0], outline[1]) = (settings.formula as usize, settings.selection.is_set().into());
-        let sizes = operands.iter().flat_map(|operand| <[usize; 2]>::from(operand.shape()));
-        outline[2..].iter_mut().zip(sizes).for_each(|(place, size)| *place = size + 1);
-        let team = self.request.team();
-        let outline = bytemuck::bytes_of(&outline);
-        let is_alike = team.broadcast(0, outline.to_vec()) == outline;
+        let (team, outline) = (self.request.team(), self.request.outline());
+        let is_alike = team.broadcast(0, outline.clone()) == outline;
         team.agree(self.request.check().and_then(|()| match is_alike {
             true => Ok(()),
-            false => Err(Error::argument("the formula or an operand's shape is not that of rank 0")),
+            false => Err(Error::argument("the formula, or an operand's shape or split, is not that of rank 0")),
         }))
     }
 }
@@ -137,6 +130,16 @@ impl<'a, T: Value> Request<'a, T> {
 
     fn bands(&self) -> Vec<&'a Band<T>> {
         self.operands.iter().map(|operand| &operand.band).collect()
+    }
+
+    /// What the ranks must have alike, or they would wait for different messages.
+    fn outline(&self) -> Vec<u8> {
+        let mut numbers = vec![self.settings.formula as usize, self.settings.selection.is_set().into()];
+        for operand in &self.operands {
+            numbers.push(operand.shape().1);
+            numbers.extend(operand.split.starts());
+        }
+        bytemuck::cast_slice(&numbers).to_vec()
     }
 
     fn check(&self) -> Result<()> {

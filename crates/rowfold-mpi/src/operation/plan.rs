@@ -44,6 +44,7 @@ impl<T: Value> Plan<T> {
     /// Overwrites the values of `c`, which came with the plan, with the result of `operation`. Collective.
     ///
     /// The operands are the very matrices that were planned, with any values. The scalars may differ.
+    /// If a device fails, the values of `c` mean nothing until a refill succeeds.
     pub fn refill<K>(&mut self, c: &mut Distributed<T>, operation: Operation<K, T>) -> Result<()> {
         let request = &operation.request;
         self.team.agree(self.check(c, request))?;

@@ -38,8 +38,10 @@ fn arguments_that_are_wrong_on_one_rank_are_refused_on_all() {
         assert_refused(product(&wide, &a).run(), message);
         assert_refused(wide.balanced_rows(&a), message);
         assert_refused(sum(&a, &wide).count(), "A is 9×9 and B is 9×12, but a sum needs equal shapes");
-        let message = "rank 1: the formula or an operand's shape is not that of rank 0";
+        let message = "rank 1: the formula, or an operand's shape or split, is not that of rank 0";
         assert_refused(product(&a, if is_culprit { &wide } else { &a }).run(), message);
+        let lopsided = cut(&team, &whole, &vec![0; team.size() - 1]);
+        assert_refused(product(&a, if is_culprit { &lopsided } else { &a }).run(), message);
         let foreign = evenly(&Team::new(world, &Device::cpu()), &whole);
         assert_refused(product(&a, &foreign).run(), "the operands belong to different teams");
         let message = "a threshold or top-k depends on the values, so it cannot be planned";

@@ -8,7 +8,7 @@ use flate2::write::DeflateEncoder;
 use std::io::{self, Write};
 use std::ops::Range;
 
-/// About half a megabyte of text. It depends on no number of threads or processes, so neither do a gzipped file's bytes.
+/// About half a megabyte of text. It is fixed, so a gzipped file's bytes do not depend on who prints the pieces.
 const ENTRIES_PER_PIECE: usize = 1 << 14;
 
 /// No name and no time, so that equal matrices give equal files.
