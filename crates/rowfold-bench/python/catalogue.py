@@ -95,7 +95,7 @@ SUITES = {
     "huge": {
         "stencil5_x10": Recipe(r.star, (6476, 2), (2214, 2)),
         "stencil27_x10": Recipe(r.box, (207, 3), (86, 3)),
-        "fem3_x10": Recipe(r.mesh, (800_000, 3), (100_000, 3)),
+        "fem3_x10": Recipe(r.meshes, (80_000, 3, 10), (10_000, 3, 10)),
         "uniform8_x10": Recipe(r.uniform, (10_000_000, 8), (2_000_000, 8)),
         "products10g": Recipe(r.band, (40_400, 500), (40_400, 500)),
     },

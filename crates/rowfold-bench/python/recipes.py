@@ -70,6 +70,11 @@ def mesh(points: int, unknowns: int, dimensions: int = 3) -> Matrix:
     return sp.kron(from_places(rows, columns, (points, points)), np.ones((unknowns, unknowns)), format="csr")
 
 
+def meshes(points: int, unknowns: int, copies: int) -> Matrix:
+    """Copies of a mesh along the diagonal, which are made far sooner than one mesh of their size."""
+    return sp.block_diag([sp.csr_array(mesh(points, unknowns), dtype=np.float32)] * copies, format="csr")
+
+
 def permuted_mesh(points: int, unknowns: int = 1) -> Matrix:
     """The points are numbered at random, and the unknowns of each stay together."""
     order = (generator(4).permutation(points)[:, None] * unknowns + np.arange(unknowns)).ravel()
