@@ -42,6 +42,9 @@ pub const LOOKAHEAD: usize = 16;
 /// unknowns a node are the usual blocks.
 pub const LANES: usize = 4;
 
+/// The short rows that are written as one: enough to share the cost of starting, and few enough to be scaled in cache.
+pub const JOINED_ROWS: usize = 512;
+
 /// The thresholds that tests shrink, so that small inputs reach every method.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
@@ -63,6 +66,15 @@ pub struct Tuning {
     /// A row of A with this many entries, and one for each word of B's width, takes all that width as its window.
     /// Finding a narrower one would cost more than it saves.
     pub unmeasured_from: usize,
+    /// Where measuring a row of B misses the cache, it costs as much as reading this many words.
+    pub words_per_miss: usize,
+    /// The products of a long row are listed first if the rows of B have at most this mean length.
+    pub listed_up_to: usize,
+    /// Up to this mean length, whole rows of B are asked for [`LOOKAHEAD`] entries ahead. Of longer ones the start is
+    /// enough, a little ahead, and the hardware follows.
+    pub fetched_whole_up_to: usize,
+    /// A run of a long row sweeps its whole window if that has at most this many columns for each product.
+    pub swept_per_product: usize,
     /// A B of up to this size stays in a core's own cache, so its rows need not be asked for ahead of time.
     pub cached_bytes: usize,
     /// The widest window that is marked with a byte a column. Bytes are set without being read, so neighbouring
@@ -71,8 +83,13 @@ pub struct Tuning {
     /// A row that is one row of B is copied if it has more entries than this; below, one method for all
     /// short rows is better predicted.
     pub copied_from: usize,
-    /// Shorter ones are copied too once this many come in a row, as in a permutation or a scaling.
-    pub copied_after: usize,
+    /// Shorter and empty ones are copied too once this many come in a row, as in a permutation or a scaling.
+    pub copied_rows: usize,
+    /// Rows of B that miss the cache are summed in registers only from this mean length. Loading a whole register for a
+    /// shorter one often takes a further cache line.
+    pub scattered_expands_from: usize,
+    /// The most short rows that are counted as one batch.
+    pub queued_rows: usize,
     /// The widest window, in columns. Sums beyond this fall out of the last-level cache.
     pub max_window: usize,
     /// The window that the least budget allows.
@@ -126,10 +143,16 @@ impl Tuning {
         slotted_products: 256,
         half_blocks_up_to: 6,
         unmeasured_from: 32,
+        words_per_miss: 8,
+        listed_up_to: 4,
+        fetched_whole_up_to: 16,
+        swept_per_product: 16,
         cached_bytes: 1 << 20,
         flagged_window: 1 << 15,
         copied_from: 16,
-        copied_after: 8,
+        copied_rows: 6,
+        scattered_expands_from: 4,
+        queued_rows: 128,
         max_window: 1 << 21,
         min_window: 1 << 10,
         window_per_entry: 16,

@@ -78,6 +78,27 @@ impl Offsets {
     }
 }
 
+/// The low halves of a pattern's offsets, which are read without a branch.
+#[derive(Clone, Copy)]
+pub struct NarrowRows {
+    starts: Address,
+    ends: Address,
+    shift: u32,
+}
+
+impl NarrowRows {
+    /// A row's two offsets, as stored.
+    ///
+    /// # Safety
+    /// The row exists.
+    #[inline(always)]
+    pub unsafe fn get(self, row: usize) -> [usize; 2] {
+        // SAFETY: the caller vouches for the row.
+        let read = |array: Address| unsafe { array.plus(row << self.shift).pointer::<u32>().read() } as usize;
+        [read(self.starts), read(self.ends)]
+    }
+}
+
 /// The rows of a valid pattern. Rows and positions count from 0; columns are as stored.
 #[derive(Clone, Copy)]
 pub struct Rows<'a, I> {
@@ -118,6 +139,17 @@ impl<'a, I: Index> Rows<'a, I> {
         unsafe { self.offsets.get(row) - self.base..self.offsets.get(row + 1) - self.base }
     }
 
+    /// [`Self::entries`] for the loops in which a check would show.
+    ///
+    /// # Safety
+    /// The row exists.
+    #[inline(always)]
+    pub unsafe fn entries_unchecked(&self, row: usize) -> (usize, &'a [I]) {
+        // SAFETY: passed on from the caller.
+        unsafe { std::hint::assert_unchecked(row < self.rows) };
+        self.entries(row)
+    }
+
     /// The position of a row's first entry, and its columns.
     #[inline(always)]
     pub fn entries(&self, row: usize) -> (usize, &'a [I]) {
@@ -130,6 +162,22 @@ impl<'a, I: Index> Rows<'a, I> {
     #[inline(always)]
     pub fn row(&self, row: usize) -> &'a [I] {
         self.entries(row).1
+    }
+
+    /// Whether each of these rows starts at the position of its own number.
+    #[inline(always)]
+    pub fn are_single(&self, rows: Range<usize>) -> bool {
+        assert!(rows.end <= self.rows);
+        // SAFETY: the rows exist.
+        rows.fold(true, |all, row| all & (unsafe { self.offsets.get(row) } == row + self.base))
+    }
+
+    /// A quicker way to the rows, if there are fewer than 2³¹ entries. They are asked for by numbers from `base`.
+    #[inline(always)]
+    pub fn narrowed(&self, base: usize) -> Option<NarrowRows> {
+        let (shift, high_first) = (2 + u32::from(self.offsets.wide), cfg!(target_endian = "big") && self.offsets.wide);
+        let starts = self.offsets.address.plus((4 * usize::from(high_first)).wrapping_sub(base << shift));
+        (self.columns.len() < i32::MAX as usize).then_some(NarrowRows { starts, ends: starts.plus(1 << shift), shift })
     }
 
     /// Starts to load a row's offset.

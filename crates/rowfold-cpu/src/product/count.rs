@@ -4,15 +4,15 @@ use super::factors::{Factors, Values, Way};
 use super::masked::{self, Begun, Masked};
 use super::notes::{Notes, Pen};
 use super::runs::Runs;
-use super::sieve::{Line, Masks};
-use super::slotted::{MAX_PRODUCTS, Queue};
+use super::sieve::{Line, Masks, last_up_to};
+use super::slotted::{QUEUED_KEYS, QUEUED_LISTS, Queue, Slots};
 use super::sorted::Sorted;
 use super::window::Marks;
 use super::workspace::{Bitmap, Needs, Room, Terms};
-use super::{Method, bundle, copied};
+use super::{Method, bundle};
 use crate::interrupt;
-use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, with_simd};
-use crate::tuning::LANES;
+use crate::simd::{KEY_BLOCK, Level, MAX_PRODUCTS, MAX_SLOTS, Simd, keep_rolled, outlined, with_fma, with_simd};
+use crate::tuning::{LANES, LOOKAHEAD};
 use crate::view::{Offsets, Rows};
 use rowfold_core::{Index, RUN_LENGTH};
 use std::ops::Range;
@@ -105,95 +105,240 @@ impl<I: Index> Addend<'_, I> {
             self.columns = d.columns;
             return new;
         }
-        let (origin, mut at, mut in_d, mut shared) = (origin.wrapping_add(self.shift), 0, 0, 0);
-        while let (Some(own), Some(other)) = (columns.get(at), self.columns.get(in_d)) {
-            let (own, other) = (origin.wrapping_add(own.to_usize()), other.to_usize());
-            at += usize::from(own <= other);
-            in_d += usize::from(other <= own);
-            shared += usize::from(own == other);
+        let (Some(first), Some(last)) = (columns.first(), columns.last()) else { return 0 };
+        let in_d = |column: &K| origin.wrapping_add(self.shift).wrapping_add(column.to_usize());
+        let (low, high, mut shared) = (in_d(first), in_d(last), 0);
+        let (reached, rest) = self.columns.split_at(self.columns.partition_point(|j| j.to_usize() <= high));
+        if reached.len() <= columns.len() {
+            for column in reached.iter().map(|j| j.to_usize()) {
+                let own = K::from_usize(column.max(low) - low + first.to_usize());
+                shared += usize::from(in_d(&columns[last_up_to(columns, own)]) == column);
+            }
+        } else {
+            let own = columns.iter().map(|column| I::from_usize(in_d(column)));
+            shared = own.filter(|&column| reached[last_up_to(reached, column)] == column).count();
         }
-        self.columns = &self.columns[in_d..];
+        self.columns = rest;
         columns.len() - shared
     }
 }
 
+/// By how much a row of A is the one above moved to the right, if at a glance it is and could be bundled with it.
+#[inline(always)]
+fn follows<I: Index>(columns: &[I], above: &Range<usize>, here: &Range<usize>) -> Option<usize> {
+    let column = |at: usize| columns.get(at).map_or(0, |column| column.to_usize());
+    let shift = column(here.start).wrapping_sub(column(above.start));
+    let plausible = (here.len() == above.len())
+        & (2..=RUN_LENGTH).contains(&here.len())
+        & (column(here.end.wrapping_sub(1)).wrapping_sub(column(above.end.wrapping_sub(1))) == shift);
+    std::hint::select_unpredictable(plausible, Some(shift), None)
+}
+
 impl<'a, I: Index> Counter<'a, I> {
     /// # Safety
-    /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue is empty,
-    /// and has been used with no other notes.
+    /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue
+    /// has been used with no other notes.
     pub unsafe fn run(&mut self, queue: &mut Room) {
         if let Some(mask) = self.masks.inside {
             self.chunk.needs = self.factors.limits.needs();
             return self.chunk.rows.clone().for_each(|row| self.masked_row(row, Line::of(&mask, row)));
         }
         self.chunk.needs.entries = MAX_SLOTS;
-        let (mut row, queue) = (self.chunk.rows.start, &mut queue.take::<Queue>(1)[0]);
-        while row < self.chunk.rows.end {
-            row = if self.factors.limits.mean_selected <= self.factors.limits.tuning.half_blocks_up_to {
-                with_simd!(self.level, simd => self.until_full::<{ KEY_BLOCK / 2 }, _>(simd, queue, row))
-            } else {
-                with_simd!(self.level, simd => self.until_full::<KEY_BLOCK, _>(simd, queue, row))
-            };
-            with_simd!(self.level, simd => self.drain(simd, queue));
-        }
-    }
-
-    /// Counts or queues rows from `row` until the queue is full, and returns the next.
-    #[inline(always)]
-    fn until_full<const BLOCK: usize, S: Simd>(&mut self, _: S, queue: &mut Queue, mut row: usize) -> usize {
-        let (factors, end) = (self.factors, self.chunk.rows.end);
-        let keys_fit = factors.limits.cols < i32::MAX as usize;
-        let (slotted, mut above, mut singles) = (S::MAX_KEYS.min(factors.limits.tuning.slotted_products), 0, 0);
-        while row < end && !queue.is_full() {
+        let (factors, end, queue) = (self.factors, self.chunk.rows.end, &mut queue.take::<Queue>(1)[0]);
+        let (mut row, can_queue) = (self.chunk.rows.start, Queue::can_take(&factors));
+        while row < end {
             let a_row = factors.a.row(row);
-            singles = (singles + 1) * usize::from(above == 1);
-            if factors.limits.scattered {
-                factors.look_ahead(row, Values::NONE.b);
-            }
-            // Rows of one length may be of one shape.
-            let limit = if std::mem::replace(&mut above, a_row.len()) == a_row.len() && above >= 8 {
-                MAX_PRODUCTS
-            } else {
-                slotted
-            };
-            if let Some(shift) = self.may_lead(row, a_row)
+            if factors.limits.scales && !self.has_addends() && a_row.len() <= RUN_LENGTH {
+                row = self.stretch(row, Method::Scaled, |_, a_row| Some(a_row.len()).filter(|&len| len <= RUN_LENGTH));
+            } else if let Some(shift) = self.may_lead(row)
                 && let Some(rows) = self.bundle(row, shift)
             {
                 row += rows;
-                continue;
-            }
-            if let Some(columns) = copied::source(&factors, a_row, singles) {
-                let mut addend = self.addend(row);
-                let entries = if addend.is_empty() { columns.len() } else { addend.entries + addend.lacks(0, columns) };
-                self.record(row, Method::Copied, 0, entries);
-            } else if !(keys_fit && a_row.len() <= limit && queue.push::<BLOCK, I>(&factors, row, a_row, limit)) {
+            } else if self.starts_copies(row) {
+                row = self.copied(row);
+            } else if can_queue && a_row.len() <= QUEUED_LISTS.min(self.most_products(row, MAX_SLOTS)) {
+                let rows = row..self.end_of_batch(row);
+                let lists = self.load(queue, &rows);
+                // SAFETY: those entries were loaded, and the caller vouches for the rest.
+                row = with_simd!(self.level, simd => unsafe { self.drain(simd, queue, rows, lists) });
+            } else {
                 self.long_row(row);
+                row += 1;
+            }
+        }
+    }
+
+    /// The most products with which a row is slotted, by an instruction set that ranks `keys`.
+    #[inline(always)]
+    fn most_products(&self, row: usize, keys: usize) -> usize {
+        let len = self.factors.a.range(row).len();
+        // Rows of one length may be of one shape.
+        let may_recur = len >= 8 && row > 0 && self.factors.a.range(row - 1).len() == len;
+        if may_recur { MAX_PRODUCTS } else { keys.min(self.factors.limits.tuning.slotted_products) }
+    }
+
+    /// Whether a row and some after it have at most one entry.
+    #[inline(always)]
+    fn starts_copies(&self, row: usize) -> bool {
+        let rows = row..self.chunk.rows.end.min(row + self.factors.limits.tuning.copied_rows);
+        rows.into_iter().all(|row| self.factors.a.range(row).len() <= 1)
+    }
+
+    /// The end of the rows from `first` that are queued together: as many as are likely to fit, up to any that may be
+    /// bundled or copied.
+    #[inline(never)]
+    fn end_of_batch(&self, first: usize) -> usize {
+        let (a, limits, shifts) = (self.factors.a, &self.factors.limits, usize::from(!self.shifts.is_empty()));
+        let (mut above, end) = (a.range(first), self.chunk.rows.end.min(first + limits.tuning.queued_rows));
+        let most = above.start + (QUEUED_KEYS / 2 / limits.mean_selected.max(1)).min(QUEUED_LISTS);
+        let (mut thin, copied_rows) = (0, limits.tuning.copied_rows);
+        for row in first + 1..end {
+            let here = above.end..a.start(row + 1);
+            thin = (thin + 1) * usize::from(here.len() <= 1);
+            if here.end > most {
+                return row;
+            } else if thin >= copied_rows {
+                return row + 1 - thin;
+            } else if follows(a.columns, &above, &here).is_some_and(|shift| (shift <= shifts) & (row > first + 1)) {
+                return row - 1;
+            }
+            above = here;
+        }
+        end
+    }
+
+    /// Loads the queue for some rows, and returns how many of their entries it took.
+    #[inline(always)]
+    fn load(&self, queue: &mut Queue, rows: &Range<usize>) -> usize {
+        let (factors, limits) = (&self.factors, &self.factors.limits);
+        let entries = factors.a.start(rows.start)..factors.a.start(rows.end);
+        let most = if rows.len() == 1 { self.most_products(rows.start, MAX_SLOTS) } else { QUEUED_KEYS };
+        macro_rules! load {
+            ($block:expr, $scattered:literal) => {
+                with_fma!(self.level, queue.load::<{ $block }, $scattered, I>(factors, entries, most))
+            };
+        }
+        match (limits.mean_selected <= limits.tuning.half_blocks_up_to, limits.scattered) {
+            (true, true) => load!(KEY_BLOCK / 2, true),
+            (true, false) => load!(KEY_BLOCK / 2, false),
+            (false, true) => load!(KEY_BLOCK, true),
+            (false, false) => load!(KEY_BLOCK, false),
+        }
+    }
+
+    /// Counts those of `rows` whose entries are among the `loaded`, and at least one. Returns the next.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and the queue has loaded that many entries from the start of the rows.
+    #[inline(always)]
+    unsafe fn drain<S: Simd>(&mut self, simd: S, queue: &mut Queue, rows: Range<usize>, loaded: usize) -> usize {
+        let (a, limits, notes, lengths) = (self.factors.a, self.factors.limits, self.notes, self.lengths);
+        let (first, has_addends, mut tally, mut lists) =
+            (a.start(rows.start), self.has_addends(), Chunk::default(), 0..0);
+        let (ranked, copied_from) = (S::MAX_KEYS.min(limits.tuning.slotted_products), limits.tuning.copied_from);
+        let (mut row, methods_start) = (rows.start, self.chunk.rows.start);
+        while row < rows.end {
+            lists = lists.end..a.start(row + 1) - first;
+            if lists.end > loaded && row > rows.start {
+                break;
+            }
+            let products = if lists.end > loaded { usize::MAX } else { queue.products(&lists) };
+            let suits = (products <= ranked || products <= self.most_products(row, ranked))
+                && (products <= copied_from * lists.len() || lists.len() > 1);
+            // SAFETY: the entries were loaded, the slots are this row's, and the caller vouches for the rest.
+            unsafe {
+                if suits && let Some(slots) = queue.slots(simd, lists.clone(), limits.expands, notes, self.pen) {
+                    notes.assign(row, slots.0);
+                    let entries = if has_addends {
+                        self.slots_with_addend(simd, row, slots, queue.keys(&lists))
+                    } else {
+                        slots.entries()
+                    };
+                    self.methods[row - methods_start] =
+                        if slots.sets().is_some() { Method::Expanded } else { Method::Slotted };
+                    tally.record(lengths, row, 2 * products, entries);
+                } else {
+                    self.long_row(row);
+                }
             }
             row += 1;
         }
+        (self.chunk.entries, self.chunk.work) = (self.chunk.entries + tally.entries, self.chunk.work + tally.work);
         row
     }
 
-    /// Counts the queued rows.
-    #[inline(always)]
-    fn drain(&mut self, simd: impl Simd, queue: &mut Queue) {
-        for at in 0..queue.drain() {
-            let queued = queue.get(at);
-            let Some((slots, mut entries)) = queue.slots(simd, queued, self.notes, self.pen) else {
-                self.long_row(queued.row);
-                continue;
-            };
-            let mut addend = self.addend(queued.row);
-            if !addend.is_empty() {
-                let mut columns = [0; MAX_SLOTS];
-                // SAFETY: the slots are this row's.
-                unsafe { queue.list(queued, slots, &mut columns) };
-                entries = addend.entries + addend.lacks(0, &columns[..entries]);
-            }
-            // SAFETY: `run` was promised the row and the notes.
-            unsafe { self.notes.assign(queued.row, slots.0) };
-            self.record(queued.row, Method::Slotted, 2 * queued.products, entries);
+    /// Counts rows from `first` for as long as they have at most one entry, and returns the next.
+    #[inline(never)]
+    fn copied(&mut self, first: usize) -> usize {
+        let factors = self.factors;
+        if self.has_addends() {
+            self.long_row(first);
+            return first + 1;
         }
+        self.stretch(first, Method::Copied, |position, a_row| match a_row {
+            [] => Some(0),
+            &[k] => {
+                if let Some(later) =
+                    factors.a.columns.get(position + 2 * LOOKAHEAD).filter(|_| factors.limits.scattered)
+                {
+                    factors.b.prefetch_offset(later.to_usize() - factors.a.base);
+                }
+                Some(factors.selected(k).1.len())
+            }
+            _ => None,
+        })
+    }
+
+    /// Gives a method to rows from `first` for as long as `entries` tells their lengths from their positions and
+    /// columns in A. Returns the next.
+    #[inline(never)]
+    fn stretch(&mut self, first: usize, method: Method, entries: impl Fn(usize, &[I]) -> Option<usize>) -> usize {
+        let (a, lengths, mut chunk, mut row) = (self.factors.a, self.lengths, self.chunk.clone(), first);
+        assert!(chunk.rows.end <= a.rows);
+        while row < chunk.rows.end {
+            let (position, a_row) = a.entries(row);
+            let Some(entries) = entries(position, a_row) else { break };
+            // SAFETY: `run` was promised the lengths.
+            unsafe { chunk.record(lengths, row, 0, entries) };
+            row += 1;
+        }
+        self.methods[first - chunk.rows.start..row - chunk.rows.start].fill(method);
+        self.chunk = chunk;
+        row
+    }
+
+    /// The entries of a row of C, given all those of the product.
+    #[inline(never)]
+    fn with_addend(&self, row: usize, columns: &[I]) -> usize {
+        let mut addend = self.addend(row);
+        addend.entries + addend.lacks(0, columns)
+    }
+
+    /// The entries of a row of C, given its products' slots and columns.
+    ///
+    /// # Safety
+    /// The slots are the row's.
+    #[inline(always)]
+    unsafe fn slots_with_addend(&self, simd: impl Simd, row: usize, slots: Slots, keys: &[i32]) -> usize {
+        outlined!(simd, {
+            let addend = self.addend(row);
+            if addend.excluded.columns.is_empty() && addend.columns.len() <= KEY_BLOCK {
+                // Comparing all with all is quicker than listing the columns.
+                let (mut in_d, mut is_shared) = ([-1; KEY_BLOCK], [0; KEY_BLOCK]);
+                let as_key = |column: &I| column.to_usize().wrapping_sub(addend.shift) as i32;
+                in_d.iter_mut().zip(addend.columns).for_each(|(key, column)| *key = as_key(column));
+                for &key in keys {
+                    is_shared = std::array::from_fn(|lane| is_shared[lane] | i32::from(in_d[lane] == key));
+                    keep_rolled();
+                }
+                // SAFETY: passed on from the caller.
+                return unsafe { slots.entries() } + addend.entries - is_shared.iter().sum::<i32>() as usize;
+            }
+            let mut columns = [I::default(); MAX_SLOTS];
+            // SAFETY: passed on from the caller.
+            let len = unsafe { slots.list(&self.factors, row, &mut columns) };
+            self.with_addend(row, &columns[..len])
+        })
     }
 
     #[inline(always)]
@@ -222,17 +367,13 @@ impl<'a, I: Index> Counter<'a, I> {
 
     /// The shift with which the next row follows this one, if at a glance it might.
     #[inline(always)]
-    fn may_lead(&self, row: usize, here: &[I]) -> Option<usize> {
+    fn may_lead(&self, row: usize) -> Option<usize> {
         if row + 1 >= self.chunk.rows.end {
             return None;
         }
-        let next = self.factors.a.row(row + 1);
-        let shift = next.last()?.to_usize().wrapping_sub(here.last()?.to_usize());
-        let plausible = (here.len() == next.len())
-            & (2..=RUN_LENGTH).contains(&here.len())
-            & (next[0].to_usize().wrapping_sub(here[0].to_usize()) == shift)
-            & (shift <= usize::from(!self.shifts.is_empty()));
-        plausible.then_some(shift)
+        let a = &self.factors.a;
+        follows(a.columns, &a.range(row), &a.range(row + 1))
+            .filter(|&shift| shift <= usize::from(!self.shifts.is_empty()))
     }
 
     /// Counts a row and all that follow it, and returns how many those are, unless they make no bundle.
@@ -291,6 +432,11 @@ impl<'a, I: Index> Counter<'a, I> {
 
     #[inline(never)]
     fn long_row(&mut self, row: usize) {
+        if let a_row @ ([] | [_]) = self.factors.a.row(row) {
+            let columns = a_row.first().map_or(&[][..], |&k| self.factors.selected(k).1);
+            let entries = if self.has_addends() { self.with_addend(row, columns) } else { columns.len() };
+            return self.record(row, Method::Copied, 0, entries);
+        }
         interrupt::point();
         let (factors, mut addend) = (self.factors, self.addend(row));
         let (mut method, mut entries) = (Method::Pieces, addend.entries);

@@ -8,6 +8,7 @@ use crate::simd::prefetch;
 use crate::tuning::LOOKAHEAD;
 use crate::view::Rows;
 use rowfold_core::Index;
+use std::hint::select_unpredictable;
 
 /// What every method reads.
 #[derive(Clone, Copy)]
@@ -94,7 +95,8 @@ impl<'a, I: Index> Factors<'a, I> {
     /// The position and columns of the row of B that a column of A selects.
     #[inline(always)]
     pub fn selected(&self, k: I) -> (usize, &'a [I]) {
-        self.b.entries(k.to_usize() - self.a.base)
+        // SAFETY: A is valid, and has a column for each row of B.
+        unsafe { self.b.entries_unchecked(k.to_usize() - self.a.base) }
     }
 
     /// Likewise, but only the entries within a piece.
@@ -107,16 +109,20 @@ impl<'a, I: Index> Factors<'a, I> {
     /// Starts to load the rows of B that are needed a little after a short row of A.
     #[inline(always)]
     pub fn look_ahead<T>(&self, row: usize, values: &[T]) {
-        let (Self { a, b, .. }, range) = (self, self.a.range(row));
-        let ahead = a.columns.get(range.start + LOOKAHEAD..range.end + 2 * LOOKAHEAD).unwrap_or_default();
-        for (&k, &later) in ahead.iter().zip(ahead.iter().skip(LOOKAHEAD)).take(4 * LOOKAHEAD) {
-            b.prefetch_offset(later.to_usize() - a.base);
-            let range = b.range(k.to_usize() - a.base);
-            for at in [range.start, range.end.wrapping_sub(1)] {
-                prefetch(b.columns.as_ptr().wrapping_add(at));
-                if size_of::<T>() > 0 {
-                    prefetch(values.as_ptr().wrapping_add(at));
-                }
+        self.a.range(row).take(4 * LOOKAHEAD).for_each(|position| self.look_past(position, values));
+    }
+
+    /// Likewise, after the entry of A at a position.
+    #[inline(always)]
+    pub fn look_past<T>(&self, position: usize, values: &[T]) {
+        let Self { a, b, .. } = self;
+        let Some(later) = a.columns.get(position + 2 * LOOKAHEAD) else { return };
+        b.prefetch_offset(later.to_usize() - a.base);
+        let (start, columns) = self.selected(a.columns[position + LOOKAHEAD]);
+        for at in [start, (start + columns.len()).wrapping_sub(1)] {
+            prefetch(b.columns.as_ptr().wrapping_add(at));
+            if size_of::<T>() > 0 {
+                prefetch(values.as_ptr().wrapping_add(at));
             }
         }
     }
@@ -147,12 +153,16 @@ impl<'a, I: Index> Factors<'a, I> {
     #[inline(always)]
     fn tighten(&self, piece: Piece<'a, I>) -> Piece<'a, I> {
         let (mut first, mut last, mut products) = (usize::MAX, 0, 0);
+        let neutral = [I::from_usize(usize::MAX), I::default()];
         for &k in piece.row {
             let columns = self.within(k, &piece).1;
-            if let (Some(low), Some(high)) = (columns.first(), columns.last()) {
-                (first, last) = (first.min(low.to_usize()), last.max(high.to_usize()));
-                products += columns.len();
-            }
+            // An empty row reads other columns, so that no branch depends on it.
+            let ends = [columns.as_ptr(), columns.as_ptr().wrapping_add(columns.len()).wrapping_sub(1)];
+            let [low, high] =
+                [0, 1].map(|end| select_unpredictable(columns.is_empty(), &raw const neutral[end], ends[end]));
+            // SAFETY: each points at a column.
+            unsafe { (first, last) = (first.min((*low).to_usize()), last.max((*high).to_usize())) };
+            products += columns.len();
         }
         Piece { first, last, products, ..piece }
     }

@@ -1,19 +1,19 @@
 //! The fill: computes each row by the method that the count chose.
 
 use super::factors::{Factors, Piece, Values, Way};
-use super::fold::{Fold, with_fold};
+use super::fold::{Fold, with_each_fold, with_fold};
 use super::masked::{self, Masked};
 use super::notes::{Notes, Pen};
-use super::output::{Output, SLACK};
+use super::output::Output;
 use super::runs::Runs;
 use super::slotted::Slots;
 use super::sorted::Sorted;
 use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
-use super::{Method, bundle, copied};
+use super::{Method, bundle, copied, scaled};
 use crate::interrupt;
-use crate::simd::{Level, MAX_SLOTS, keep_rolled};
-use crate::tuning::LANES;
+use crate::simd::{Level, MAX_SLOTS, with_fma};
+use crate::tuning::{JOINED_ROWS, LANES};
 use rowfold_core::{Complex64, Index, Value};
 use std::ops::Range;
 
@@ -44,17 +44,22 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
         let (mut row, fold) = (rows.start, self.values.map_or(Fold::PLAIN, |values| values.fold));
         while let [method, later @ ..] = &methods[row - rows.start..] {
             let len = match method {
-                Method::Slotted | Method::Copied => 1 + later.iter().take_while(|&next| next == method).count(),
-                _ => 1 + later.iter().take_while(|&&method| method == Method::Follows).count(),
+                Method::Slotted | Method::Expanded | Method::Copied | Method::Scaled => {
+                    1 + leading(*method, &later[..later.len().min(JOINED_ROWS)])
+                }
+                _ => 1 + leading(Method::Follows, later),
             };
             // SAFETY: the count chose the method, and left what it needs.
             unsafe {
                 match method {
-                    Method::Slotted => with_fold!(level, fold, fold => self.slotted(level, fold, row..row + len)),
-                    Method::Copied => with_fold!(level, fold, fold => for row in row..row + len {
-                        self.output.begin(row);
-                        copied::fill(level, &self.factors, row, self.values.map(|values| values.by(fold)), &mut self.output);
-                        self.output.end();
+                    Method::Slotted | Method::Expanded => self.slotted(level, row..row + len, *method),
+                    Method::Copied => with_fold!(level, fold, fold => {
+                        let values = self.values.map(|values| values.by(fold));
+                        copied::fill(level, &self.factors, row..row + len, values, &mut self.output)
+                    }),
+                    Method::Scaled => with_fold!(level, fold, fold => {
+                        let values = self.values.map(|values| values.by(fold));
+                        scaled::fill(level, &self.factors, row..row + len, values, &mut self.output)
                     }),
                     Method::Kept => self.recall_kept(row),
                     Method::LeadsEqual | Method::LeadsShifted => {
@@ -80,37 +85,100 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
     }
 
     /// # Safety
+    /// The count chose this method, [`Method::Slotted`] or [`Method::Expanded`], for each row.
+    #[inline(never)]
+    unsafe fn slotted(&mut self, level: Level, rows: Range<usize>, method: Method) {
+        // SAFETY: the caller vouches for the notes, and `slotted_by` for the places.
+        unsafe {
+            match (self.values, level) {
+                (None, _) => self.slotted_columns(level, rows),
+                #[cfg(target_arch = "x86_64")]
+                (Some(values), Level::Avx512(simd))
+                    if const { !T::TYPE.is_complex() } && method == Method::Expanded && values.fold == Fold::PLAIN =>
+                {
+                    crate::simd::outlined!(
+                        simd,
+                        self.slotted_by(
+                            level,
+                            rows,
+                            values,
+                            #[inline(always)]
+                            |factors, row, columns, sums| { simd.expand_row((factors, values), row, columns, sums) }
+                        )
+                    )
+                }
+                (Some(values), _) if values.fold == Fold::PLAIN => with_fma!(level, {
+                    self.slotted_by(level, rows, values, #[inline(always)] |factors, (row, slots), columns, sums| {
+                        slots.fold(factors, row, values.by(Fold::PLAIN), columns, sums)
+                    })
+                }),
+                (Some(values), _) => self.slotted_by(level, rows, values, |factors, (row, slots), columns, sums| {
+                    with_each_fold!(Level::Baseline, values.fold, T, fold => slots.fold(factors, row, values.by(fold), columns, sums))
+                }),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The rows' notes are slots.
+    #[inline(never)]
+    unsafe fn slotted_columns(&mut self, level: Level, rows: Range<usize>) {
+        let mut list = [I::default(); MAX_SLOTS];
+        for row in rows {
+            // SAFETY: the caller vouches for the note.
+            let len = unsafe { Slots(self.notes.of(row)).list(&self.factors, row, &mut list) };
+            self.output.begin(row);
+            self.output.commit(level, 0, &list, len);
+            self.output.end();
+        }
+    }
+
+    /// Has `write` put each row's columns, plus a shift, and its sums in places with room for them and [`SLACK`](super::output::SLACK) more.
+    ///
+    /// # Safety
     /// The rows' notes are slots.
     #[inline(always)]
-    unsafe fn slotted(&mut self, level: Level, fold: Fold, rows: Range<usize>) {
-        let (factors, values, output) = (self.factors, self.values.map(|values| values.by(fold)), &mut self.output);
+    unsafe fn slotted_by(
+        &mut self,
+        level: Level,
+        mut rows: Range<usize>,
+        values: Values<T>,
+        write: impl Fn(&Factors<I>, (usize, Slots), (*mut I, usize), *mut T),
+    ) {
+        let (factors, notes, output) = (self.factors, self.notes, &mut self.output);
         let mut list = [std::mem::MaybeUninit::<I>::uninit(); MAX_SLOTS];
         let list = list.as_mut_ptr().cast::<I>();
-        for row in rows {
-            output.begin(row);
-            // SAFETY: the caller vouches for the note. Each place has room for the entries, and each gets a column.
-            unsafe {
-                let slots = Slots(self.notes.of(row));
-                let len = slots.entries();
-                let direct = output.column_place(len).filter(|_| values.is_some());
-                if let Some(values) = values {
-                    if factors.limits.scattered {
-                        factors.look_ahead(row, values.b);
-                    }
-                    let sums = output.place(len);
-                    for block in sums.as_chunks_mut().0 {
-                        *block = [T::ZERO; SLACK];
-                        keep_rolled();
-                    }
-                    slots.fold(&factors, row, values, direct.unwrap_or((list, 0)), sums.as_mut_ptr());
-                } else {
-                    slots.list(&self.factors, row, list);
+        while !rows.is_empty() {
+            let joined = output.begin_joined(rows.clone());
+            let (mut straight, mut written) = (output.straight(), 0);
+            rows.start = joined.end;
+            for row in joined {
+                if factors.limits.scattered {
+                    factors.look_ahead(row, values.b);
                 }
-                match direct {
-                    Some(_) => output.advance(level, len),
-                    None => output.commit(level, 0, std::slice::from_raw_parts(list, len), len),
+                // SAFETY: the caller vouches for the note, and each entry gets a column.
+                unsafe {
+                    let slots = Slots(notes.of(row));
+                    let (len, is_straight) =
+                        (slots.entries(), (straight.room > 0) & (written + slots.entries() <= straight.room));
+                    let (columns, sums) = if is_straight {
+                        let columns = straight.columns.map_or(list, |columns| columns.add(written));
+                        ((columns, straight.shift), straight.sums.add(written))
+                    } else {
+                        output.advance(level, std::mem::take(&mut written));
+                        ((list, 0), output.place(len).as_mut_ptr())
+                    };
+                    write(&factors, (row, slots), columns, sums);
+                    if is_straight {
+                        written += len;
+                    } else {
+                        output.commit(level, 0, std::slice::from_raw_parts(list, len), len);
+                        straight = output.straight();
+                    }
                 }
             }
+            // SAFETY: that many went straight into C.
+            unsafe { output.advance(level, written) };
             output.end();
         }
     }
@@ -232,10 +300,10 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 // SAFETY: the caller vouches for the rows, and the window moves with them.
                 unsafe {
                     match shift {
-                        0 => with_fold!(level, values.fold, fold => {
+                        0 => with_each_fold!(level, values.fold, T, fold => {
                             bundle::fold::<0, I, T>(factors, &piece, origin, lanes, values.by(fold), sums)
                         }),
-                        _ => with_fold!(level, values.fold, fold => {
+                        _ => with_each_fold!(level, values.fold, T, fold => {
                             bundle::fold::<1, I, T>(factors, &piece, origin, lanes, values.by(fold), sums)
                         }),
                     }
@@ -260,6 +328,17 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                 columns[..len].iter().for_each(|&column| sums[column as usize] = [T::ZERO; LANES]);
             }
         }
+    }
+}
+
+/// How many of `methods` from the start are this one.
+#[inline(always)]
+fn leading(method: Method, methods: &[Method]) -> usize {
+    let differences = |block: &[Method; 16]| u128::from_le_bytes(block.map(|other| other as u8 ^ method as u8));
+    let (blocks, rest) = methods.as_chunks();
+    match blocks.iter().map(differences).enumerate().find(|&(_, differences)| differences != 0) {
+        Some((block, differences)) => 16 * block + differences.trailing_zeros() as usize / 8,
+        None => 16 * blocks.len() + rest.iter().take_while(|&&other| other == method).count(),
     }
 }
 

@@ -3,6 +3,8 @@
 mod bundle;
 mod copied;
 mod count;
+#[cfg(target_arch = "x86_64")]
+mod expanded;
 mod factors;
 mod fill;
 mod fold;
@@ -14,6 +16,7 @@ mod packed;
 mod phases;
 mod plan;
 mod runs;
+mod scaled;
 mod select;
 mod sieve;
 mod slotted;
@@ -39,8 +42,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub enum Method {
     /// See [`slotted`].
     Slotted,
+    /// The same, with a note of sets, which registers can take.
+    Expanded,
     /// See [`copied`].
     Copied,
+    /// See [`scaled`].
+    Scaled,
     /// In ranges of columns, most often one, each through a [`window`] or [`sorted`].
     Pieces,
     /// Through one [`window`], whose bitmap the count noted.

@@ -5,7 +5,7 @@
 
 use super::fold::Fold;
 use super::select::{Candidate, Selector};
-use super::sieve::{Line, Masks, Sieve};
+use super::sieve::{Line, Masks, Sieve, last_up_to};
 use super::workspace::Room;
 use crate::simd::{Level, keep_rolled, with_fma, with_simd};
 use crate::view::{Offsets, Rows};
@@ -47,6 +47,17 @@ pub struct Output<'a, I, T> {
     written: Option<&'a [I]>,
     sieve: Sieve<'a, I>,
     selector: Option<Selector<'a>>,
+}
+
+/// Room in C for some entries, and [`SLACK`] more.
+#[derive(Clone, Copy)]
+pub struct Straight<I, T> {
+    /// `None` where they are not to be written.
+    pub columns: Option<*mut I>,
+    /// What turns a stored column of B into one of C.
+    pub shift: usize,
+    pub sums: *mut T,
+    pub room: usize,
 }
 
 /// What the patterns at the count say about the masks, which a later fill may not be given.
@@ -142,6 +153,28 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         self.begin_without_c(row);
     }
 
+    /// Starts several rows as one, unless they have to be told apart. Returns the rows that it started.
+    #[inline(always)]
+    pub fn begin_joined(&mut self, rows: Range<usize>) -> Range<usize> {
+        self.begin(rows.start);
+        if self.d.is_some() | self.drops {
+            return rows.start..rows.start + 1;
+        }
+        // SAFETY: C has an offset for each row of the task, and one more.
+        self.row.end =
+            unsafe { self.offsets.get(rows.end) }.wrapping_sub(self.base).clamp(self.row.start, self.task.end);
+        rows
+    }
+
+    /// The places into which the next entries can go straight, with slack. Whoever writes some calls [`Self::advance`].
+    #[inline(always)]
+    pub fn straight(&self) -> Straight<I, T> {
+        let end = self.row.end.min(self.direct_end.saturating_sub(SLACK));
+        let room = if self.d_row.is_empty() && !self.values.is_null() { end.saturating_sub(self.row.start) } else { 0 };
+        let columns = (!self.columns.is_null()).then_some(self.columns.wrapping_add(self.row.start));
+        Straight { columns, shift: self.shift, sums: self.values.wrapping_add(self.row.start), room }
+    }
+
     /// Starts any row, of which [`Self::selected`] will tell.
     #[inline(always)]
     pub fn begin_without_c(&mut self, row: usize) {
@@ -170,10 +203,10 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         }
     }
 
-    /// Whether the next `len` entries can go straight into C, with slack.
+    /// Whether the next `len` entries can go straight into C, with slack. If they fill the row, D has no others.
     #[inline(always)]
     fn direct(&self, len: usize) -> bool {
-        self.d_row.is_empty()
+        (self.d_row.is_empty() | (self.row.start + len == self.row.end))
             & (self.row.start + len <= self.row.end)
             & (self.row.start + len + SLACK <= self.direct_end)
     }
@@ -202,13 +235,6 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         even && self.d.is_none() && !self.drops && self.direct(rows.len() * len)
     }
 
-    /// Where the next `len` columns go, and what to add to B's, if they can go straight into C.
-    /// Whoever writes them there calls [`Self::advance`] in place of [`Self::commit`].
-    #[inline(always)]
-    pub fn column_place(&self, len: usize) -> Option<(*mut I, usize)> {
-        (self.direct(len) && !self.columns.is_null()).then_some((self.columns.wrapping_add(self.row.start), self.shift))
-    }
-
     /// Adds `len` entries to the row. Their stored columns in B are `origin` plus the first of `columns`.
     #[inline(always)]
     pub fn commit<K: Index>(&mut self, level: Level, origin: usize, columns: &[K], len: usize) {
@@ -234,6 +260,27 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
         }
         // SAFETY: the entries are in C.
         unsafe { self.advance(level, len) };
+        if !self.d_row.is_empty() {
+            self.add_within(level, at, origin, &columns[..len]);
+        }
+    }
+
+    /// Adds the rest of D's row to the entries that went straight into C from a position, and have all its columns.
+    #[inline(never)]
+    fn add_within<K: Index>(&mut self, level: Level, at: usize, origin: usize, columns: &[K]) {
+        let (in_d, beta) = (std::mem::take(&mut self.d_row), self.beta);
+        let Some(d) = self.d.filter(|_| !self.values.is_null() && !columns.is_empty()) else { return };
+        let (values, d_values, shift) =
+            (self.values, self.d_values, self.base.wrapping_sub(d.base).wrapping_sub(origin));
+        with_fma!(
+            level,
+            for position in in_d {
+                let column = K::from_usize(d.columns[position].to_usize().wrapping_add(shift));
+                // SAFETY: the entry is one of those in C.
+                let sum = unsafe { &mut *values.add(at + last_up_to(columns, column)) };
+                *sum = T::add_scaled(beta, d_values.get(position).copied().unwrap_or(T::ZERO), *sum);
+            }
+        );
     }
 
     /// Scales the next `len` entries, and moves past them.

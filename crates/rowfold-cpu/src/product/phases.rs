@@ -137,7 +137,7 @@ impl<'a, I: Index> Counting<'a, I> {
                 pen,
                 masked,
             };
-            // SAFETY: each row belongs to one chunk, and a chunk leaves the queue empty.
+            // SAFETY: each row belongs to one chunk.
             unsafe { counter.run(queue) };
             counter.chunk
         });

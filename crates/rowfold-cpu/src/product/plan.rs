@@ -4,10 +4,12 @@ use super::count::Chunk;
 use super::hits::{self, ByColumn, Hit};
 use super::packed::Packed;
 use super::runs::Runs;
+use super::scaled;
 use super::workspace::Needs;
 use crate::Cpu;
 use crate::device::share;
 use crate::simd::MAX_SLOTS;
+
 use crate::tuning::{LANES, Tuning};
 use crate::view::Rows;
 use rowfold_core::backend::{ProductPatterns, Selection};
@@ -38,6 +40,14 @@ pub struct Limits {
     pub mapped: usize,
     /// The length at which a selection's list of candidates is cut down; 0 if there is none.
     pub candidates: usize,
+    /// Whether they are short enough to be asked for whole.
+    pub selects_short: bool,
+    /// Whether they are so short that a row's products are best listed first. Then positions fit 31 bits.
+    pub lists_first: bool,
+    /// Whether B has one entry in each row, further right each time, so that C has A's rows with other columns.
+    pub scales: bool,
+    /// Whether short rows can be summed in registers.
+    pub expands: bool,
     /// The products for each word from which a window counts as dense.
     pub marks_per_word: usize,
     pub tuning: &'static Tuning,
@@ -192,6 +202,11 @@ impl Plan {
             .map_or(0, |mask| mask.columns.len().min(patterns.b.cols).min(tuning.wanted_columns).clamp(1, Hit::SLOTS));
         let candidates = selection.map_or(0, |selection| candidates(patterns, [a, b], selection, tuning));
         let large = patterns.b.bytes() + b.columns.len() * value_bytes > tuning.cached_bytes;
+        let scattered = large && 2 * sample.scattered > sample.rows;
+        let scales = patterns.mask.is_none()
+            && sample.products == sample.rows
+            && b.rows <= 4 * a.columns.len()
+            && scaled::is_scaling(cpu, b);
         let full_width = (patterns.b.cols / 64 + 1).saturating_mul(64);
         let limits = |window: usize, sorted: usize, lanes: usize| {
             let mapped = (window.max(tuning.min_window) * tuning.mapped_per_window).min(full_width.max(b.rows));
@@ -201,9 +216,12 @@ impl Plan {
                 cols: patterns.b.cols,
                 full_width,
                 mean_selected,
-                scattered: large && 2 * sample.scattered > sample.rows,
+                scattered,
+                scales,
+                selects_short: mean_selected <= tuning.fetched_whole_up_to,
+                lists_first: mean_selected <= tuning.listed_up_to && b.rows.max(b.columns.len()) < i32::MAX as usize,
                 unmeasured_from: if window == full_width {
-                    tuning.unmeasured_from.max(window / 64)
+                    tuning.unmeasured_from.max(window / 64 / if scattered { tuning.words_per_miss } else { 1 })
                 } else {
                     usize::MAX
                 },
@@ -213,6 +231,9 @@ impl Plan {
                 wanted,
                 mapped: mapped.next_multiple_of(64),
                 candidates,
+                expands: cpu.level.expands()
+                    && !value_type.is_complex()
+                    && !(scattered && mean_selected < tuning.scattered_expands_from),
                 marks_per_word: tuning.dense_marks_per_word,
                 tuning,
             }
@@ -251,8 +272,10 @@ impl Plan {
         };
         let run_bytes = (runs > 0).then(|| runs * Runs::bytes_each(full_width, value_bytes));
         let split_runs = afford(true, run_bytes);
-        let find_shifts =
-            afford(is_whole && sample.shifted * 3 > sample.rows && products >= b.columns.len(), Some(b.rows));
+        let find_shifts = afford(
+            is_whole && !scales && sample.shifted * 3 > sample.rows && products >= b.columns.len(),
+            Some(b.rows),
+        );
         let stencil = find_shifts && a.rows > 1 && (1..=8).any(|i| a.repeats(share(a.rows - 1, i, 11), 1, 1) == 1);
         let repays = products / tuning.pack_reuse >= b.columns.len() + b.rows
             && products / a.rows.max(1) > tuning.slotted_products

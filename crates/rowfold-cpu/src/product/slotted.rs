@@ -5,28 +5,33 @@
 //! slots    1 2 0 1        the number of distinct columns that are less
 //! ```
 //!
+//! Where a row of C is short enough to be [expanded](super::expanded), the note holds the set of slots of each row of B.
+//!
 //! Slots are found in vector registers, with hardly a branch that depends on the data. Rows wait in a queue
 //! between the copy and that, because a vector cannot be loaded from stores that are still under way.
 //! Structured grids repeat a few shapes of row all over the matrix; rows of one shape share a note.
 
 use super::factors::{Factors, Values};
 use super::notes::{Notes, Pen};
-use crate::simd::{KEY_BLOCK, MAX_SLOTS, Simd, keep_rolled, outlined, prefetch};
+use super::output::SLACK;
+use crate::simd::{KEY_BLOCK, MAX_PRODUCTS, MAX_SLOTS, SET_SLOTS, Simd, keep_rolled, prefetch};
 use crate::tuning::STREAM_AHEAD;
 use rowfold_core::raw::Address;
 use rowfold_core::{Index, Value};
+use std::ops::Range;
 
-/// The most products in a row. Past [`Simd::MAX_KEYS`], only a shape that recurs repays finding its slots.
-pub const MAX_PRODUCTS: usize = 1024;
-
-const QUEUED_ROWS: usize = 32;
-const QUEUED_KEYS: usize = 2048;
+/// The most keys in the queue, and the most entries of A that select them.
+pub const QUEUED_KEYS: usize = 2 * MAX_PRODUCTS;
+pub const QUEUED_LISTS: usize = MAX_PRODUCTS;
 const SHAPES: usize = 128;
 const SHAPE_KEYS: usize = 8192;
 
-/// A row's number of entries as a `u16`, then a byte for each product.
+/// A row's number of entries as a `u16`, then a byte for each product or a set of slots for each entry of A.
 #[derive(Clone, Copy)]
 pub struct Slots(pub Address);
+
+/// The bit of a note's first two bytes that says that it holds sets. Those below it hold the entries.
+const HOLDS_SETS: u16 = 1 << 15;
 
 /// A shape of row that was seen lately. Its keys are kept only from the second time.
 #[derive(Clone, Copy)]
@@ -35,28 +40,20 @@ struct Shape {
     signature: u64,
     note: usize,
     start: u32,
-    len: u32,
+    len: u16,
+    ends: u16,
 }
 
-/// A row in the queue, and the range of its keys.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Queued {
-    pub row: usize,
-    start: usize,
-    pub products: usize,
-}
-
-/// The columns of the products of rows that wait for their slots. Each row is padded with a block of `i32::MAX`.
+/// The columns of the products of rows that wait for their slots, end to end. Whole blocks may be read anywhere in it.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Queue {
-    keys: [i32; QUEUED_KEYS + MAX_PRODUCTS + 2 * KEY_BLOCK],
-    shape_keys: [i32; SHAPE_KEYS],
+    keys: [i32; QUEUED_KEYS + MAX_SLOTS],
+    /// Where each row of B starts among the keys, and where the last ends.
+    ends: [i32; QUEUED_LISTS + 2 * KEY_BLOCK],
+    /// The ends and then the keys of each shape.
+    shape_keys: [i32; SHAPE_KEYS + KEY_BLOCK],
     shapes: [Shape; SHAPES],
-    rows: [Queued; QUEUED_ROWS],
-    len: usize,
-    keys_used: usize,
     shape_keys_used: usize,
 }
 
@@ -66,122 +63,150 @@ unsafe impl bytemuck::Zeroable for Queue {}
 unsafe impl bytemuck::Pod for Queue {}
 
 impl Queue {
-    /// Adds a row, unless it has more than `limit` products. The queue is not full, and columns fit 31 bits.
-    /// Rows of B are copied `BLOCK` entries at a time, each over the excess of the last.
+    /// Whether columns fit its keys, and positions [`NarrowRows`](crate::view::NarrowRows).
+    pub fn can_take<I: Index>(factors: &Factors<I>) -> bool {
+        factors.limits.cols < i32::MAX as usize && factors.b.narrowed(0).is_some()
+    }
+
+    /// Replaces its keys with the rows of B that some entries of A select, up to `most` keys and the first row that is too
+    /// long for slots. Returns how many it took. They are copied `BLOCK` entries at a time, each over the excess of the last.
     #[inline(always)]
-    pub fn push<const BLOCK: usize, I: Index>(
+    pub fn load<const BLOCK: usize, const SCATTERED: bool, I: Index>(
         &mut self,
         factors: &Factors<I>,
-        row: usize,
-        a_row: &[I],
-        limit: usize,
-    ) -> bool {
-        const { assert!(BLOCK <= KEY_BLOCK) };
-        let (start, b) = (self.keys_used, factors.b.columns);
-        let keys = self.keys[start..][..MAX_PRODUCTS + KEY_BLOCK].as_mut_ptr();
-        let (mut products, limit, whole_blocks_end) = (0, limit.min(MAX_PRODUCTS), b.len().saturating_sub(BLOCK));
-        for &k in a_row {
-            let (from, columns) = factors.selected(k);
-            prefetch(columns.as_ptr().wrapping_add(STREAM_AHEAD));
-            if products + columns.len() > limit {
-                return false;
-            }
-            // SAFETY: the copies end within a block of the row's end, for which both sides have room.
+        entries: Range<usize>,
+        most: usize,
+    ) -> usize {
+        let (factors, most) = (*factors, most.min(QUEUED_KEYS));
+        let (Some(rows), selecting) = (factors.b.narrowed(factors.a.base), &factors.a.columns[entries.clone()]) else {
+            return 0;
+        };
+        let (b, keys) = (factors.b.columns.as_ptr().wrapping_sub(factors.b.base), self.keys.as_mut_ptr());
+        let (mut len, whole_blocks_end) = (0, factors.b.columns.len().saturating_sub(BLOCK));
+        let (ends, mut list) = (&mut self.ends[1..=selecting.len()], 0);
+        while list < ends.len() {
+            // As many as are sure to fit, if each is one block.
+            let sure = ends.len().min(list + (most - len) / BLOCK);
+            // SAFETY: A selects rows of B. The copies end within a block of a row's end, for which both sides have room.
             unsafe {
-                if from + columns.len() < whole_blocks_end {
-                    copy_keys::<BLOCK, I>(b.as_ptr().add(from), keys.add(products), columns.len());
-                } else if !columns.is_empty() {
-                    std::hint::cold_path();
-                    copy_keys::<1, I>(columns.as_ptr(), keys.add(products), columns.len());
+                while list < sure {
+                    let [from, to] = rows.get(selecting.get_unchecked(list).to_usize());
+                    if (to - from > BLOCK) || from >= whole_blocks_end {
+                        break;
+                    }
+                    if SCATTERED {
+                        factors.look_past(entries.start + list, Values::NONE.b);
+                    } else {
+                        prefetch(b.wrapping_add(from + STREAM_AHEAD));
+                    }
+                    copy_keys::<BLOCK, I>(b.wrapping_add(from), keys.add(len), BLOCK);
+                    len += to - from;
+                    *ends.get_unchecked_mut(list) = len as i32;
+                    list += 1;
+                }
+                let Some(k) = selecting.get(list) else { break };
+                let [from, to] = rows.get(k.to_usize());
+                if to - from > MAX_SLOTS.min(most - len) {
+                    break;
+                } else if to < whole_blocks_end {
+                    copy_keys::<BLOCK, I>(b.wrapping_add(from), keys.add(len), to - from);
+                } else if from < to {
+                    copy_keys::<1, I>(b.wrapping_add(from), keys.add(len), to - from);
+                }
+                if SCATTERED {
+                    factors.look_past(entries.start + list, Values::NONE.b);
+                }
+                len += to - from;
+            }
+            ends[list] = len as i32;
+            list += 1;
+        }
+        list
+    }
+
+    /// The number of products of some of the loaded entries.
+    #[inline(always)]
+    pub fn products(&self, lists: &Range<usize>) -> usize {
+        (self.ends[lists.end] - self.ends[lists.start]) as usize
+    }
+
+    /// Their columns.
+    #[inline(always)]
+    pub fn keys(&self, lists: &Range<usize>) -> &[i32] {
+        &self.keys[self.ends[lists.start] as usize..self.ends[lists.end] as usize]
+    }
+
+    /// The note of the row that has these of the loaded entries, unless it is better left to another method. With
+    /// `as_sets`, it holds sets if it can.
+    ///
+    /// # Safety
+    /// The entries were loaded, and have at most [`MAX_PRODUCTS`] products. The queue has seen no other notes.
+    #[inline(always)]
+    pub unsafe fn slots(
+        &mut self,
+        simd: impl Simd,
+        lists: Range<usize>,
+        as_sets: bool,
+        notes: &Notes,
+        pen: &mut Pen,
+    ) -> Option<Slots> {
+        // SAFETY: the caller vouches for the entries, all arrays go on for a block, and the note has the room.
+        unsafe {
+            let (ends, len) = (self.ends.get_unchecked(lists.start..lists.end + 1), self.products(&lists));
+            let keys = self.keys.get_unchecked(ends[0] as usize..);
+            let own = keys.get_unchecked(..len);
+            let mut recurs = None;
+            if len > KEY_BLOCK {
+                let offset = |at: usize| u64::from(own[at].wrapping_sub(own[0]) as u32);
+                let signature =
+                    (offset(len - 1) << 32 ^ offset(len / 2) << 11 ^ len as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                let index = (signature >> (64 - SHAPES.ilog2())) as usize;
+                let shape = &mut self.shapes[index];
+                let known = self.shape_keys.as_ptr().add(shape.start as usize);
+                if shape.signature != signature {
+                    (shape.signature, shape.len) = (signature, 0);
+                } else if (usize::from(shape.len), usize::from(shape.ends)) == (len, ends.len())
+                    && simd.are_shifted([(known, ends), (known.add(ends.len()), own)])
+                {
+                    return Some(Slots(Address(shape.note)));
+                } else {
+                    recurs = Some(index);
                 }
             }
-            products += columns.len();
-        }
-        // SAFETY: there is room for the products and a block.
-        unsafe { keys.add(products).cast::<[i32; KEY_BLOCK]>().write([i32::MAX; KEY_BLOCK]) };
-        self.rows[self.len] = Queued { row, start, products };
-        (self.len, self.keys_used) = (self.len + 1, start + products.next_multiple_of(KEY_BLOCK) + KEY_BLOCK);
-        true
-    }
 
-    #[inline(always)]
-    pub fn is_full(&self) -> bool {
-        self.len == QUEUED_ROWS || self.keys_used > QUEUED_KEYS
-    }
-
-    /// Empties the queue, and returns how many rows [`Self::get`] has until the next push.
-    pub fn drain(&mut self) -> usize {
-        self.keys_used = 0;
-        std::mem::take(&mut self.len)
-    }
-
-    #[inline(always)]
-    pub fn get(&self, at: usize) -> Queued {
-        self.rows[at]
-    }
-
-    /// A row's note and its number of entries, unless it is better left to another method.
-    #[inline(always)]
-    pub fn slots(&mut self, simd: impl Simd, row: Queued, notes: &Notes, pen: &mut Pen) -> Option<(Slots, usize)> {
-        let (keys, len) = (&self.keys[row.start..], row.products);
-        let mut recurs = None;
-        if len > KEY_BLOCK {
-            let offset = |at: usize| u64::from(keys[at].wrapping_sub(keys[0]) as u32);
-            let signature =
-                (offset(len - 1) << 32 ^ offset(len / 2) << 11 ^ len as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let index = (signature >> (64 - SHAPES.ilog2())) as usize;
-            let shape = &mut self.shapes[index];
-            if shape.signature != signature {
-                (shape.signature, shape.len) = (signature, 0);
-            } else if shape.len as usize == len && same_shape(&self.shape_keys[shape.start as usize..], keys, len) {
-                let slots = Slots(Address(shape.note));
-                // SAFETY: a shape has keys only once its note is written.
-                return Some((slots, unsafe { slots.entries() }));
-            } else {
-                recurs = Some(index);
-            }
-        }
-
-        let note = pen.room(notes, 2 + len.max(MAX_SLOTS) + KEY_BLOCK)?;
-        let slots = note.plus(2).pointer();
-        // SAFETY: the keys are padded, and the note has the room.
-        let entries = unsafe {
+            let note = pen.room(notes, 2 + len.max(MAX_SLOTS).max(4 * lists.len()) + KEY_BLOCK)?;
+            let slots = note.plus(2).pointer();
             let entries = match simd.find_slots(keys, len, slots) {
                 Some(entries) => entries,
-                None => recurs.and_then(|_| find_slots_by_sorting(&keys[..len], slots))?,
+                None => recurs.and_then(|_| find_slots_by_sorting(own, slots))?,
             };
-            note.pointer::<u16>().write_unaligned(entries as u16);
-            entries
-        };
-        pen.keep(2 + len);
-        if let Some(index) = recurs {
-            outlined!(simd, self.remember(index, row, note));
+            let holds_sets = as_sets && entries <= SET_SLOTS;
+            if holds_sets {
+                simd.slot_sets(slots, ends);
+            }
+            note.pointer::<u16>().write_unaligned(entries as u16 | if holds_sets { HOLDS_SETS } else { 0 });
+            pen.keep(2 + if holds_sets { 4 * lists.len() } else { len });
+            if let Some(index) = recurs {
+                self.remember(index, lists, note);
+            }
+            Some(Slots(note))
         }
-        Some((Slots(note), entries))
     }
 
-    #[inline(always)]
-    fn remember(&mut self, index: usize, row: Queued, note: Address) {
-        let room = row.products.next_multiple_of(KEY_BLOCK);
-        if self.shape_keys_used + room > SHAPE_KEYS {
+    #[inline(never)]
+    fn remember(&mut self, index: usize, lists: Range<usize>, note: Address) {
+        let ends = &self.ends[lists.start..=lists.end];
+        let keys = &self.keys[ends[0] as usize..ends[lists.len()] as usize];
+        if self.shape_keys_used + ends.len() + keys.len() > SHAPE_KEYS {
             self.shapes.iter_mut().for_each(|shape| shape.len = 0);
             self.shape_keys_used = 0;
         }
-        let start = self.shape_keys_used;
-        self.shape_keys[start..][..room].copy_from_slice(&self.keys[row.start..][..room]);
-        self.shapes[index] =
-            Shape { note: note.0, start: start as u32, len: row.products as u32, ..self.shapes[index] };
-        self.shape_keys_used += room;
-    }
-
-    /// Writes a row's distinct columns, ascending.
-    ///
-    /// # Safety
-    /// The slots are the row's.
-    pub unsafe fn list(&self, row: Queued, slots: Slots, columns: &mut [i32; MAX_SLOTS]) {
-        // SAFETY: there is a slot for each product.
-        let slots = unsafe { slots.0.plus(2).slice::<u8>(row.products) };
-        slots.iter().zip(&self.keys[row.start..]).for_each(|(&slot, &key)| columns[usize::from(slot)] = key);
+        let (start, len) = (self.shape_keys_used as u32, keys.len() as u16);
+        self.shapes[index] = Shape { note: note.0, start, len, ends: ends.len() as u16, ..self.shapes[index] };
+        for part in [ends, keys] {
+            self.shape_keys[self.shape_keys_used..][..part.len()].copy_from_slice(part);
+            self.shape_keys_used += part.len();
+        }
     }
 }
 
@@ -206,21 +231,6 @@ unsafe fn copy_keys<const BLOCK: usize, I: Index>(from: *const I, to: *mut i32, 
         }
         keep_rolled();
     }
-}
-
-/// Whether the first `len` keys of two padded rows all differ by the same amount.
-#[inline(always)]
-fn same_shape(known: &[i32], keys: &[i32], len: usize) -> bool {
-    let (shift, room) = (keys[0].wrapping_sub(known[0]), len.next_multiple_of(KEY_BLOCK));
-    let mut differences = [0; KEY_BLOCK];
-    for (known, keys) in known[..room].as_chunks::<KEY_BLOCK>().0.iter().zip(keys[..room].as_chunks::<KEY_BLOCK>().0) {
-        for lane in 0..KEY_BLOCK {
-            let expected = if known[lane] == i32::MAX { i32::MAX } else { known[lane].wrapping_add(shift) };
-            differences[lane] |= expected ^ keys[lane];
-        }
-        keep_rolled();
-    }
-    differences.iter().fold(0, |all, lane| all | lane) == 0
 }
 
 /// Like [`Simd::find_slots`], slowly, for any row that has few enough distinct keys.
@@ -249,7 +259,17 @@ impl Slots {
     #[inline(always)]
     pub unsafe fn entries(self) -> usize {
         // SAFETY: the caller vouches for the note.
-        usize::from(unsafe { self.0.pointer::<u16>().read_unaligned() })
+        usize::from(unsafe { self.0.pointer::<u16>().read_unaligned() } & !HOLDS_SETS)
+    }
+
+    /// The sets, which are not aligned, if it holds them.
+    ///
+    /// # Safety
+    /// As for [`Self::entries`].
+    #[inline(always)]
+    pub unsafe fn sets(self) -> Option<*const u32> {
+        // SAFETY: the caller vouches for the note.
+        (unsafe { self.0.pointer::<u16>().read_unaligned() } & HOLDS_SETS != 0).then_some(self.0.plus(2).pointer())
     }
 
     /// Calls `visit(slot, stored column, a, b)` for each product of a row, for k ascending.
@@ -264,7 +284,8 @@ impl Slots {
         values: Values<T>,
         mut visit: impl FnMut(usize, I, T, T),
     ) {
-        let mut slots = self.0.plus(2).pointer::<u8>();
+        // SAFETY: the caller vouches for the note.
+        let (mut slots, sets) = (self.0.plus(2).pointer::<u8>(), unsafe { self.sets() });
         let (start, row) = factors.a.entries(row);
         for (entry, &k) in row.iter().enumerate() {
             let (from, columns) = factors.selected(k);
@@ -273,6 +294,15 @@ impl Slots {
                 let (a, b) = (*values.a.get_unchecked(start + entry), values.b.as_ptr().add(from));
                 prefetch(columns.as_ptr().wrapping_add(STREAM_AHEAD));
                 prefetch(b.wrapping_add(STREAM_AHEAD));
+                if let Some(sets) = sets {
+                    let mut set = sets.add(entry).read_unaligned();
+                    for (at, &column) in columns.iter().enumerate() {
+                        visit(set.trailing_zeros() as usize, column, a, *b.add(at));
+                        set &= set - 1;
+                        keep_rolled();
+                    }
+                    continue;
+                }
                 for (at, &column) in columns.iter().enumerate() {
                     visit(usize::from(*slots.add(at)), column, a, *b.add(at));
                     keep_rolled();
@@ -282,20 +312,24 @@ impl Slots {
         }
     }
 
-    /// Writes a row's stored columns in B.
+    /// Writes a row's stored columns in B, and returns their number.
     ///
     /// # Safety
-    /// The note is the row's, and there is room for its entries.
+    /// The note is the row's.
     #[inline(never)]
-    pub unsafe fn list<I: Index>(self, factors: &Factors<I>, row: usize, columns: *mut I) {
-        // SAFETY: slots are less than the entries.
-        unsafe { self.replay(factors, row, Values::NONE, |slot, column, (), ()| *columns.add(slot) = column) }
+    pub unsafe fn list<I: Index>(self, factors: &Factors<I>, row: usize, columns: &mut [I; MAX_SLOTS]) -> usize {
+        // SAFETY: the caller vouches for the note.
+        unsafe {
+            self.replay(factors, row, Values::NONE, |slot, column, (), ()| columns[slot] = column);
+            self.entries()
+        }
     }
 
-    /// Writes a row's stored columns in B plus `shift`, and adds its products to `sums`.
+    /// Writes a row's stored columns in B plus `shift`, and its sums.
     ///
     /// # Safety
-    /// As for [`Self::list`], and the values are those of the patterns.
+    /// The note is the row's, and the values are those of the patterns. There is room for the entries, and in `sums`
+    /// for [`SLACK`] more.
     #[inline(always)]
     pub unsafe fn fold<I: Index, T: Value>(
         self,
@@ -307,6 +341,10 @@ impl Slots {
     ) {
         // SAFETY: slots are less than the entries.
         unsafe {
+            for block in 0..self.entries().div_ceil(SLACK) {
+                sums.cast::<[T; SLACK]>().add(block).write([T::ZERO; SLACK]);
+                keep_rolled();
+            }
             self.replay(
                 factors,
                 row,

@@ -114,7 +114,11 @@ impl<'w> Marks<'w> {
         let mut len = if piece.row.len() >= 8 * piece.words() { 32 + 2 * piece.words() } else { usize::MAX };
         let mut rest = piece.row;
         loop {
-            let part = Piece { row: rest.split_off(..len.min(rest.len())).unwrap_or_default(), ..*piece };
+            let part = Piece {
+                start: piece.start + piece.row.len() - rest.len(),
+                row: rest.split_off(..len.min(rest.len())).unwrap_or_default(),
+                ..*piece
+            };
             match (factors.packed_for(piece), self.record) {
                 (None, _) => self.mark_products(level, factors, &part, Values::NONE, || ()),
                 (Some(packed), Record::BitsAndWords) => self.mark_packed::<true, I>(packed, factors.a.base, &part),
@@ -285,6 +289,19 @@ pub fn fold_run<I: Index, T: Value>(
     values: Values<T>,
     sums: &mut [T],
 ) {
+    if factors.limits.cols == 1 && values.fold == Fold::PLAIN {
+        // One sum takes every product, and in memory each would wait for the last to be stored.
+        let (sum, a) = (&mut sums[factors.b.base], &values.a[piece.start..]);
+        return with_fma!(level, {
+            let (factors, b, mut total) = (*factors, values.b, *sum);
+            for (&k, &a) in piece.row.iter().zip(a) {
+                if let (start, [_]) = factors.selected(k) {
+                    total = T::fma(a, b[start], total);
+                }
+            }
+            *sum = total;
+        });
+    }
     let sums = sums[..piece.width()].as_mut_ptr();
     // SAFETY: there is a sum for each column of the window.
     unsafe { with_each_fold!(level, values.fold, T, fold => walk(factors, piece, values, Add(sums, fold))) }
@@ -301,7 +318,8 @@ fn fold_runs<'s, I: Index, T: Value>(
 ) -> &'s mut [T] {
     let (totals, sums) = room.take::<T>(2 * piece.width()).split_at_mut(piece.width());
     let add = |total: &mut T, sum: &mut T| *total = values.fold.add(*total, std::mem::replace(sum, T::ZERO));
-    let sweep = piece.width() / 4 <= piece.products / piece.row.len().div_ceil(RUN_LENGTH);
+    let sweep = piece.width() / factors.limits.tuning.swept_per_product
+        <= piece.products / piece.row.len().div_ceil(RUN_LENGTH);
     for (run, row) in piece.row.chunks(RUN_LENGTH).enumerate() {
         let run = Piece { start: piece.start + run * RUN_LENGTH, row, ..*piece };
         fold_run(level, factors, &run, values, sums);

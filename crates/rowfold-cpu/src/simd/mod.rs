@@ -13,8 +13,14 @@ use rowfold_core::Index;
 /// The keys of [`Simd::find_slots`] come in blocks of this many.
 pub const KEY_BLOCK: usize = 16;
 
+/// The most products in a slotted row. Past [`Simd::MAX_KEYS`], only a shape that recurs repays finding its slots.
+pub const MAX_PRODUCTS: usize = 1024;
+
 /// The most distinct keys that have slots: a slot is a byte.
 pub const MAX_SLOTS: usize = 256;
+
+/// The most distinct keys whose slots may be held as sets: the bits of a `u32`.
+pub const SET_SLOTS: usize = 32;
 
 /// How far past its last number [`Simd::list_bits`] may write.
 pub const LIST_SLACK: usize = 16;
@@ -104,12 +110,40 @@ pub trait Simd: Copy + Send + Sync {
         flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | byte(eight))
     }
 
+    /// Whether, in each pair, the numbers all differ from the known ones by one amount.
+    ///
+    /// # Safety
+    /// Each pair has as many known numbers as others, at least one, and both go on for a [`KEY_BLOCK`].
+    #[inline(always)]
+    unsafe fn are_shifted(self, pairs: [(*const i32, &[i32]); 2]) -> bool {
+        let mut differences = 0;
+        for (known, own) in pairs {
+            // SAFETY: the caller vouches for the known numbers.
+            let known = unsafe { std::slice::from_raw_parts(known, own.len()) };
+            let shift = own[0].wrapping_sub(known[0]);
+            differences =
+                known.iter().zip(own).fold(differences, |all, (known, own)| all | known.wrapping_add(shift) ^ own);
+        }
+        differences == 0
+    }
+
+    /// Replaces the slots with a `u32` for each stretch of products, given their bounds: the set of its slots.
+    ///
+    /// # Safety
+    /// The slots are less than [`SET_SLOTS`], and ascend within a stretch. There is one for each product, and room for
+    /// the sets. There are at most [`MAX_PRODUCTS`], and both arrays go on for a [`KEY_BLOCK`].
+    #[inline(always)]
+    unsafe fn slot_sets(self, slots: *mut u8, ends: &[i32]) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { slot_sets(slots, ends) }
+    }
+
     /// Writes for each of the first `len` keys how many distinct ones are less, and counts the distinct ones.
     /// Gives up on more than [`Self::MAX_KEYS`], and may on keys that lie very far apart.
     ///
     /// # Safety
-    /// The keys are not negative. A block of `i32::MAX` follows them, and the slice has [`MAX_SLOTS`] or more
-    /// elements. `slots` has room for that many.
+    /// The keys are not negative. The slice has [`MAX_SLOTS`] or more elements, of which those after the keys may be
+    /// anything. `slots` has room for that many.
     #[inline(always)]
     unsafe fn find_slots(self, keys: &[i32], len: usize, slots: *mut u8) -> Option<usize> {
         let keys = Some(&keys[..len]).filter(|_| len <= Self::MAX_KEYS)?;
@@ -119,6 +153,23 @@ pub trait Simd: Copy + Send + Sync {
             .for_each(|(key, rank)| *rank = keys.iter().map(|other| u32::from(other < key)).sum());
         // SAFETY: the caller vouches for the room.
         Some(unsafe { close_gaps(&ranks[..len], slots) })
+    }
+}
+
+/// [`Simd::slot_sets`], a slot at a time.
+///
+/// # Safety
+/// As for that.
+#[inline(never)]
+unsafe fn slot_sets(to: *mut u8, ends: &[i32]) {
+    let mut slots = [std::mem::MaybeUninit::<u8>::uninit(); MAX_PRODUCTS];
+    let (slots, sets) = (slots.as_mut_ptr().cast::<u8>(), to.cast::<u32>());
+    // SAFETY: the caller vouches for the slots and their number.
+    unsafe { slots.copy_from_nonoverlapping(to, (ends[ends.len() - 1] - ends[0]) as usize) };
+    for (at, bounds) in ends.windows(2).enumerate() {
+        let products = (bounds[0] - ends[0]) as usize..(bounds[1] - ends[0]) as usize;
+        // SAFETY: the caller vouches for both arrays.
+        unsafe { sets.add(at).write_unaligned(products.fold(0, |set, product| set | 1 << *slots.add(product))) };
     }
 }
 
@@ -169,6 +220,14 @@ impl Level {
             x86::Avx512::detect().map(Self::Avx512),
         ];
         levels.into_iter().flatten()
+    }
+
+    /// Whether a vector can be dealt out to a set of lanes.
+    pub fn expands(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return matches!(self, Self::Avx512(_));
+        #[cfg(not(target_arch = "x86_64"))]
+        false
     }
 
     pub fn best() -> Self {

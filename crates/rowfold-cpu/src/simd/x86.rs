@@ -72,6 +72,34 @@ impl Avx512 {
     pub fn avx2(self) -> Avx2 {
         Avx2(())
     }
+
+    /// Deals out elements of four or eight bytes to a set of lanes, and clears the others.
+    ///
+    /// # Safety
+    /// There is an element for each lane of the set.
+    #[inline(always)]
+    pub unsafe fn deal<E>(self, set: u16, from: *const E) -> __m512i {
+        // SAFETY: `self` proves the features, and only the caller's elements are read.
+        unsafe {
+            match size_of::<E>() {
+                4 => _mm512_mask_expandloadu_epi32(fresh_zeros(), set, from.cast()),
+                _ => _mm512_mask_expandloadu_epi64(fresh_zeros(), set as u8, from.cast()),
+            }
+        }
+    }
+}
+
+/// Zeros that the compiler cannot fold into an expansion or a compression. On Zen, those wait for their register's
+/// last value even where they clear it, and so would run one after another.
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub fn fresh_zeros() -> __m512i {
+    let zeros;
+    // SAFETY: it only clears its output.
+    unsafe {
+        std::arch::asm!("vpxord {0:x}, {0:x}, {0:x}", out(zmm_reg) zeros, options(nomem, nostack, preserves_flags))
+    };
+    zeros
 }
 
 impl Simd for Avx512 {
@@ -107,6 +135,61 @@ impl Simd for Avx512 {
                 }
                 places = _mm512_alignr_epi32::<4>(places, places);
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn are_shifted(self, pairs: [(*const i32, &[i32]); 2]) -> bool {
+        // SAFETY: `self` proves the features, and the caller vouches for whole blocks.
+        unsafe {
+            let mut differences = _mm512_setzero_si512();
+            for (known, own) in pairs {
+                let (len, own) = (own.len(), own.as_ptr());
+                let (shift, mut done) = (_mm512_set1_epi32((*own).wrapping_sub(*known)), 0);
+                loop {
+                    let live = _bzhi_u32(0xffff, (len - done).min(16) as u32) as u16;
+                    let expected = _mm512_add_epi32(_mm512_loadu_si512(known.add(done).cast()), shift);
+                    let difference = _mm512_xor_si512(expected, _mm512_loadu_si512(own.add(done).cast()));
+                    differences = _mm512_mask_or_epi32(differences, live, differences, difference);
+                    done += 16;
+                    if done >= len {
+                        break;
+                    }
+                    super::keep_rolled();
+                }
+            }
+            _mm512_test_epi32_mask(differences, differences) == 0
+        }
+    }
+
+    /// No slot comes twice in a stretch, so its set is the difference of two running sums of bits.
+    #[inline(always)]
+    unsafe fn slot_sets(self, slots: *mut u8, ends: &[i32]) {
+        // SAFETY: `self` proves the features, and the caller vouches for whole blocks.
+        unsafe {
+            if ends.len() > 17 {
+                return super::slot_sets(slots, ends);
+            }
+            let (zero, one, sixteen) = (_mm512_setzero_si512(), _mm512_set1_epi32(1), _mm512_set1_epi32(16));
+            let (first, last) = (*ends.first().unwrap_unchecked(), *ends.last().unwrap_unchecked());
+            let mut lasts =
+                _mm512_sub_epi32(_mm512_loadu_si512(ends.as_ptr().add(1).cast()), _mm512_set1_epi32(first + 1));
+            let (products, mut before, mut at_ends, mut done) = ((last - first) as usize, zero, zero, 0);
+            loop {
+                let mut sums = _mm512_sllv_epi32(one, _mm512_cvtepu8_epi32(_mm_loadu_si128(slots.add(done).cast())));
+                sums = _mm512_add_epi32(sums, _mm512_alignr_epi32::<15>(sums, zero));
+                sums = _mm512_add_epi32(sums, _mm512_alignr_epi32::<14>(sums, zero));
+                sums = _mm512_add_epi32(sums, _mm512_alignr_epi32::<12>(sums, zero));
+                sums = _mm512_add_epi32(_mm512_add_epi32(sums, before), _mm512_alignr_epi32::<8>(sums, zero));
+                at_ends = _mm512_mask_permutexvar_epi32(at_ends, _mm512_cmplt_epu32_mask(lasts, sixteen), lasts, sums);
+                done += 16;
+                if done >= products {
+                    break;
+                }
+                (before, lasts) =
+                    (_mm512_permutexvar_epi32(_mm512_set1_epi32(15), sums), _mm512_sub_epi32(lasts, sixteen));
+            }
+            _mm512_storeu_si512(slots.cast(), _mm512_sub_epi32(at_ends, _mm512_alignr_epi32::<15>(at_ends, zero)));
         }
     }
 
@@ -161,7 +244,8 @@ impl Simd for Avx512 {
             match len {
                 ..=16 => Some(self.rank::<1>(keys.as_ptr(), len, slots)),
                 17..=32 => Some(self.rank::<2>(keys.as_ptr(), len, slots)),
-                33..=64 => Some(self.rank::<4>(keys.as_ptr(), len, slots)),
+                33..=48 => Some(self.rank::<3>(keys.as_ptr(), len, slots)),
+                49..=64 => Some(self.rank::<4>(keys.as_ptr(), len, slots)),
                 65..=128 => super::outlined!(self, self.sort::<8>(keys.as_ptr(), len, slots)),
                 129..=256 => super::outlined!(self, self.sort::<16>(keys.as_ptr(), len, slots)),
                 _ => None,

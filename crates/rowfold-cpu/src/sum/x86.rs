@@ -6,7 +6,7 @@
 //! only in its last bit is then B's copy of a column of A's.
 
 use super::{BLOCK, IN_A, IN_B, Step, SumSimd};
-use crate::simd::x86::{Avx2, Avx512};
+use crate::simd::x86::{Avx2, Avx512, fresh_zeros};
 use rowfold_core::Index;
 use std::arch::x86_64::*;
 
@@ -66,7 +66,7 @@ impl SumSimd for Avx512 {
             let in_both = _mm512_cmpeq_epi32_mask(_mm512_xor_si512(keys, _mm512_alignr_epi32::<1>(keys, keys)), one);
             let sides = _mm512_add_epi32(_mm512_and_si512(keys, one), _mm512_set1_epi32(IN_A.into()));
             let bytes = _mm512_mask_mov_epi32(sides, in_both, _mm512_set1_epi32((IN_A | IN_B).into()));
-            let kept = _mm512_maskz_compress_epi32(!(in_both << 1), bytes);
+            let kept = _mm512_mask_compress_epi32(bytes, !(in_both << 1), bytes);
             _mm_storeu_si128(script.as_mut_ptr().cast(), _mm512_cvtepi32_epi8(kept));
             Step { a: from_a, b: taken - from_a, c: taken - in_both.count_ones() as usize }
         }
@@ -89,7 +89,7 @@ impl SumSimd for Avx512 {
                     None => _mm512_maskz_loadu_epi32(first_lanes(from.len()), from.as_ptr()),
                 };
                 let place = lanes.as_mut_ptr().cast::<__m512i>().add(register);
-                place.write_unaligned(_mm512_maskz_expand_epi32(wanted, loaded));
+                place.write_unaligned(_mm512_mask_expand_epi32(fresh_zeros(), wanted, loaded));
                 from = &from[from.len().min(wanted.count_ones() as usize)..];
             }
         }

@@ -110,9 +110,8 @@ fn check(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
 fn any_mask<T: Value>(rng: &mut Rng, product: &Matrix<T>) -> Matrix<T> {
     let (kind, rarity) = (rng.u8(..3), rng.choice([1, 2, 10, 100]).unwrap());
     let mut shape = any_shape(rng, kind, product.rows.len(), product.cols);
-    if rng.bool() {
-        shape.iter_mut().for_each(|row| row.truncate(1));
-    }
+    let others = rng.choice([0, 1, usize::MAX]).unwrap();
+    shape.iter_mut().for_each(|row| row.truncate(others));
     product
         .triplets()
         .filter(|_| rng.usize(..rarity) == 0)
@@ -132,7 +131,7 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: 
         selection.above = rng.choice([None, None, Some(0.0), Some(0.1), Some(f64::NEG_INFINITY)]).unwrap();
         selection.top_k = rng.choice([None, Some(1), Some(3), Some(40), Some(usize::MAX)]).unwrap();
     }
-    let d = (rng.u8(..3) == 0).then(|| any_shape(rng, 0, a.rows.len(), cols)).map(|d| with_values(rng, &d, cols));
+    let d = (rng.u8(..3) == 0).then(|| any_mask(rng, &reference::product(T::ONE, &a, &b, None)));
     let [alpha, beta] =
         [(); 2].map(|()| [T::ZERO, T::ONE, T::ONE, T::ONE, any_value(rng), any_value(rng)][rng.usize(..6)]);
     let index_type = if cols > i32::MAX as usize { IndexType::Wide } else { rng.choice(IndexType::ALL).unwrap() };
@@ -181,6 +180,7 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
         methods.extend(check(rng, &a, &b, cols));
     });
     use Method::*;
+    assert_eq!(methods.contains(&Expanded), crate::simd::Level::best().expands());
     assert!(
         [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows, Masked, Replayed, Kept]
             .iter()
@@ -226,6 +226,25 @@ fn rows_that_repeat_a_shape_further_right_are_right() {
         let (a, b) = (tile(rng, 40, period, stride, len, 80), tile(rng, 210, stride, 1, b_len, reach));
         check(rng, &a, &b, reach + 220);
     });
+}
+
+#[test]
+fn a_right_factor_with_one_entry_a_row_scales_columns_if_those_ascend() {
+    let mut methods = HashSet::new();
+    for_seeds(100, |rng| {
+        let (inner, step, kind) = (rng.choice([1, 70, 700, RUN_LENGTH + 9]).unwrap(), rng.usize(1..4), rng.u8(..5));
+        let mut a = any_shape(rng, kind, 50, inner);
+        a[20] = (0..inner).collect();
+        let mut b: Shape = (0..inner).map(|k| vec![k * step]).collect();
+        let [one, other] = [(); 2].map(|()| rng.usize(..inner));
+        match rng.u8(..4) {
+            0 => b.swap(one, other),
+            1 => b[one] = b[other].clone(),
+            _ => {}
+        }
+        methods.extend(check(rng, &a, &b, inner * step));
+    });
+    assert!(methods.contains(&Method::Scaled));
 }
 
 #[test]

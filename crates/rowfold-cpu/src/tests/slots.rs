@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 fn find<S: Simd>(simd: S, keys: &[i32]) -> (Option<(Vec<u8>, usize)>, bool) {
     let mut padded = [0; MAX_SLOTS + KEY_BLOCK];
     padded[..keys.len()].copy_from_slice(keys);
-    padded[keys.len()..][..KEY_BLOCK].fill(i32::MAX);
+    padded[keys.len()..].iter_mut().zip(keys.iter().rev()).for_each(|(after, key)| *after = key ^ 1);
     let mut slots = [0; MAX_SLOTS];
     // SAFETY: the keys are padded, and both arrays have the room.
     let found = unsafe { simd.find_slots(&padded, keys.len(), slots.as_mut_ptr()) };
