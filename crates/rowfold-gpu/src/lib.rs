@@ -8,6 +8,7 @@ mod gpu;
 mod hardware;
 mod jit;
 mod kernels;
+mod lease;
 mod nonzeros;
 mod pattern;
 mod product;

@@ -37,7 +37,12 @@ impl Carving {
 impl Region {
     /// The array, in a buffer of the carving's size.
     pub fn of(self, buffer: &Buffer) -> Address {
-        buffer.address().plus(self.offset)
+        self.at(buffer.address())
+    }
+
+    /// The array, in a carving that starts at an address.
+    pub fn at(self, start: Address) -> Address {
+        start.plus(self.offset)
     }
 }
 

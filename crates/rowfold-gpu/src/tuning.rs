@@ -128,6 +128,8 @@ tuning! {
 
     /// Products that a thread of a resident row holds: at most 32.
     resident_depth: 8, shrunk 2;
+    /// Blocks of resident rows for each that the card holds. Few have many rows each, and so can fetch ahead.
+    resident_waves: 2, shrunk 1;
     /// Classes of resident rows that are used: at most 5.
     resident_classes: 5, shrunk 3;
     /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
@@ -183,10 +185,33 @@ tuning! {
     /// or up to this many times the words that two levels would take, since those cost a second pass.
     flat_ratio: 3, shrunk 2;
 
+    /// The least block whose products may be dealt. Smaller ones share a processor, and take their turns side by side.
+    dealt_threads: 256, shrunk 128;
+    /// The entries of A from which a task's turns take longer than dealing's fixed steps,
+    dealt_entries: 128, shrunk 24;
+    /// and the average segment, for each plane of its block, below which they also cost more for each product.
+    dealt_segment: 4, shrunk 4;
+    /// The most products that a thread deals at once,
+    dealt_depth: 4, shrunk 2;
+    /// within this many 256ths of a block's most shared memory, which is taken from its sums.
+    dealt_share: 44, shrunk 8;
+    /// The widest C, in words, whose long rows have a task for each run. Each run takes a row of sums that wide.
+    run_words: 1024, shrunk 4;
+    /// The average segment, for each run, past which slices of columns give a long row more blocks than runs do.
+    run_segment: 32, shrunk 32;
+    /// The most memory for the sums of runs, in KiB. Further long rows fold theirs one after another.
+    run_kibibytes: 1 << 16, shrunk 2;
+    /// A list joins a larger class's launch while their blocks have at most this many eighths of the card's threads.
+    join_eighths: 8, shrunk 0;
+    /// The most blocks of a survey that tells the host by itself. More lose more by their fences than a launch takes.
+    publishing_blocks: 2048, shrunk 1;
+
     /// A masked row takes dot products if they need at most this many searches, which cost what streaming any row does,
-    dot_searches: 128, shrunk 8;
+    dot_searches: 384, shrunk 8;
     /// and one more for each so many products. One plane makes them all, where a streamed row may have many blocks.
     dot_products: 32, shrunk 8;
+    /// The lanes for a row of dot products where the average row of A is no longer: a power of two.
+    dot_team: 4, shrunk 16;
     /// The most memory for a band of a product with a threshold or top-k, in KiB. Larger bands save no more time.
     band_kibibytes: 1 << 20, shrunk 8;
     /// The entries for each thread from which a row's choice gets a larger block.

@@ -7,12 +7,18 @@ use rowfold_core::Result;
 use rowfold_core::raw::Address;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 /// The 64-bit words in a [`Mailbox`].
 pub const MAILBOX_CAPACITY: usize = 1024;
 
 /// The words that [`Mailbox::wait`] reads.
 const MAILBOX_WORDS: usize = 128;
+
+/// How long the host watches a mailbox before it waits for the stream instead, which tells it some microseconds later.
+const WATCH: Duration = Duration::from_micros(300);
+/// What a watched word holds until it is written.
+const UNWRITTEN: u64 = u64::MAX;
 
 /// Words of host memory that kernels write with plain stores. They start out undefined.
 pub struct Mailbox {
@@ -60,6 +66,27 @@ impl Mailbox {
         self.guard.as_ref().map_or(Ok(()), |guard| guard.settle())?;
         // SAFETY: the page is this large, its writers have finished, and any bits are valid words.
         Ok(unsafe { self.page.host.pointer::<[u64; MAILBOX_WORDS]>().read() })
+    }
+
+    /// Has `queue` queue work whose last act is to write `N` words here, none of them all ones, and waits for those.
+    pub fn watch<const N: usize>(self, queue: impl FnOnce(Address) -> Result<()>) -> Result<[u64; N]> {
+        const { assert!(N <= MAILBOX_WORDS) };
+        let words = self.page.host.pointer::<[u64; N]>();
+        // SAFETY: the page is this large, and no kernel has its address yet.
+        unsafe { words.write_volatile([UNWRITTEN; N]) };
+        queue(self.address())?;
+        let start = Instant::now();
+        while start.elapsed() < WATCH {
+            // SAFETY: the page is this large, a card writes whole words, and any bits are valid words.
+            let found = unsafe { words.read_volatile() };
+            if !found.contains(&UNWRITTEN) {
+                self.waited.store(true, Ordering::Relaxed);
+                self.queue.conclude_wait()?;
+                return self.guard.as_ref().map_or(Ok(()), |guard| guard.settle()).map(|()| found);
+            }
+            std::hint::spin_loop();
+        }
+        self.wait().map(|all| std::array::from_fn(|word| all[word]))
     }
 
     /// Waits once for mailboxes of one [`Gpu`](super::Gpu), and lends all the words of each.

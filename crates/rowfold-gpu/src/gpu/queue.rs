@@ -72,9 +72,14 @@ impl Queue {
 
     /// Waits for the stream, and reports a recorded fault.
     pub fn wait(&self) -> Result<()> {
-        self.ledger().usage.waits += 1;
         // SAFETY: the stream is alive.
         unsafe { self.card.driver.wait(self.stream) }?;
+        self.conclude_wait()
+    }
+
+    /// Reports a recorded fault, once the host knows that the queued work is done.
+    pub fn conclude_wait(&self) -> Result<()> {
+        self.ledger().usage.waits += 1;
         self.record.get().map_or(Ok(()), |&record| super::fault::take(record))
     }
 

@@ -100,6 +100,16 @@ impl Report {
     }
 }
 
+kernel_struct! {
+    /// `len` counts that become `len + 1` offsets from `base`.
+    pub struct Scanning {
+        pub data: Ptr<usize>,
+        pub len: usize,
+        pub base: usize,
+        pub chain: Chain,
+    }
+}
+
 /// Turns counts into offsets, in place.
 pub struct Scan {
     len: usize,
@@ -127,61 +137,76 @@ impl Scan {
 
     /// Replaces the first `len` elements, of the index type's offsets, with `len + 1` offsets from the base.
     pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, chain: Chain, report: Report) -> Launch {
+        let (scanning, grid, depth) = self.parts(index_type, offsets, chain);
+        launch!(scan, Types::pattern(index_type), grid, (scanning, report), (depth))
+    }
+
+    /// The arguments and the blocks for a kernel that calls [`Scanning::tile`] among other work.
+    pub fn parts(&self, index_type: IndexType, offsets: RawOffsets, chain: Chain) -> (Scanning, Grid, u32) {
         let grid =
             Grid::new(self.tiles(), THREADS).shared(8 * (PARTIALS + 2) + self.tile() * index_type.offset_bytes());
-        let (data, base, depth) = (Ptr::<usize>::new(offsets.address), offsets.base.get(), self.depth);
-        launch!(scan, Types::pattern(index_type), grid, (data, self.len, base, chain, report), (depth))
+        (Scanning { data: Ptr::new(offsets.address), len: self.len, base: offsets.base.get(), chain }, grid, self.depth)
     }
 }
 
-/// Memory is read and written a thread apart, and summed `depth` consecutive counts to a thread. Shared memory
-/// turns one order into the other, with a barrier for each turn.
 #[cube]
-fn scan(data: Ptr<usize>, len: usize, base: usize, chain: Chain, report: Report, #[comptime] depth: u32) {
-    let threads = block_threads().comptime();
-    let notices = shared_memory::<u64>();
-    let partials = notices.skip(2u32);
-    let staged = partials.skip(PARTIALS).cast::<usize>();
-    let tile = chain.take_tile(notices);
-    let first = tile * comptime![(threads * depth) as usize];
-    #[unroll]
-    for i in 0..depth {
-        let at = i * threads + UNIT_POS_X;
-        let mut count = 0usize;
-        if first + (at as usize) < len {
-            count = data.get(first + at as usize);
-        }
-        staged.set(at, count);
-    }
-    sync_cube();
-    let mut own = 0u64;
-    #[unroll]
-    for i in 0..depth {
-        own += staged.get(UNIT_POS_X * depth + i) as u64;
-    }
-    let (before, total) = block::scan::<u64>(own, partials);
-    let before_tile = chain.sum_before(tile, total, notices.skip(1u32));
-    let mut offset = (before_tile + before) as usize + base;
-    #[unroll]
-    for i in 0..depth {
-        let count = staged.get(UNIT_POS_X * depth + i);
-        staged.set(UNIT_POS_X * depth + i, offset);
-        offset += count;
-    }
-    sync_cube();
-    #[unroll]
-    for i in 0..depth {
-        let at = i * threads + UNIT_POS_X;
-        if first + at as usize <= len {
-            data.set(first + at as usize, staged.get(at));
-        }
-    }
-    if report.wanted && tile == CUBE_COUNT_X as usize - 1 {
+fn scan(scanning: Scanning, report: Report, #[comptime] depth: u32) {
+    let (is_last, total) = scanning.tile(shared_memory::<u64>(), depth);
+    if report.wanted && is_last {
         if UNIT_POS_X == 0 {
-            report.to.set(0u32, before_tile + total);
+            report.to.set(0u32, total);
         }
         if UNIT_POS_X < report.words {
             report.to.set(UNIT_POS_X + 1, report.counters.get(UNIT_POS_X));
         }
+    }
+}
+
+#[cube]
+impl Scanning {
+    /// The block scans a tile, with all its shared memory. Returns whether that is the last, and the sum up to its end.
+    ///
+    /// Memory is read and written a thread apart, and summed `depth` consecutive counts to a thread. Shared memory
+    /// turns one order into the other, with a barrier for each turn.
+    pub fn tile(self, notices: Ptr<u64>, #[comptime] depth: u32) -> (bool, u64) {
+        let threads = block_threads().comptime();
+        let (data, len, base, chain) = (self.data, self.len, self.base, self.chain);
+        let partials = notices.skip(2u32);
+        let staged = partials.skip(PARTIALS).cast::<usize>();
+        let tile = chain.take_tile(notices);
+        let first = tile * comptime![(threads * depth) as usize];
+        #[unroll]
+        for i in 0..depth {
+            let at = i * threads + UNIT_POS_X;
+            let mut count = 0usize;
+            if first + (at as usize) < len {
+                count = data.get(first + at as usize);
+            }
+            staged.set(at, count);
+        }
+        sync_cube();
+        let mut own = 0u64;
+        #[unroll]
+        for i in 0..depth {
+            own += staged.get(UNIT_POS_X * depth + i) as u64;
+        }
+        let (before, total) = block::scan::<u64>(own, partials);
+        let before_tile = chain.sum_before(tile, total, notices.skip(1u32));
+        let mut offset = (before_tile + before) as usize + base;
+        #[unroll]
+        for i in 0..depth {
+            let count = staged.get(UNIT_POS_X * depth + i);
+            staged.set(UNIT_POS_X * depth + i, offset);
+            offset += count;
+        }
+        sync_cube();
+        #[unroll]
+        for i in 0..depth {
+            let at = i * threads + UNIT_POS_X;
+            if first + at as usize <= len {
+                data.set(first + at as usize, staged.get(at));
+            }
+        }
+        (tile == len / comptime![(threads * depth) as usize], before_tile + total)
     }
 }

@@ -1,6 +1,7 @@
 //! The size classes of one product, and the blocks that serve them, from the tuning table and the card.
 
 use super::kernels::bundle::BUNDLE;
+use super::kernels::deal::Hands;
 use super::kernels::fold::Stride;
 use super::kernels::lists::Summary;
 use super::kernels::operands::Job;
@@ -12,8 +13,8 @@ use super::kernels::task::{FillClasses, Layouts};
 use super::kernels::window::MOST_TOP_WORDS;
 use crate::jit::{Grid, Hints, Types};
 use crate::{Gpu, Hardware, Tuning};
-use rowfold_core::ValueType;
 use rowfold_core::backend::ProductPatterns;
+use rowfold_core::{RUN_LENGTH, ValueType};
 
 const MOST_THREADS: usize = 1024;
 const MERGE_THREADS: usize = 128;
@@ -38,6 +39,8 @@ pub struct Classes {
     pub bundled: bool,
     /// Whether there are masks.
     pub masked: bool,
+    /// B's average row.
+    segment: usize,
 }
 
 /// The blocks that serve one list of resident rows.
@@ -69,6 +72,7 @@ impl Classes {
             width: patterns.b.cols.div_ceil(32),
             bundled: false,
             masked: patterns.is_masked(),
+            segment: patterns.b.entries.div_ceil(patterns.b.rows.max(1)),
         }
     }
 
@@ -117,7 +121,46 @@ impl Classes {
     /// How the fills of these streamed rows read their products.
     pub fn stride(&self, rows: Summary) -> Stride {
         let group = self.group(rows.products, rows.entries, self.tuning.group_eighths);
-        Stride { group, depth: self.tuning.fill_depth.min(group as usize), bundled: self.bundled, masked: self.masked }
+        Stride {
+            group,
+            depth: self.tuning.fill_depth.min(group as usize),
+            bundled: self.bundled,
+            dealt: false,
+            masked: self.masked,
+        }
+    }
+
+    /// The same for dealt tasks in blocks of `threads`.
+    pub fn dealt_stride(&self, threads: usize) -> Stride {
+        let bytes = self.hardware.shared_per_block * self.tuning.dealt_share / 256;
+        let fitting = (bytes / (threads * Hands::product_bytes(self.types))).clamp(1, self.tuning.dealt_depth);
+        Stride { group: 1, depth: 1 << fitting.ilog2(), bundled: false, dealt: true, masked: self.masked }
+    }
+
+    /// The shared memory of a fill besides its bitmap and sums.
+    fn fill_bytes(&self, threads: usize, stride: Stride, values: bool) -> usize {
+        if !stride.dealt {
+            return self.piece_bytes(threads, values);
+        }
+        let hands = if values { Hands::bytes(self.types, threads, self.lanes(), stride.depth) } else { 0 };
+        Pieces::bytes(self.types, threads, self.lanes(), values) + hands
+    }
+
+    /// About what this many runs come to.
+    pub fn summary_of_runs(&self, runs: usize) -> Summary {
+        let (entries, products) = (runs * RUN_LENGTH, runs * RUN_LENGTH * self.segment);
+        Summary { len: runs, largest: 0, entries, products, words: products }
+    }
+
+    /// The blocks that count runs. Few runs get the largest.
+    pub fn runs_grid(&self, runs: usize) -> Grid {
+        let threads = if runs < 2 * self.hardware.processors { 4 } else { 1 } * self.tuning.count_threads;
+        self.row_grid(runs, threads, self.piece_bytes(threads, false) + 4 * self.width, false)
+    }
+
+    /// The most items that lists may have together to share a launch with blocks of `threads`.
+    pub fn most_joined(&self, threads: usize) -> usize {
+        self.card_threads() * self.tuning.join_eighths / (8 * threads)
     }
 
     /// How the bitmaps of these streamed rows are marked.
@@ -164,6 +207,7 @@ impl Classes {
             copies: many_rows,
             dot_searches: tuning.dot_searches as u32,
             dot_products: tuning.dot_products as u32,
+            run_segment: tuning.run_segment as u32,
             resident_classes: (0..resident).take_while(fits).count() as u32,
             resident_threads: self.lanes() as u32,
             resident_depth: tuning.resident_depth as u32,
@@ -198,9 +242,12 @@ impl Classes {
         self.beside(self.grid(rows, COPY_THREADS))
     }
 
-    /// A plane for each row.
-    pub fn dots_grid(&self, rows: usize) -> Grid {
-        self.beside(self.grid((rows * self.lanes()).div_ceil(COPY_THREADS), COPY_THREADS))
+    /// The blocks for rows of dot products, and the lanes for each row. Many short rows share their planes.
+    pub fn dots_grid(&self, rows: Summary) -> (Grid, u32) {
+        let (lanes, tuning) = (self.lanes(), &self.tuning);
+        let are_short = rows.entries <= tuning.dot_team * rows.len && rows.len > tuning.few_rows;
+        let team = if are_short && rows.largest <= tuning.dot_searches { tuning.dot_team } else { lanes };
+        (self.beside(self.grid((rows.len * team).div_ceil(COPY_THREADS), COPY_THREADS)), team as u32)
     }
 
     /// How a class of resident rows is counted or filled.
@@ -214,17 +261,20 @@ impl Classes {
             room * self.entry_bytes(job).max(8) + SLACK
         };
         let shared = Segments::bytes(self.types, threads, self.lanes(), job.values) + bytes;
-        ResidentShape { grid: self.row_grid(rows.len, threads, shared, job.values), depth, room: room as u32 }
+        let blocks = rows.len.min(tuning.resident_waves * self.card_threads() / threads);
+        ResidentShape { grid: self.row_grid(blocks, threads, shared, job.values), depth, room: room as u32 }
+    }
+
+    /// The least block that counts a class of streamed rows.
+    pub fn count_threads(&self, class: usize) -> usize {
+        if class == 0 { self.lanes() } else { self.tuning.count_threads << (class - 1) }
     }
 
     /// How a class of streamed rows is counted. A short list gets larger blocks, to fill the card.
     pub fn count_shape(&self, class: usize, rows: Summary, may_split: bool) -> CountShape {
         let tuning = &self.tuning;
-        let (least_threads, words) = match class {
-            0 => (self.lanes(), tuning.count_words_small),
-            1 => (tuning.count_threads, tuning.count_words_medium),
-            _ => (tuning.count_threads << (class - 1), tuning.count_words_large),
-        };
+        let least_threads = self.count_threads(class);
+        let words = [tuning.count_words_small, tuning.count_words_medium, tuning.count_words_large][class.min(2)];
         let to_fill_card = (self.card_threads() / rows.len.max(1)).min(rows.largest / 4);
         let threads = [4 * least_threads, least_threads].into_iter().find(|&threads| threads <= to_fill_card);
         let threads = threads.unwrap_or(least_threads).min(MOST_THREADS);
@@ -252,8 +302,15 @@ impl Classes {
         let most_threads = tuning.fill_threads.min(self.hardware.shared_per_block / tuning.fill_bytes);
         let share = (rows.products / self.card_threads()).clamp(tuning.fill_least_products, tuning.fill_most_products);
         let to_fill_card = self.card_threads().min(rows.products / tuning.fill_boost_products) / rows.len.max(1);
+        let count = (most_threads / lanes).ilog2() + 1;
+        let largest = lanes << (count - 1);
+        let beside_dealt = self.fill_bytes(largest, self.dealt_stride(largest), true);
         FillClasses {
-            count: (most_threads / lanes).ilog2() + 1,
+            count,
+            least_dealt: (tuning.dealt_threads.min(largest) / lanes).ilog2(),
+            dealt_bytes: (self.hardware.shared_per_block - beside_dealt) as u32,
+            dealt_entries: tuning.dealt_entries as u32,
+            dealt_segment: tuning.dealt_segment as u32,
             least: (to_fill_card.min(tuning.fill_boost_threads).clamp(lanes, most_threads) / lanes).ilog2(),
             bytes: (lanes * tuning.fill_bytes).saturating_sub(self.piece_bytes(lanes, true)).max(LEAST_ROOM * lanes)
                 as u32,
@@ -272,8 +329,7 @@ impl Classes {
         }
     }
 
-    pub fn fill_grid(&self, class: usize, tasks: Summary, job: Job) -> Grid {
-        let threads = self.lanes() << class;
-        self.row_grid(tasks.len, threads, self.piece_bytes(threads, job.values) + tasks.largest, job.values)
+    pub fn fill_grid(&self, threads: usize, tasks: Summary, stride: Stride, job: Job) -> Grid {
+        self.row_grid(tasks.len, threads, self.fill_bytes(threads, stride, job.values) + tasks.largest, job.values)
     }
 }

@@ -6,7 +6,8 @@ use super::kernels::operands::{Job, Operands};
 use super::kernels::sieve::Sieve;
 use super::kernels::streamed::Filling;
 use super::kernels::survey::{COPIED, DOTTED, MERGED, RESIDENT, RESIDENT_CLASSES};
-use super::kernels::{addend, copy, dots, merge, resident, streamed};
+use super::kernels::{addend, copy, dots, merge, resident, runs, streamed};
+use super::listed::Joined;
 use super::{Sorted, marks, pattern_operands};
 use crate::Gpu;
 use crate::jit::{Launch, Ptr, Value, launch};
@@ -15,7 +16,8 @@ use rowfold_core::Result;
 use rowfold_core::backend::ProductFill;
 use rowfold_core::raw::{Address, Scalar};
 
-const ADDEND_THREADS: usize = 256;
+/// The block of the kernels that follow the rows' own.
+const THREADS: usize = 256;
 
 /// # Safety
 /// As for [`Product::fill_product`](rowfold_core::backend::Product::fill_product).
@@ -42,14 +44,18 @@ pub unsafe fn fill(gpu: &Gpu, sorted: &Sorted, fill: &ProductFill) -> Result<()>
     let cleared = if job.values && !folds { operands.c.entries * fill.c.value_type.bytes() } else { 0 };
 
     let added = if job.values { operands.d.entries } else { 0 };
-    let grid = sorted.classes.grid(added.div_ceil(ADDEND_THREADS), ADDEND_THREADS);
+    let grid = sorted.classes.grid(added.div_ceil(THREADS), THREADS);
     let (d_values, beta) = (Ptr::<Value>::new(fill.terms.d_values), ScalarSource::from(fill.terms.beta));
     let add = launch!(addend::add_addend, sorted.classes.types_for(job), grid, (operands, d_values, beta), ());
+    let run_sums = if folds { sorted.runs.len * sorted.runs.cols } else { 0 };
+    let grid = sorted.classes.grid(run_sums.div_ceil(THREADS), THREADS);
+    let add_runs = launch!(runs::add_runs, sorted.classes.types_for(job), grid, (operands, sorted.runs), ());
     // SAFETY: the lists came from these patterns, each row is in one, and every write is bounded by C's entries.
     unsafe {
-        gpu.prepare(launches.iter().chain([&add]))?;
+        gpu.prepare(launches.iter().chain([&add_runs, &add]))?;
         gpu.zero(fill.c.values, cleared)?;
         gpu.run_together(launches)?;
+        gpu.run(add_runs)?;
         gpu.run(add)
     }
 }
@@ -76,7 +82,8 @@ fn row_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job) -> 
 /// The launch that counts or fills a masked product's rows of dot products.
 pub fn dots_launch(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job) -> Option<Launch> {
     let (types, list) = (sorted.classes.types_for(job), sorted.rows.list(DOTTED));
-    job.masked.then(|| launch!(dots::dots, types, sorted.classes.dots_grid(list.len), (operands, sieve, list), (job)))
+    let (grid, team) = sorted.classes.dots_grid(sorted.rows.summaries[DOTTED]);
+    job.masked.then(|| launch!(dots::dots, types, grid, (operands, sieve, list), (team, job)))
 }
 
 /// The launch that fills the merged rows.
@@ -91,16 +98,16 @@ pub fn merge_launch(sorted: &Sorted, operands: Operands, job: Job) -> Launch {
 pub fn resident_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<Launch> {
     let (classes, rows) = (&sorted.classes, &sorted.rows);
     let (types, spread) = (classes.types_for(job), classes.tuning.resident_spread as u32);
-    let launch = |class: usize| {
-        let ResidentShape { grid, depth, room } = classes.resident_shape(class, rows.summaries[RESIDENT + class], job);
-        let list = rows.list(RESIDENT + class);
+    let launch = |Joined { class, list, summary }| {
+        let ResidentShape { grid, depth, room } = classes.resident_shape(class - RESIDENT, summary, job);
         if job.counts() {
             launch!(resident::resident_count, types, grid, (operands, list), (depth, job))
         } else {
             launch!(resident::resident_fill, types, grid, (operands, list, room, spread), (depth, job))
         }
     };
-    (0..RESIDENT_CLASSES).rev().filter(|class| rows.summaries[RESIDENT + class].len > 0).map(launch).collect()
+    let most = |class: usize| classes.most_joined(classes.lanes() << (class - RESIDENT));
+    rows.launches(RESIDENT..RESIDENT + RESIDENT_CLASSES, most).into_iter().map(launch).collect()
 }
 
 fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job) -> Vec<Launch> {
@@ -114,11 +121,14 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job
         classes.marking(Summary::default(), false)
     };
     let job = Job { addend: job.columns && job.addend, ..job };
-    let launch = |class: usize| {
-        let tasks = fills.summaries[class];
-        let (room, saved) = (tasks.largest as u32, Ptr::new(sorted.saved));
-        let filling = Filling { list: fills.list(class), layouts: classes.layouts(), room, saved };
-        let (types, grid) = (classes.types_for(job), classes.fill_grid(class, tasks, job));
+    let fill_classes = classes.fill_classes(Summary::default());
+    let (count, least_dealt) = (fill_classes.count as usize, fill_classes.least_dealt as usize);
+    let threads = |list: usize| classes.lanes() << if list < count { list } else { list - count + least_dealt };
+    let launch = |Joined { class, list, summary }| {
+        let stride = if class < count { stride } else { classes.dealt_stride(threads(class)) };
+        let (room, saved) = (summary.largest as u32, Ptr::new(sorted.saved));
+        let filling = Filling { list, layouts: classes.layouts(), room, saved, runs: sorted.runs };
+        let (types, grid) = (classes.types_for(job), classes.fill_grid(threads(class), summary, stride, job));
         launch!(
             streamed::streamed_fill,
             types,
@@ -127,6 +137,10 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job
             (marking, stride, job)
         )
     };
-    let count = classes.fill_classes(Summary::default()).count as usize;
-    (0..count).rev().filter(|&class| fills.summaries[class].len > 0).map(launch).collect()
+    let kinds = [count..fill_classes.lists(), 0..count];
+    kinds
+        .into_iter()
+        .flat_map(|kind| fills.launches(kind, |list| classes.most_joined(threads(list))))
+        .map(launch)
+        .collect()
 }

@@ -7,19 +7,24 @@ mod classes;
 mod count;
 mod fill;
 mod kernels;
+mod layout;
+mod listed;
 mod replay;
 mod selected;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
-use kernels::lists::{CLASSES, List, Summary};
+use kernels::lists::Summary;
 use kernels::operands::Operands;
 use kernels::pack::Marks;
+use kernels::runs::Runs;
 use kernels::survey::{COPIED, Notes, STREAMED};
 use kernels::task::Tasks;
+use listed::Listed;
 use rowfold_core::backend::{
     Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection,
 };
@@ -111,21 +116,6 @@ fn pattern_operands(patterns: &ProductPatterns) -> Operands {
     }
 }
 
-/// Finished lists on the card, with what the host knows of them.
-#[derive(Clone, Copy, Default)]
-struct Listed {
-    items: Address,
-    /// The bytes from one list to the next.
-    stride: usize,
-    summaries: [Summary; CLASSES],
-}
-
-impl Listed {
-    fn list(&self, class: usize) -> List {
-        List { items: Ptr::new(self.items.plus(class * self.stride)), len: self.summaries[class].len }
-    }
-}
-
 /// The arrays of a packed B.
 #[derive(Clone, Copy)]
 struct Packed {
@@ -151,6 +141,8 @@ struct Sorted {
     rows: Listed,
     notes: Notes,
     packed: Option<Packed>,
+    /// The runs that are tasks. Their rows are in no list.
+    runs: Runs,
     /// The streamed rows' tasks,
     tasks: Tasks,
     /// by the class of their fill,
@@ -168,12 +160,7 @@ struct Sorted {
 impl Sorted {
     /// All the streamed rows together.
     fn streamed(&self) -> Summary {
-        self.rows.summaries[STREAMED..COPIED].iter().fold(Summary::default(), |sum, list| Summary {
-            len: sum.len + list.len,
-            largest: sum.largest.max(list.largest),
-            entries: sum.entries + list.entries,
-            products: sum.products + list.products,
-            words: sum.words + list.words,
-        })
+        let runs = self.classes.summary_of_runs(self.runs.len);
+        self.rows.summaries[STREAMED..COPIED].iter().copied().fold(runs, Summary::with)
     }
 }

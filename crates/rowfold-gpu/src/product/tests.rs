@@ -155,7 +155,11 @@ fn long_rows_take_several_slices_windows_and_parts() {
 #[test]
 fn rows_past_the_run_length_add_their_runs_in_order() {
     let a = Matrix::from_triplets(2, 17_000, (0..25_192).map(|k| (k / 17_000, k % 17_000, 1.0 / (k + 1) as f64)));
-    check(&a, &scattered((17_000, 5), |k| k % 3), None, &["streamed_fill"]);
+    check(&a, &scattered((17_000, 5), |k| k % 3), None, &["count_runs", "add_runs"]);
+    check(&a, &scattered((17_000, 50_000), |k| k % 3), None, &["streamed_count"]);
+    let [d, mask] = [3, 60].map(|len| scattered((2, 90), |_| len));
+    let variation = Variation { d: Some(&d), exclude: Some(&mask), ..Variation::default() };
+    check_reach(&a, &scattered((17_000, 90), |k| usize::from(k % 150 == 0)), variation, &["count_runs"]);
 }
 
 #[test]

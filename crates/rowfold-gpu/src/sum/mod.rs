@@ -13,7 +13,6 @@
 //! A fill without a count's words has no memory through which to chain tiles. In that [`direct`] fill a block takes
 //! whole rows, whose place C's offsets give, checks them, and then merges and writes them a tile at a time.
 
-mod chains;
 mod count;
 mod direct;
 mod path;
@@ -26,8 +25,8 @@ use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::scan::Chain;
+use crate::lease::{LEASED_BYTES, Lease};
 use crate::scratch::Carving;
-use chains::{Lease, MOST_TILES};
 use path::Path;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Sum, SumFill, SumPatterns};
 use rowfold_core::raw::{Address, RawOffsets};
@@ -49,7 +48,7 @@ impl Sum for Gpu {
         let words_for = |entries: usize| if keep { entries / WORD as usize + tiles } else { 0 };
         let most_words = words_for(path.a.entries + path.b.entries);
         let mut carving = Carving::default();
-        let own_chain_bytes = if tiles > MOST_TILES { Chain::bytes(tiles) } else { 0 };
+        let own_chain_bytes = if Chain::bytes(tiles) > LEASED_BYTES { Chain::bytes(tiles) } else { 0 };
         let own_chain = carving.take(own_chain_bytes);
         let masks = carving.take(most_words * MASKS * size_of::<u32>());
         let starts = carving.take(most_words * STARTS * index_type.offset_bytes());
@@ -58,7 +57,7 @@ impl Sum for Gpu {
         #[allow(clippy::needless_late_init)]
         let lease;
         let mailbox = self.mailbox()?;
-        lease = (tiles <= MOST_TILES).then(|| Lease::new(self)).transpose()?;
+        lease = (own_chain_bytes == 0).then(|| Lease::new(self)).transpose()?;
 
         let words = Words { masks: Ptr::new(masks.of(&memory)), starts: Ptr::new(starts.of(&memory)) };
         let c = offsets.map_or(Pattern::ABSENT, |offsets| Pattern {
@@ -66,8 +65,8 @@ impl Sum for Gpu {
             base: offsets.base.get() as u32,
             ..Pattern::ABSENT
         });
-        let [chain, stale] = lease.as_ref().map_or([own_chain.of(&memory), Address::NULL], Lease::chains);
-        let stale_words = if lease.is_some() { Chain::bytes(MOST_TILES) as u32 / 8 } else { 0 };
+        let [chain, stale] = lease.as_ref().map_or([own_chain.of(&memory), Address::NULL], Lease::blocks);
+        let stale_words = if lease.is_some() { LEASED_BYTES as u32 / 8 } else { 0 };
         let total = Ptr::new(mailbox.address());
         let tally = count::Tally { chain: Chain::at(chain), stale: Ptr::new(stale), stale_words, total };
         let (types, grid) = (Types::pattern(index_type), shape.grid(tiles, index_type));

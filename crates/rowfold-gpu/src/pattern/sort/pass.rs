@@ -9,8 +9,9 @@ use super::digits::{bin_of, bins_per_thread};
 use super::look_back::{Ledger, own_bin};
 use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
+use crate::kernels::bins::{rank_in_plane, sum_over_planes};
 use crate::kernels::block::{self, PARTIALS, planes};
-use crate::kernels::plane::{self, lane, lanes, plane_index};
+use crate::kernels::plane::{lane, lanes, plane_index};
 use crate::kernels::scan::Chain;
 use crate::kernels::value::conjugate;
 use cubecl::prelude::*;
@@ -79,7 +80,7 @@ pub fn sort_pass(pass: Pass, #[comptime] bits: u32, #[comptime] depth: usize, #[
     tile.load::<Column>(pass.from.keys, &mut keys);
     #[unroll]
     for i in 0..depth {
-        slots[i] = rank_in_plane(tile.bin(pass, &keys, i, bits), own_tallies, bits);
+        slots[i] = rank_in_plane(tile.bin(pass, &keys, i, bits), u64::MAX.runtime(), own_tallies, bits);
     }
     sync_cube();
 
@@ -222,44 +223,17 @@ impl Tile {
     }
 }
 
-/// How many entries of this plane, in earlier strips or earlier lanes, have the same bin. Updates the bin's tally,
-/// between barriers that part it from the reads before and after.
-#[cube]
-fn rank_in_plane(bin: u32, tallies: Ptr<u16>, #[comptime] bits: u32) -> u32 {
-    let mut peers = u64::MAX.runtime();
-    #[unroll]
-    for bit in 0..bits {
-        let is_set = bin & comptime![1u32 << bit] != 0;
-        peers &= plane::ballot(is_set) ^ select(is_set, 0u64, u64::MAX);
-    }
-    let earlier_strips = tallies.get(bin) as u32;
-    let earlier_lanes = plane::count_before(peers);
-    sync_plane();
-    if earlier_lanes == 0 {
-        tallies.set(bin, (earlier_strips + plane::count(peers)) as u16);
-    }
-    sync_plane();
-    earlier_strips + earlier_lanes
-}
-
 /// Counts the tile's entries in this thread's bins, and replaces each plane's tally with the sum of those before.
 #[cube]
 fn sum_planes(tallies: Ptr<u16>, counts: &mut Array<u32>, #[comptime] bits: u32) {
-    let planes = planes().comptime();
     let owned = bins_per_thread(bits).comptime();
     #[unroll]
     for k in 0..owned {
         let (bin, exists) = own_bin(k, bits);
-        let mut sum = 0u32;
+        counts[k] = 0;
         if exists {
-            #[unroll]
-            for plane in 0..planes {
-                let tally = tallies.get(comptime![plane << bits] + bin) as u32;
-                tallies.set(comptime![plane << bits] + bin, sum as u16);
-                sum += tally;
-            }
+            counts[k] = sum_over_planes(bin, tallies, bits);
         }
-        counts[k] = sum;
     }
 }
 

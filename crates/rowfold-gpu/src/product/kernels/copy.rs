@@ -12,7 +12,7 @@ pub fn copy_fill(operands: Operands, list: List, #[comptime] job: Job) {
     let threads = block_threads().comptime();
     let alpha = operands.alpha.load();
     for item in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
-        let row = list.items.get(item);
+        let row = list.get(item);
         let entry = operands.a.start(row);
         let (from, len) = operands.segment(entry);
         let (to, room) = operands.result_row(row);

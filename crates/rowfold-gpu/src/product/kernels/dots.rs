@@ -1,6 +1,6 @@
 //! Masked rows with few places for their products: each place is a dot product, found by searching the segments.
 //!
-//! A plane takes a row, and a group of its lanes a place. Each lane searches one segment, and the group then folds
+//! A team of lanes takes a row, and a group of them a place. Each lane searches one segment, and the group then folds
 //! what its lanes found, in their order. So B needs no transposed copy.
 
 use super::lists::List;
@@ -14,32 +14,39 @@ use crate::kernels::{block, semiring, value};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 
-/// The lanes that share a place in a row with this many `entries` of A.
+/// The lanes of a `team` that share a place in a row with this many `entries` of A.
 #[cube]
-pub fn dot_group(entries: usize) -> u32 {
-    let lanes = lanes().comptime();
-    1u32 << (32 - (entries.min(comptime![lanes as usize]).max(1usize) as u32 - 1).leading_zeros())
+pub fn dot_group(entries: usize, #[comptime] team: u32) -> u32 {
+    1u32 << (32 - (entries.min(comptime![team as usize]).max(1usize) as u32 - 1).leading_zeros())
 }
 
-/// Counts or fills the listed rows. A fill of values alone takes its places from C.
+/// The bits of a ballot for this lane's aligned group of `size` lanes.
 #[cube]
-pub fn dots(operands: Operands, sieve: Sieve, list: List, #[comptime] job: Job) {
+fn own_bits(ballot: u64, size: u32) -> u64 {
+    ballot >> (lane() & !(size - 1)) as u64 & comptime![u64::MAX].runtime() >> (64 - size) as u64
+}
+
+/// Counts or fills the listed rows, with `team` lanes for each. A fill of values alone takes its places from C.
+#[cube]
+pub fn dots(operands: Operands, sieve: Sieve, list: List, #[comptime] team: u32, #[comptime] job: Job) {
     let lanes = lanes().comptime();
-    for item in range_stepped(global_plane(), list.len, block::global_threads() / comptime![lanes as usize]) {
-        if comptime![job.values && !job.columns] {
-            let row = list.items.get(item);
-            let (start, len) = operands.result_row(row);
-            dot_row(operands, sieve, row, operands.c, start, len, job);
-        } else {
-            let row = list.items.get(item);
-            let (start, len) = sieve.mask.row(row);
-            dot_row(operands, sieve, row, sieve.mask, start, len, job);
+    let teams = comptime![(lanes / team) as usize];
+    for first in range_stepped(global_plane() * teams, list.len, block::global_threads() / comptime![team as usize]) {
+        let item = first + (lane() / team) as usize;
+        let row = list.get(item.min(list.len - 1));
+        let (start, len) =
+            if comptime![job.values && !job.columns] { operands.result_row(row) } else { sieve.mask.row(row) };
+        let places = if comptime![job.values && !job.columns] { operands.c } else { sieve.mask };
+        let kept = dot_row(operands, sieve, row, places, start, select(item < list.len, len, 0usize), team, job);
+        if comptime![job.counts()] && item < list.len && lane().is_multiple_of(team) {
+            operands.c.offsets.set(row, kept);
         }
     }
 }
 
-/// Tries `len` places of `places`, from `start`.
+/// Tries `len` places of `places`, from `start`, and returns how many are kept.
 #[cube]
+#[allow(clippy::too_many_arguments)]
 fn dot_row(
     operands: Operands,
     sieve: Sieve,
@@ -47,16 +54,19 @@ fn dot_row(
     places: Pattern,
     start: usize,
     len: usize,
+    #[comptime] team: u32,
     #[comptime] job: Job,
-) {
-    let lanes = lanes().comptime();
-    let (_, entries) = operands.a.row(row);
-    let group = dot_group(entries);
+) -> usize {
+    let (first_entry, entries) = operands.a.row(row);
+    let group = dot_group(entries, team);
     let mut kept = 0usize;
-    for first in range_stepped(0usize, len, (lanes / group) as usize) {
-        let place = first + (lane() / group) as usize;
-        let column = places.column(start + place.min(len - 1));
-        let (is_reached, sum) = dot(operands, row, column, group, job);
+    let mut place = (lane() % team / group) as usize;
+    while plane_any(place < len) {
+        let mut column = Column::from_int(0);
+        if place < len {
+            column = places.column(start + place);
+        }
+        let (is_reached, sum) = dot(operands, first_entry, select(place < len, entries, 0usize), column, group, job);
         let mut keeps = place < len && lane().is_multiple_of(group);
         if comptime![job.columns || job.counts()] {
             let mut is_there = is_reached;
@@ -68,43 +78,53 @@ fn dot_row(
             }
             keeps &= is_there;
         }
-        let keepers = plane::ballot(keeps);
-        if comptime![!job.counts()] {
-            let (at, room) = operands.result_part(row, kept + plane::count_before(keepers) as usize, 1u32);
-            if keeps && room > 0 {
-                if comptime![job.columns] {
-                    operands.c.set_column(at, column);
-                }
-                if comptime![job.values] {
-                    operands.c_values.set(at, operands.alpha.load().scale(sum));
-                }
+        let keepers = own_bits(plane::ballot(keeps), team.runtime());
+        if comptime![!job.counts()] && keeps {
+            let before = plane::count(keepers & ((1u64 << (lane() % team) as u64) - 1));
+            let (at, room) = operands.result_part(row, kept + before as usize, 1u32);
+            if comptime![job.columns] && room > 0 {
+                operands.c.set_column(at, column);
+            }
+            if comptime![job.values] && room > 0 {
+                operands.c_values.set(at, operands.alpha.load().scale(sum));
             }
         }
         kept += plane::count(keepers) as usize;
+        place += (team / group) as usize;
     }
-    if comptime![job.counts()] && lane() == 0 {
-        operands.c.offsets.set(row, kept);
-    }
+    kept
 }
 
 /// Whether a product reaches this group's `column`, and the fold of those that do.
 #[cube]
-fn dot(operands: Operands, row: usize, column: Column, group: u32, #[comptime] job: Job) -> (bool, Value) {
-    let (first_entry, entries) = operands.a.row(row);
-    let leader = lane() / group * group;
+fn dot(
+    operands: Operands,
+    first_entry: usize,
+    entries: usize,
+    column: Column,
+    group: u32,
+    #[comptime] job: Job,
+) -> (bool, Value) {
+    let own = lane() & (group - 1);
     let mut is_reached = false;
     let mut sum = semiring::identity();
     let mut total = semiring::identity();
-    for first in range_stepped(0usize, entries, group as usize) {
-        let entry = first + (lane() - leader) as usize;
-        let (start, len) = operands.segment(first_entry + entry.min(entries - 1));
-        let at = operands.b.lower_bound(start, len, column);
-        let mut is_hit = entry < entries && at < start + len;
-        if is_hit {
-            is_hit = operands.b.column(at) == column;
+    let mut done = 0usize;
+    while plane_any(done < entries && (comptime![job.values] || !is_reached)) {
+        let entry = done + own as usize;
+        let mut at = 0usize;
+        let mut is_hit = false;
+        if entry < entries {
+            let (start, len) = operands.segment(first_entry + entry);
+            at = operands.b.lower_bound(start, len, column);
+            if at < start + len {
+                is_hit = operands.b.column(at) == column;
+            }
         }
-        let mut hits = plane::ballot(is_hit) >> leader as u64 & comptime![u64::MAX].runtime() >> (64 - group) as u64;
+        let mut hits = own_bits(plane::ballot(is_hit), group);
         is_reached |= hits != 0;
+        let was_open = done < entries;
+        done += group as usize;
         if comptime![job.values] {
             let mut a = value::zero();
             let mut b = value::zero();
@@ -113,18 +133,15 @@ fn dot(operands: Operands, row: usize, column: Column, group: u32, #[comptime] j
                 b = operands.b_values.get(at);
             }
             while plane_any(hits != 0) {
-                let finder = leader + plane::first(hits) % group;
+                let finder = lane() - own + (plane::first(hits) & (group - 1));
                 let next = semiring::step(plane_shuffle(a, finder), plane_shuffle(b, finder), sum);
                 sum = select(hits != 0, next, sum);
                 hits &= hits - 1;
             }
-            let end = first + group as usize;
-            if entries > RUN_LENGTH && (end.is_multiple_of(RUN_LENGTH) || end >= entries) {
+            if was_open && entries > RUN_LENGTH && (done.is_multiple_of(RUN_LENGTH) || done >= entries) {
                 total = semiring::add(total, sum);
-                sum = select(end >= entries, total, semiring::identity());
+                sum = select(done >= entries, total, semiring::identity());
             }
-        } else if !plane_any(!is_reached) {
-            break;
         }
     }
     (is_reached, sum)

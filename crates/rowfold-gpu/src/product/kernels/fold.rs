@@ -1,6 +1,7 @@
 //! The values of a streamed row: its products, added in order at their columns' ranks.
 
 use super::bundle::BUNDLE;
+use super::deal::{Brought, Hands, NO_SLOT};
 use super::operands::{Job, Operands};
 use super::pieces::Pieces;
 use super::segments::{Segments, Staged};
@@ -8,7 +9,8 @@ use super::turns::{NO_SEGMENT, Term};
 use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::{self, planes};
-use crate::kernels::plane::lanes;
+use crate::kernels::matrix::lower_bound;
+use crate::kernels::plane::{lane, lanes, plane_index};
 use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
@@ -18,10 +20,12 @@ use rowfold_core::RUN_LENGTH;
 pub struct Stride {
     /// The lanes that take a piece: a power of two, and at most a plane.
     pub group: u32,
-    /// The steps that are loaded at once: a power of two, and at most `group`.
+    /// The steps that are loaded at once: a power of two, and with pieces at most `group`.
     pub depth: usize,
     /// Whether a task may be a bundle of rows.
     pub bundled: bool,
+    /// Whether products are dealt to their sums' owners. Then they are not cut into pieces, and `group` is 1.
+    pub dealt: bool,
     /// Whether the window may lack a product's column.
     pub masked: bool,
 }
@@ -47,34 +51,113 @@ pub struct Fold {
     pub rows: u32,
     /// What [`Segments::scales`] is to the first row, for each further row.
     pub other_scales: Ptr<Value>,
+    /// Where products are dealt, in place of those.
+    pub hands: Hands,
 }
 
 #[cube]
 impl Fold {
-    /// Writes the part's values. Staging publishes the cleared sums; other barriers end each run and the writing.
-    pub fn run(self, operands: Operands, pieces: Pieces, row: usize, #[comptime] stride: Stride) {
+    /// Folds a row, or if it is `alone` just the run numbered `run`. Staging publishes the cleared sums, and a barrier
+    /// ends each run.
+    pub fn add(
+        self,
+        operands: Operands,
+        pieces: Pieces,
+        row: usize,
+        alone: bool,
+        run: usize,
+        #[comptime] stride: Stride,
+    ) {
         let threads = block_threads().comptime();
-        let (first_entry, entries) = operands.a.row(row);
+        let (row_start, row_len) = operands.a.row(row);
+        let skipped = select(alone, run * RUN_LENGTH, 0usize);
+        let (first_entry, entries) = (row_start + skipped, select(alone, (row_len - skipped).min(RUN_LENGTH), row_len));
         block::fill::<Value>(self.sums, self.rows * self.part.len, semiring::identity());
-        for run in range_stepped(0usize, entries, RUN_LENGTH) {
-            let run_end = (run + RUN_LENGTH).min(entries);
-            for first in range_stepped(run, run_end, comptime![threads as usize]) {
+        for run_start in range_stepped(0usize, entries, RUN_LENGTH) {
+            let run_end = (run_start + RUN_LENGTH).min(entries);
+            for first in range_stepped(run_start, run_end, comptime![threads as usize]) {
                 let entry = first + UNIT_POS_X as usize;
                 let staged =
                     self.stage(operands, pieces.segments, first_entry + entry, entries, entry < run_end, stride);
-                self.add_staged(operands, pieces, staged, stride);
+                if comptime![stride.dealt] {
+                    self.deal_staged(operands, pieces.segments, staged, stride);
+                } else {
+                    self.add_staged(operands, pieces, staged, stride);
+                }
             }
             block::sync();
             if entries > RUN_LENGTH {
                 let (start, _) = operands.result_row(row);
-                self.add_run(operands.c_values.skip(start + self.part.at), run == 0, run_end == entries);
+                self.add_run(operands.c_values.skip(start + self.part.at), run_start == 0, run_end == entries);
             }
         }
+    }
+
+    /// Writes the part's values.
+    pub fn write(self, operands: Operands, row: usize) {
         for r in 0..self.rows {
             let (at, len) = operands.result_part(row + r as usize, self.part.at, self.part.len);
             operands.write_values(at, len, self.sums.skip(r * self.part.len));
         }
-        block::sync();
+    }
+
+    /// Each plane takes an equal stretch of a step's products.
+    fn deal_staged(self, operands: Operands, segments: Segments, staged: Staged, #[comptime] stride: Stride) {
+        let threads = block_threads().comptime();
+        let lanes = lanes().comptime();
+        let depth = comptime![stride.depth];
+        for step in range_stepped(0u32, staged.total, comptime![threads * depth as u32]) {
+            let used = (staged.total - step).div_ceil(threads).min(comptime![depth as u32]);
+            let first = (step + plane_index() * used * lanes).min(staged.total);
+            let mut passed = lower_bound::<u32>(segments.ends, 0usize, staged.count as usize, first + 1) as u32;
+            let mut brought =
+                Brought { slots: Array::new(depth), segments: Array::new(depth), b: Array::new(depth), used };
+            let (mut columns, mut live) = (Array::<Column>::new(depth), Array::<bool>::new(depth));
+            #[unroll]
+            for u in 0..depth {
+                let (strip, last) = (first + u as u32 * lanes, staged.total - 1);
+                // A thread without a product repeats the last, so that it can load and look up without a branch.
+                let segment = segments.locate_in_plane(strip, &mut passed).min(staged.count - 1);
+                let position = segments.shifts.get(segment) + (strip + lane()).min(last) as usize;
+                live[u] = (u as u32) < used && strip + lane() <= last;
+                brought.segments[u] = segment;
+                columns[u] = operands.b.columns.get(position);
+                brought.b[u] = operands.b_values.get(position);
+            }
+            let slots = self.slots(operands, &columns, &mut live, stride);
+            #[unroll]
+            for u in 0..depth {
+                brought.slots[u] = select(live[u], slots[u], NO_SLOT);
+            }
+            self.hands.add(&brought, segments, self.sums, depth);
+        }
+    }
+
+    /// The sums for some stored columns of B. Those that masks have cleared are `live` no more.
+    fn slots(
+        self,
+        operands: Operands,
+        columns: &Array<Column>,
+        live: &mut Array<bool>,
+        #[comptime] stride: Stride,
+    ) -> Array<u32> {
+        let depth = comptime![stride.depth];
+        let origin = self.window.range.from + Column::cast_from(operands.b.base);
+        let mut slots = Array::<u32>::new(depth);
+        #[unroll]
+        for u in 0..depth {
+            slots[u] = u32::cast_from(columns[u] - origin);
+            if comptime![stride.masked] {
+                live[u] &= self.window.holds(slots[u]);
+            }
+        }
+        self.window.rank_all(&mut slots, depth);
+        #[unroll]
+        for u in 0..depth {
+            // The bound matters only if the bitmap came from columns that the caller has changed.
+            slots[u] = (slots[u] - self.part.first).min(self.part.len - 1);
+        }
+        slots
     }
 
     fn add_staged(self, operands: Operands, pieces: Pieces, staged: Staged, #[comptime] stride: Stride) {
@@ -94,7 +177,6 @@ impl Fold {
         let planes = planes().comptime();
         let lanes = lanes().comptime();
         let (depth, group_bits) = (comptime![stride.depth], comptime![stride.group.ilog2()]);
-        let origin = self.window.range.from + Column::cast_from(operands.b.base);
         let (mut segments, mut live) = (Array::<u32>::new(depth), Array::<bool>::new(depth));
         let mut columns = Array::<Column>::new(depth);
         let mut b = Array::<Value>::new(depth);
@@ -106,19 +188,10 @@ impl Fold {
             columns[u] = operands.b.columns.get(item.position);
             b[u] = operands.b_values.get(item.position);
         }
-        let mut slots = Array::<u32>::new(depth);
+        let slots = self.slots(operands, &columns, &mut live, stride);
         #[unroll]
         for u in 0..comptime![stride.depth] {
-            slots[u] = u32::cast_from(columns[u] - origin);
-            if comptime![stride.masked] {
-                live[u] &= self.window.holds(slots[u]);
-            }
-        }
-        self.window.rank_all(&mut slots, depth);
-        #[unroll]
-        for u in 0..comptime![stride.depth] {
-            // The bound matters only if the bitmap came from columns that the caller has changed.
-            let sum = self.sums.skip((slots[u] - self.part.first).min(self.part.len - 1));
+            let sum = self.sums.skip(slots[u]);
             let term = self.term(pieces.segments, segments[u], live[u], sum, b[u], stride);
             if comptime![planes > 1 && stride.group == lanes] {
                 let last = pieces.last_segment(first + u as u32, group_bits);

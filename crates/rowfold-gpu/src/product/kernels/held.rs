@@ -3,9 +3,9 @@
 use super::operands::{Job, Operands, no_column};
 use super::segments::Segments;
 use super::turns::{NO_SEGMENT, Term};
+use super::upcoming::Fetched;
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::planes;
-use crate::kernels::plane::{self, lane, lanes};
 use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 
@@ -28,17 +28,17 @@ pub struct Held {
 
 #[cube]
 impl Held {
-    /// Stages a row that has at most an entry for each thread, and loads its products.
+    /// Stages a row, and loads its products.
     pub fn load(
         operands: Operands,
         segments: Segments,
-        row: usize,
+        fetched: Fetched,
         #[comptime] depth: usize,
         #[comptime] job: Job,
     ) -> Held {
         let threads = block_threads().comptime();
-        let products = stage_row(operands, segments, row, job);
-        let (addend_start, addend_len) = operands.addend_row(row, job);
+        let products = segments.stage(fetched.start, fetched.len, fetched.scale, 1u32, comptime![job.values]).total;
+        let (addend_start, addend_len) = operands.addend_row(fetched.row, job);
         let mut held = Held {
             total: products + addend_len as u32,
             column: Array::new(depth),
@@ -58,7 +58,7 @@ impl Held {
             held.segment[u] = NO_SEGMENT;
             held.b[u] = value::zero();
             if step < products {
-                let segment = locate(segments, step, &mut passed);
+                let segment = segments.locate(step, &mut passed);
                 if step + UNIT_POS_X < products {
                     let position = segments.shifts.get(segment) + (step + UNIT_POS_X) as usize;
                     held.segment[u] = segment;
@@ -108,50 +108,4 @@ impl Held {
             }
         }
     }
-}
-
-/// Returns the row's products.
-#[cube]
-fn stage_row(operands: Operands, segments: Segments, row: usize, #[comptime] job: Job) -> u32 {
-    let (first, entries) = operands.a.row(row);
-    let mut start = 0usize;
-    let mut len = 0u32;
-    let mut scale = value::zero();
-    if (UNIT_POS_X as usize) < entries {
-        if comptime![job.values] {
-            scale = operands.a_values.get(first + UNIT_POS_X as usize);
-        }
-        let (b_start, b_len) = operands.segment(first + UNIT_POS_X as usize);
-        start = b_start;
-        len = b_len as u32;
-    }
-    segments.stage(start, len, scale, 1u32, comptime![job.values]).total
-}
-
-/// The segment of product `first + thread`. `passed` counts the segments that end by `first`, and moves on to count
-/// those that end by `first + threads`.
-#[cube]
-fn locate(segments: Segments, first: u32, passed: &mut u32) -> u32 {
-    let threads = block_threads().comptime();
-    let lanes = lanes().comptime();
-    let plane_first = first + UNIT_POS_X - lane();
-    let mut before = *passed;
-    let mut after = *passed;
-    let mut end = segments.ends.get(before + lane());
-    if comptime![threads == lanes] {
-        after += plane::count(plane::ballot(end <= first + threads));
-    } else {
-        loop {
-            before += plane::count(plane::ballot(end <= plane_first));
-            let ended = plane::count(plane::ballot(end <= first + threads));
-            after += ended;
-            if ended < lanes {
-                break;
-            }
-            end = segments.ends.get(after + lane());
-        }
-        end = segments.ends.get(before + lane());
-    }
-    *passed = after;
-    before + plane::marks_up_to_lane(end - plane_first)
 }

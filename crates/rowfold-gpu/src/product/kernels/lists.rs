@@ -1,6 +1,6 @@
 //! Sorting work items into lists, one for each size class.
 
-use crate::jit::{Ptr, kernel_struct, shared_memory};
+use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block;
 use crate::kernels::plane::{self, Reduce, lane};
 use cubecl::prelude::*;
@@ -11,6 +11,14 @@ pub const UNLISTED: u32 = u32::MAX;
 pub const CLASSES: usize = 12;
 /// Counters that a class has: its length, its largest size, and the three totals of its [`Load`].
 pub const COUNTERS: usize = 5;
+/// After those of the classes come counters for: the repeated rows or the widest plane of merged rows,
+pub const EXTRA: usize = CLASSES * COUNTERS;
+/// the listed runs or C's entries,
+pub const TOTAL: usize = EXTRA + 1;
+/// and the blocks that are done.
+const DONE: usize = TOTAL + 1;
+/// All the counters of one listing.
+pub const WORDS: usize = DONE + 1;
 /// The shared memory that [`Lists::append`] needs.
 pub const SHARED_BYTES: usize = CLASSES * (8 + 4 * COUNTERS);
 /// The most that is recorded of an item's load, so that a block's total fits in 32 bits.
@@ -46,6 +54,17 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The items of both.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            len: self.len + other.len,
+            largest: self.largest.max(other.largest),
+            entries: self.entries + other.entries,
+            products: self.products + other.products,
+            words: self.words + other.words,
+        }
+    }
+
     /// Reads the counters of every class.
     pub fn all(counters: &[u64]) -> [Self; CLASSES] {
         std::array::from_fn(|class| {
@@ -67,12 +86,11 @@ kernel_struct! {
 
 #[cube]
 impl Lists {
-    /// Adds an item from each thread of the block, and takes all its shared memory.
+    /// Adds an item from each thread of the block, with [`SHARED_BYTES`] of shared memory.
     ///
     /// Planes tally in shared memory, and the block then claims its places with one global atomic a class. The three
     /// barriers end the clearing, the tally and the claim.
-    pub fn append(self, class: u32, item: usize, size: u32, load: Load) {
-        let claimed = shared_memory::<u64>();
+    pub fn append(self, class: u32, item: usize, size: u32, load: Load, claimed: Ptr<u64>) {
         let tally = claimed.skip(CLASSES).cast::<u32>();
         block::fill::<u32>(tally, comptime![(CLASSES * COUNTERS) as u32].runtime(), 0u32);
         sync_cube();
@@ -116,6 +134,19 @@ impl Lists {
             self.items.set(class as usize * self.stride + claimed.get(class) as usize + place as usize, item);
         }
     }
+
+    /// The last block to get here copies the counters to the host. The first barrier makes each block's writes
+    /// visible to the card, and the second publishes `notice`, a word of shared memory.
+    pub fn publish_when_done(self, mailbox: Ptr<u64>, notice: Ptr<u64>) {
+        sync_storage();
+        if UNIT_POS_X == 0 {
+            notice.set(0u32, self.counters.atomic(DONE).fetch_add(1u64));
+        }
+        sync_storage();
+        if notice.get(0u32) + 1 == CUBE_COUNT_X as u64 {
+            publish(self.counters, mailbox);
+        }
+    }
 }
 
 #[cube]
@@ -127,17 +158,34 @@ fn add_up(total: Ptr<u32>, is_member: bool, amount: u32) {
 }
 
 kernel_struct! {
-    /// One finished list, whose items the blocks of a launch share out.
+    /// Up to three finished lists as one, whose items the blocks of a launch share out.
     pub struct List {
         pub items: Ptr<usize>,
         pub len: usize,
+        /// What turns the number of an item into its place, in the first list,
+        pub first_shift: usize,
+        /// from this item on,
+        pub second: usize,
+        pub second_shift: usize,
+        /// and from this one.
+        pub third: usize,
+        pub third_shift: usize,
+    }
+}
+
+#[cube]
+impl List {
+    /// An item.
+    pub fn get(self, item: usize) -> usize {
+        let later = select(item < self.third, self.second_shift, self.third_shift);
+        self.items.get(item + select(item < self.second, self.first_shift, later))
     }
 }
 
 /// Copies counters to the host's mailbox.
 #[cube]
 pub fn publish(counters: Ptr<u64>, mailbox: Ptr<u64>) {
-    if UNIT_POS_X < comptime![(CLASSES * COUNTERS) as u32] {
-        mailbox.set(UNIT_POS_X, counters.get(UNIT_POS_X));
+    if UNIT_POS_X < WORDS as u32 {
+        mailbox.set(UNIT_POS_X, counters.atomic(UNIT_POS_X).load());
     }
 }

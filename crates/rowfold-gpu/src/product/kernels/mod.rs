@@ -12,6 +12,7 @@
 //!
 //! A column's rank in its row is its place in C, so nothing is sorted. Segments take [`turns`] at adding their
 //! products, so every sum is folded in the order of the result contract, with no atomics on values.
+//! Where they are many and short, the block [`deal`]s their products to the sums' owners instead.
 //! D's columns join the pattern in each method, and [`addend`] adds its values afterwards.
 //!
 //! Under masks a row is streamed, and the [`sieve`] clears its bitmap's other places; or, if the mask has few, it
@@ -21,7 +22,9 @@ pub mod addend;
 pub mod bitmap;
 pub mod bundle;
 pub mod copy;
+pub mod deal;
 pub mod dots;
+pub mod finish;
 pub mod fold;
 pub mod held;
 pub mod lists;
@@ -30,6 +33,7 @@ pub mod operands;
 pub mod pack;
 pub mod pieces;
 pub mod resident;
+pub mod runs;
 pub mod segments;
 pub mod sieve;
 pub mod source;
@@ -37,4 +41,5 @@ pub mod streamed;
 pub mod survey;
 pub mod task;
 pub mod turns;
+pub mod upcoming;
 pub mod window;

@@ -10,6 +10,7 @@ use super::held::Held;
 use super::lists::List;
 use super::operands::{Job, Operands, no_column};
 use super::segments::Segments;
+use super::upcoming::Upcoming;
 use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block;
 use crate::kernels::plane::Reduce;
@@ -24,9 +25,10 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 pub fn resident_count(operands: Operands, list: List, #[comptime] depth: usize, #[comptime] job: Job) {
     let (segments, memory) = Segments::new(shared_memory::<u64>(), false);
     let table = memory.cast::<Column>();
-    for item in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
-        let row = list.items.get(item);
-        let held = Held::load(operands, segments, row, depth, job);
+    let mut upcoming = Upcoming::new(operands, list, job);
+    for _ in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
+        let fetched = upcoming.take(operands, list, job);
+        let held = Held::load(operands, segments, fetched, depth, job);
         let spare_bits = (held.total - 1).max(1u32).leading_zeros() - 1;
         let last_place = comptime![u32::MAX].runtime() >> spare_bits;
         block::fill::<Column>(table, last_place + 1, no_column());
@@ -49,7 +51,7 @@ pub fn resident_count(operands: Operands, list: List, #[comptime] depth: usize, 
         }
         let count = block::reduce::<u32>(new, Reduce::Sum, segments.partials.cast::<u32>());
         if UNIT_POS_X == 0 {
-            operands.c.offsets.set(row, count as usize);
+            operands.c.offsets.set(fetched.row, count as usize);
         }
         block::sync();
     }
@@ -79,10 +81,11 @@ pub fn resident_fill(
     let (segments, memory) = Segments::new(shared_memory::<u64>(), comptime![job.values]);
     let sums = memory.cast::<Value>();
     let columns = sums.skip(room * comptime![job.values as u32]).cast::<Column>();
-    for item in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
-        let row = list.items.get(item);
-        let (at, len) = operands.result_row(row);
-        let mut held = Held::load(operands, segments, row, depth, job);
+    let mut upcoming = Upcoming::new(operands, list, job);
+    for _ in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
+        let fetched = upcoming.take(operands, list, job);
+        let (at, len) = operands.result_row(fetched.row);
+        let mut held = Held::load(operands, segments, fetched, depth, job);
         let words = room.min(held.total * spread);
         let (outputs, owned) = rank_columns(&mut held, Bitmap::new(memory, room), words, segments.partials, depth);
         let all_distinct = outputs == held.total;

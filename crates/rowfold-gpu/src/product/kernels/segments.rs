@@ -94,6 +94,40 @@ impl Segments {
         block::sync();
         Staged { count, total, own: index }
     }
+
+    /// The segment of product `first + lane`. `passed` counts the segments that end by `first`, and moves on to count
+    /// those that end by `first + lanes`.
+    pub fn locate_in_plane(self, first: u32, passed: &mut u32) -> u32 {
+        let lanes = lanes().comptime();
+        let end = self.ends.get(*passed + lane());
+        let segment = *passed + plane::marks_up_to_lane(end - first);
+        *passed += plane::count(plane::ballot(end <= first + lanes));
+        segment
+    }
+
+    /// The same for product `first + thread`, moving on by a block.
+    pub fn locate(self, first: u32, passed: &mut u32) -> u32 {
+        let threads = block_threads().comptime();
+        let lanes = lanes().comptime();
+        if comptime![threads == lanes] {
+            self.locate_in_plane(first, passed)
+        } else {
+            let plane_first = first + UNIT_POS_X - lane();
+            let mut before = *passed;
+            let mut after = *passed;
+            loop {
+                let end = self.ends.get(after + lane());
+                before += plane::count(plane::ballot(end <= plane_first));
+                let ended = plane::count(plane::ballot(end <= first + threads));
+                after += ended;
+                if ended < lanes {
+                    break;
+                }
+            }
+            *passed = after;
+            self.locate_in_plane(plane_first, &mut before)
+        }
+    }
 }
 
 #[cube]

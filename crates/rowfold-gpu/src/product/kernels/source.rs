@@ -7,6 +7,7 @@ use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
 use crate::kernels::plane::Reduce;
 use cubecl::prelude::*;
+use rowfold_core::RUN_LENGTH;
 
 /// A range of columns.
 #[derive(CubeType, Clone, Copy)]
@@ -101,6 +102,21 @@ impl Source {
     ) -> Source {
         let (first_entry, entries) = (0usize.runtime(), 0usize.runtime());
         Source { a: operands.a, marks, first_entry, entries, stored: operands.c, first_stored, stored_len, marking }
+    }
+
+    /// One of its runs. The stored entries go with the first.
+    pub fn run(self, run: usize) -> Source {
+        let skipped = run * RUN_LENGTH;
+        Source {
+            a: self.a,
+            marks: self.marks,
+            first_entry: self.first_entry + skipped,
+            entries: (self.entries - skipped).min(RUN_LENGTH),
+            stored: self.stored,
+            first_stored: self.first_stored,
+            stored_len: select(run == 0, self.stored_len, 0usize),
+            marking: comptime![self.marking],
+        }
     }
 
     /// The marks of one of the entries that lie in `range`.

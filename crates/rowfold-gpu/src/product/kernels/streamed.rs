@@ -3,11 +3,13 @@
 //! entries than there are sums takes several parts.
 
 use super::bitmap::Bitmap;
+use super::deal::Hands;
 use super::fold::{Fold, Stride};
 use super::lists::List;
 use super::operands::{Job, Operands};
 use super::pack::{Marking, Marks};
 use super::pieces::Pieces;
+use super::runs::Runs;
 use super::sieve::Sieve;
 use super::source::{Range, Source};
 use super::survey::Notes;
@@ -65,7 +67,7 @@ pub fn streamed_count(
             listed = item / counting.slices;
             slice = item % counting.slices;
         }
-        let row = counting.rows.items.get(listed);
+        let row = counting.rows.get(listed);
         let source = Source::products(operands, marks, row, marking, comptime![job.addend]);
         let products = counting.notes.products.get(row) as usize;
         let rows = counting.notes.bundle.get(row) as u32;
@@ -107,6 +109,8 @@ pub fn streamed_count(
                 rows,
                 slice,
                 whole: slices == 1,
+                is_run: false,
+                entries: source.entries,
                 first,
                 span,
                 occupied,
@@ -172,6 +176,7 @@ kernel_struct! {
         /// The bytes of shared memory for a bitmap and sums.
         pub room: u32,
         pub saved: Ptr<u32>,
+        pub runs: Runs,
     }
 }
 
@@ -192,12 +197,15 @@ pub fn streamed_fill(
     let threads = block_threads().comptime();
     let (pieces, rest) = Pieces::new(shared_memory::<u64>(), comptime![job.values]);
     let partials = pieces.segments.partials;
+    let (hands, after_hands) = Hands::new(rest, comptime![stride.depth]);
     let other_scales = rest.cast::<Value>();
-    let memory = other_scales.skip(comptime![threads * stride.other_scales(job)]).cast::<u32>();
+    let after_scales = other_scales.skip(comptime![threads * stride.other_scales(job)]).cast::<u32>();
+    let memory = if comptime![stride.dealt && job.values] { after_hands } else { after_scales };
     for item in range_stepped(CUBE_POS_X as usize, filling.list.len, CUBE_COUNT_X as usize) {
-        let index = filling.list.items.get(item);
+        let index = filling.list.get(item);
         let task = tasks.get(index);
         let (flat, words) = (task.flat, task.words);
+        let is_run = if comptime![stride.dealt] { task.is_run } else { false.runtime() };
         let rows = if comptime![stride.bundled] { task.rows } else { 1u32.runtime() };
         let bitmap = Bitmap::new(memory, words + 1);
         let outputs = memory.skip(bitmap_bytes(words) / 4);
@@ -217,7 +225,10 @@ pub fn streamed_fill(
             let mut covered = wanted.to;
             let mut top_words = 0u32;
             let mut lower_words = 0u32;
-            if task.saved_words > 0 {
+            if is_run {
+                block::copy::<u32>(bitmap.bits, filling.runs.bitmaps.skip(task.saved_at), words);
+                lower_words = words;
+            } else if task.saved_words > 0 {
                 let window = Window::restore(filling.saved.skip(task.saved_at), bitmap, words, flat, wanted, partials);
                 top_words = window.top_words;
                 lower_words = window.words;
@@ -242,7 +253,7 @@ pub fn streamed_fill(
             }
             for first in range_stepped(0u32, writable, each) {
                 let part = Part::new(window, entries, first, each.min(writable - first), at + first as usize);
-                if comptime![job.columns] {
+                if comptime![job.columns] && !(is_run && task.slice > 0) {
                     spell_columns(window, part, outputs.cast::<Column>());
                     for r in 0..rows {
                         let (position, len) = operands.result_part(task.row + r as usize, part.at, part.len);
@@ -251,8 +262,15 @@ pub fn streamed_fill(
                     block::sync();
                 }
                 if comptime![job.values] {
-                    let fold = Fold { window, part, sums: outputs.cast::<Value>(), rows, other_scales };
-                    fold.run(operands, pieces, task.row, stride);
+                    let fold = Fold { window, part, sums: outputs.cast::<Value>(), rows, other_scales, hands };
+                    fold.add(operands, pieces, task.row, is_run, task.slice, stride);
+                    if is_run {
+                        let to = filling.runs.sums.skip(index * filling.runs.cols + part.at);
+                        block::copy::<Value>(to, fold.sums, part.len);
+                    } else {
+                        fold.write(operands, task.row);
+                    }
+                    block::sync();
                 }
             }
             at += writable as usize;

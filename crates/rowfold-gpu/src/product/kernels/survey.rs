@@ -2,15 +2,17 @@
 
 use super::bundle::Repeats;
 use super::dots::dot_group;
-use super::lists::{Lists, Load, UNLISTED};
+use super::lists::{Lists, Load, TOTAL, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
+use super::runs::Runs;
 use super::sieve::Sieve;
-use crate::jit::{Ptr, kernel_struct};
+use crate::jit::{Ptr, kernel_struct, shared_memory};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, Reduce, lane};
+use crate::kernels::plane::{self, Reduce, lane, lanes};
 use cubecl::prelude::*;
+use rowfold_core::RUN_LENGTH;
 
 /// Lists of resident rows. The block of each has twice the threads of the one before.
 pub const RESIDENT_CLASSES: usize = 5;
@@ -22,7 +24,7 @@ pub const RESIDENT: usize = 0;
 pub const STREAMED: usize = RESIDENT + RESIDENT_CLASSES;
 /// The list of copied rows.
 pub const COPIED: usize = STREAMED + STREAMED_CLASSES;
-/// The list of rows that take dot products. Those need a mask, under which no row is copied.
+/// The list of rows that take dot products. A row's size is its searches. Under masks no row is copied.
 pub const DOTTED: usize = COPIED;
 /// The class of merged rows, which has no list. Its size is one more than a row's entries.
 pub const MERGED: usize = COPIED + 1;
@@ -51,6 +53,8 @@ kernel_struct! {
         pub dot_searches: u32,
         /// and one more for each so many products.
         pub dot_products: u32,
+        /// A row's runs are tasks if its segments are on average at most this long for each run.
+        pub run_segment: u32,
         /// Resident classes that may be used.
         pub resident_classes: u32,
         /// The block of the first resident class.
@@ -92,6 +96,7 @@ struct Weight {
 }
 
 /// `group` lanes weigh a row. The first of them lists it, and leaves its size if that is plain, or else zero.
+/// If the launch `publishes`, it tells the host the counters.
 #[cube]
 #[allow(clippy::too_many_arguments)]
 pub fn survey(
@@ -102,6 +107,9 @@ pub fn survey(
     lists: Lists,
     notes: Notes,
     repeats: Repeats,
+    runs: Runs,
+    mailbox: Ptr<u64>,
+    publishes: bool,
     #[comptime] job: Job,
     #[comptime] packed: bool,
     #[comptime] group: u32,
@@ -114,18 +122,26 @@ pub fn survey(
     let mut class = UNLISTED.runtime();
     let mut size = load.products;
     if item == row && lane().is_multiple_of(group) {
-        let mut is_empty = load.products == 0;
+        let mut is_settled = load.products == 0;
         let mut takes_dots = false;
+        let mut searches = 0u64;
         if comptime![job.masked] && sieve.mask.rows > 0 {
             let (_, places) = sieve.mask.row(row);
-            is_empty |= places == 0;
-            let searches = places as u64 * load.entries.max(dot_group(load.entries as usize)) as u64;
+            is_settled |= places == 0;
+            searches = places as u64 * load.entries.max(dot_group(load.entries as usize, lanes().comptime())) as u64;
             takes_dots = searches <= (limits.dot_searches + load.products / limits.dot_products) as u64;
         }
-        if is_empty {
+        if load.entries > RUN_LENGTH as u32 && !is_settled && !takes_dots {
+            let (_, entries) = operands.a.row(row);
+            if load.products / load.entries <= limits.run_segment * load.entries.div_ceil(RUN_LENGTH as u32) {
+                is_settled = runs.enlist(row, entries, lists.counters.skip(TOTAL));
+            }
+        }
+        if is_settled {
             operands.c.offsets.set(row, 0usize);
         } else if takes_dots {
             class = DOTTED as u32;
+            size = saturate(searches);
         } else if comptime![!job.masked] && merges(operands.a, row, weight, limits) {
             class = MERGED as u32;
             size = load.entries + 1;
@@ -152,7 +168,11 @@ pub fn survey(
         }
         notes.merged.set(row, (class == MERGED as u32) as u8);
     }
-    lists.append(class, row, size, load);
+    let memory = shared_memory::<u64>();
+    lists.append(class, row, size, load, memory);
+    if publishes {
+        lists.publish_when_done(mailbox, memory);
+    }
 }
 
 #[cube]

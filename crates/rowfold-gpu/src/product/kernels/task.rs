@@ -1,8 +1,8 @@
 //! A streamed row, or one range of columns of a very long one: what its count leaves for its fill.
 
 use super::lists::{Lists, Load, UNLISTED};
+use super::runs::Runs;
 use crate::jit::{Ptr, kernel_struct};
-use crate::kernels::block::global_thread;
 use cubecl::prelude::*;
 
 /// The `usize`s that a task takes.
@@ -20,6 +20,8 @@ pub struct Task {
     pub slice: usize,
     /// Whether it is the row's only task.
     pub whole: bool,
+    /// Whether it is one of the row's [`Runs`], which then has the number `slice`, and all the row's columns.
+    pub is_run: bool,
     /// Its first word.
     pub first: usize,
     /// The words from there that it covers.
@@ -28,6 +30,8 @@ pub struct Task {
     pub occupied: usize,
     /// Its entries in C.
     pub outputs: usize,
+    /// Its entries of A.
+    pub entries: usize,
     /// About how many products it has.
     pub products: usize,
     /// The words of its bitmap, if the count saved it, or else zero. Fewer than `span` means two levels.
@@ -66,7 +70,8 @@ impl Tasks {
         let (place, size, bitmap) = (fields.get(0u32), fields.get(1u32), fields.get(2u32));
         Task {
             row: place.extract(0usize),
-            rows: place.extract(1usize) as u32 / 4,
+            rows: place.extract(1usize) as u32 / 8,
+            is_run: place.extract(1usize) & 4 != 0,
             whole: place.extract(1usize) & 2 != 0,
             flat: place.extract(1usize) & 1 != 0,
             slice: place.extract(2usize),
@@ -78,28 +83,30 @@ impl Tasks {
             saved_words: bitmap.extract(0usize),
             saved_at: bitmap.extract(1usize),
             words: bitmap.extract(2usize) as u32,
+            entries: bitmap.extract(3usize),
         }
     }
 
     /// Writes a task.
     pub fn set(self, index: usize, task: Task) {
         let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]);
-        let flags = 4 * task.rows as usize + 2 * task.whole as usize + task.flat as usize;
+        let flags = 8 * task.rows as usize + 4 * task.is_run as usize + 2 * task.whole as usize + task.flat as usize;
         fields.set(0u32, quad(task.row, flags, task.slice, task.first));
         fields.set(1u32, quad(task.span, task.occupied, task.outputs, task.products));
-        fields.set(2u32, quad(task.saved_words, task.saved_at, task.words as usize, 0usize));
+        fields.set(2u32, quad(task.saved_words, task.saved_at, task.words as usize, task.entries));
     }
 
-    fn set_bitmap(self, index: usize, flat: bool, words: u32) {
+    fn complete(self, index: usize, outputs: usize, flat: bool, words: u32) {
         let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]).cast::<usize>();
         fields.set(1u32, fields.get(1u32) | flat as usize);
+        fields.set(6u32, outputs);
         fields.set(10u32, words as usize);
     }
 
     /// The entries of a task's row that come before its own.
     pub fn outputs_before(self, index: usize, task: Task) -> usize {
         let mut before = 0usize;
-        for earlier in index - task.slice..index {
+        for earlier in index - select(task.is_run, 0usize, task.slice)..index {
             before += self.get(earlier).outputs;
         }
         before
@@ -153,28 +160,67 @@ kernel_struct! {
         pub bytes: u32,
         /// The most products of a task in the first class.
         pub products: u32,
+        /// The first class that has a twin whose products are dealt. The twins' lists follow the others.
+        pub least_dealt: u32,
+        /// The most shared memory of a dealt task.
+        pub dealt_bytes: u32,
+        /// A task is dealt if it has this many entries,
+        pub dealt_entries: u32,
+        /// and its segments are on average shorter than this in the first class.
+        pub dealt_segment: u32,
     }
 }
 
-/// A thread lists a task by the block that its fill needs. Its size there is its shared memory.
+impl FillClasses {
+    /// The lists of all classes and their twins.
+    pub fn lists(&self) -> usize {
+        (2 * self.count - self.least_dealt) as usize
+    }
+}
+
+/// Each thread of the block lists a task, if `index` is one of `len`, by the block that its fill needs. Its size there
+/// is its shared memory.
 #[cube]
-pub fn assign(tasks: Tasks, len: usize, layouts: Layouts, classes: FillClasses, lists: Lists) {
+#[allow(clippy::too_many_arguments)]
+pub fn assign(
+    tasks: Tasks,
+    index: usize,
+    len: usize,
+    runs: Runs,
+    layouts: Layouts,
+    classes: FillClasses,
+    lists: Lists,
+    memory: Ptr<u64>,
+) {
     let mut class = UNLISTED.runtime();
     let mut bytes = 0u32;
-    if global_thread() < len {
-        let task = tasks.get(global_thread());
+    if index < len {
+        let task = tasks.get(index);
+        let mut outputs = task.outputs;
+        if task.is_run {
+            outputs = runs.outputs(task);
+        }
         let (flat, words) = layouts.bitmap(task);
-        tasks.set_bitmap(global_thread(), flat, words);
+        tasks.complete(index, outputs, flat, words);
         let most = classes.bytes << (classes.count - 1);
-        bytes =
-            (bitmap_bytes(words) + task.outputs.min(most as usize) as u32 * task.rows * layouts.output_bytes).min(most);
+        let sum_bytes = outputs as u64 * (task.rows * layouts.output_bytes) as u64;
+        bytes = (bitmap_bytes(words) as u64 + sum_bytes).min(most as u64) as u32;
         class = classes.least;
         while class + 1 < classes.count
             && (bytes > classes.bytes << class || task.products as u32 > classes.products << class)
         {
             class += 1;
         }
-        class = select(task.outputs > 0, class, UNLISTED);
+        // Each part has a piece of every segment.
+        let parts = (sum_bytes.min(1u64 << 31u64) as u32).div_ceil(most - bitmap_bytes(words));
+        let are_short =
+            (task.products as u64) < task.entries as u64 * parts as u64 * (classes.dealt_segment << class) as u64;
+        let are_many = class >= classes.least_dealt && task.entries >= classes.dealt_entries as usize;
+        if task.is_run || (task.rows == 1 && are_many && are_short) {
+            class = classes.count + class.max(classes.least_dealt) - classes.least_dealt;
+            bytes = bytes.min(classes.dealt_bytes);
+        }
+        class = select(outputs > 0, class, UNLISTED);
     }
-    lists.append(class, global_thread(), bytes, Load { entries: 0, products: 0, words: 0 });
+    lists.append(class, index, bytes, Load { entries: 0, products: 0, words: 0 }, memory);
 }

@@ -57,7 +57,8 @@ impl Drafter<'_> {
     /// The operands are those that were counted, and C is their result.
     pub unsafe fn method(&self) -> Result<Method> {
         let (operands @ Operands { a, b, c, .. }, tuning) = (self.operands, &self.sorted.classes.tuning);
-        let all_merge = self.sorted.rows.summaries[..MERGED].iter().all(|list| list.len == 0);
+        let all_merge =
+            self.sorted.rows.summaries[..MERGED].iter().all(|list| list.len == 0) && self.sorted.runs.len == 0;
         let has_few_rows = a.rows <= tuning.replay_merged_rows;
         let without_tape = if all_merge { Method::Merged(None) } else { Method::Listed };
         let is_huge = [a.rows, a.entries, b.entries, c.entries].into_iter().any(|count| count > MOST_NUMBER);

@@ -6,7 +6,7 @@ use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::scan::{Chain, Report, Scan};
-use crate::product::count::least_budget;
+use crate::product::layout::least_budget;
 use crate::scratch::{Carving, Spare};
 use rowfold_core::backend::{Buffer, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern};
@@ -28,7 +28,7 @@ pub struct Bands {
 }
 
 pub enum Attempt {
-    Chosen(Band),
+    Chosen(Box<Band>),
     /// The band has this many entries, which is too many.
     Overflowed(u64),
 }
@@ -140,7 +140,7 @@ impl Bands {
             gpu.zero(chain, scan.chain_bytes())?;
             gpu.run(scan.launch(index_type, from_zero(offsets), Chain::at(chain), Report::total(mailbox.address())))?;
         }
-        Ok(Attempt::Chosen(Band {
+        Ok(Attempt::Chosen(Box::new(Band {
             entries: counted.entries,
             kept: mailbox.wait()?[0] as usize,
             scratch_bytes: counted.scratch_bytes + notes.bytes() + memory.bytes(),
@@ -149,7 +149,7 @@ impl Bands {
             offsets,
             launch: (types, grid),
             _memory: [notes, memory],
-        }))
+        })))
     }
 }
 

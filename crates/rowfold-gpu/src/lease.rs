@@ -1,23 +1,22 @@
-//! Zeroed memory for short chains, which spares a small count the clearing that would precede its launch.
+//! A little zeroed memory, which spares a small count the clearing that would precede its first launch.
 //!
-//! A card keeps pairs of chains for good. A count uses one of a pair, and its kernel clears the other for the next.
+//! A card keeps pairs of blocks for good. A count uses one of a pair, and its kernel clears the other for the next.
 
 use crate::Gpu;
-use crate::kernels::scan::Chain;
 use rowfold_core::Result;
 use rowfold_core::backend::Memory;
 use rowfold_core::raw::Address;
 use std::sync::{Mutex, PoisonError};
 
-/// The longest chain that is kept. A count of more tiles takes so long that a clearing does not show.
-pub const MOST_TILES: usize = 2047;
+/// The size of a block. A count that needs more takes so long that a clearing does not show.
+pub const LEASED_BYTES: usize = 16 << 10;
 
 /// The pairs that no count is using, each with its card's name.
 static IDLE: Mutex<Vec<(String, Pair)>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy)]
 struct Pair {
-    chains: [Address; 2],
+    blocks: [Address; 2],
     /// Whether the first is known to be zero.
     is_ready: bool,
 }
@@ -29,7 +28,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// A pair whose first chain is zero for work queued from now on.
+    /// A pair whose first block is zero for work queued from now on.
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
         let found = idle.iter().rposition(|(card, _)| card == gpu.name()).map(|at| idle.swap_remove(at));
@@ -37,20 +36,20 @@ impl Lease {
         let (card, pair) = found.map_or_else(|| allocate(gpu), Ok)?;
         let lease = Self { card, pair: Pair { is_ready: false, ..pair } };
         if !pair.is_ready {
-            // SAFETY: the chain is this large, and the lease is its only user.
-            unsafe { gpu.zero(pair.chains[0], Chain::bytes(MOST_TILES)) }?;
+            // SAFETY: the block is this large, and the lease is its only user.
+            unsafe { gpu.zero(pair.blocks[0], LEASED_BYTES) }?;
         }
         Ok(lease)
     }
 
-    /// The chain to use, and the one to clear.
-    pub fn chains(&self) -> [Address; 2] {
-        self.pair.chains
+    /// The block to use, and the one to clear.
+    pub fn blocks(&self) -> [Address; 2] {
+        self.pair.blocks
     }
 
-    /// Ends the lease after a kernel has cleared the second chain. One that is just dropped is cleared anew.
+    /// Ends the lease after a kernel has cleared the second block. One that is just dropped is cleared anew.
     pub fn finish(mut self) {
-        self.pair.chains.reverse();
+        self.pair.blocks.reverse();
         self.pair.is_ready = true;
     }
 }
@@ -63,8 +62,8 @@ impl Drop for Lease {
 
 /// A pair belongs to the card, so it is not counted in the caller's usage.
 fn allocate(gpu: &Gpu) -> Result<(String, Pair)> {
-    let bytes = Chain::bytes(MOST_TILES);
+    let bytes = LEASED_BYTES;
     // SAFETY: the stream is the caller's own, and the one buffer that comes from it is never freed.
     let buffer = std::mem::ManuallyDrop::new(unsafe { gpu.on_stream(gpu.stream()) }.allocate(2 * bytes)?);
-    Ok((gpu.name().into(), Pair { chains: [buffer.address(), buffer.address().plus(bytes)], is_ready: false }))
+    Ok((gpu.name().into(), Pair { blocks: [buffer.address(), buffer.address().plus(bytes)], is_ready: false }))
 }

@@ -1,0 +1,149 @@
+//! Adding the products of many short segments, for which a turn each would take too long.
+//!
+//! Every sum has an *owner* among the first threads. A stable counting sort *deals* a step's products to their
+//! owners, and each adds its own in order. A sum that every segment reaches then stays in a register.
+
+use super::segments::Segments;
+use crate::jit::{Ptr, Types, Value, block_threads};
+use crate::kernels::bins::{rank_in_plane, sum_over_planes};
+use crate::kernels::block::{self, planes};
+use crate::kernels::plane::{self, lane, lanes, plane_index};
+use crate::kernels::semiring;
+use cubecl::prelude::*;
+
+/// The most owners. Each costs a tally in every plane.
+const OWNERS: usize = 256;
+/// Products that an owner loads at once.
+const AHEAD: usize = 8;
+/// The sum of a thread that has no product.
+pub const NO_SLOT: u32 = u32::MAX;
+
+/// A step's products in shared memory, sorted by owner.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Hands {
+    a: Ptr<Value>,
+    b: Ptr<Value>,
+    slots: Ptr<u16>,
+    /// Where each owner's products start.
+    starts: Ptr<u32>,
+    tallies: Ptr<u16>,
+}
+
+/// The products that a thread brings to a step, a plane's width apart. Each plane's follow those of the one before.
+#[derive(CubeType)]
+pub struct Brought {
+    /// Their sums, or [`NO_SLOT`].
+    pub slots: Array<u32>,
+    pub segments: Array<u32>,
+    pub b: Array<Value>,
+    /// How many of them any thread has.
+    pub used: u32,
+}
+
+impl Hands {
+    /// The shared memory for one product.
+    pub fn product_bytes(types: Types) -> usize {
+        2 * types.value.bytes() + 2
+    }
+
+    /// The shared memory that [`Self::new`] takes.
+    pub fn bytes(types: Types, threads: usize, lanes: usize, depth: usize) -> usize {
+        (threads * depth + AHEAD) * Self::product_bytes(types) + OWNERS.min(threads) * (4 + 2 * threads / lanes)
+    }
+}
+
+#[cube]
+fn owners() -> comptime_type!(u32) {
+    let threads = block_threads().comptime();
+    comptime![threads.min(OWNERS as u32)]
+}
+
+#[cube]
+impl Hands {
+    /// Takes the start of `memory`, and gives back the rest, aligned to 16 bytes.
+    pub fn new(memory: Ptr<u32>, #[comptime] depth: usize) -> (Hands, Ptr<u32>) {
+        let threads = block_threads().comptime();
+        let planes = planes().comptime();
+        let owners = owners().comptime();
+        let room = comptime![threads as usize * depth + AHEAD];
+        let a = memory.cast::<Value>();
+        let slots = a.skip(comptime![2 * room]).cast::<u16>();
+        let starts = slots.skip(room).cast::<u32>();
+        let tallies = starts.skip(owners).cast::<u16>();
+        (Hands { a, b: a.skip(room), slots, starts, tallies }, tallies.skip(comptime![planes * owners]).cast::<u32>())
+    }
+
+    /// The block adds a step's products to `sums`. It has several planes. Barriers end the tallies, the starts and
+    /// the dealing; those of the next step or staging end the adding.
+    pub fn add(self, brought: &Brought, segments: Segments, sums: Ptr<Value>, #[comptime] depth: usize) {
+        let lanes = lanes().comptime();
+        let owners = owners().comptime();
+        let bits = comptime![owners.ilog2()];
+        let own_tallies = self.tallies.skip(plane_index() * owners);
+        for pair in range_stepped(lane(), comptime![owners / 2], lanes) {
+            own_tallies.cast::<u32>().set(pair, 0u32);
+        }
+        sync_plane();
+        let mut places = Array::<u32>::new(depth);
+        #[unroll]
+        for u in 0..depth {
+            places[u] = 0;
+            if (u as u32) < brought.used {
+                let present = plane::ballot(brought.slots[u] != NO_SLOT);
+                places[u] = rank_in_plane(brought.slots[u] % owners, present, own_tallies, bits);
+            }
+        }
+        sync_cube();
+        let mut count = 0u32;
+        if UNIT_POS_X < owners {
+            count = sum_over_planes(UNIT_POS_X, self.tallies, bits);
+        }
+        let (start, _) = block::scan::<u32>(count, segments.partials.cast::<u32>());
+        if UNIT_POS_X < owners {
+            self.starts.set(UNIT_POS_X, start);
+        }
+        sync_cube();
+        #[unroll]
+        for u in 0..depth {
+            if brought.slots[u] != NO_SLOT {
+                let owner = brought.slots[u] % owners;
+                let place = self.starts.get(owner) + own_tallies.get(owner) as u32 + places[u];
+                self.a.set(place, segments.scales.get(brought.segments[u]));
+                self.b.set(place, brought.b[u]);
+                self.slots.set(place, brought.slots[u] as u16);
+            }
+        }
+        sync_cube();
+        if count > 0 {
+            self.add_own(start, start + count, sums);
+        }
+    }
+
+    /// Loads past `end` stay within the spare places, and are not used.
+    fn add_own(self, start: u32, end: u32, sums: Ptr<Value>) {
+        let mut held = self.slots.get(start) as u32;
+        let mut sum = sums.get(held);
+        for first in range_stepped(start, end, AHEAD as u32) {
+            let (mut a, mut b) = (Array::<Value>::new(AHEAD), Array::<Value>::new(AHEAD));
+            let mut slots = Array::<u32>::new(AHEAD);
+            #[unroll]
+            for u in 0..AHEAD {
+                slots[u] = self.slots.skip(first).get(u) as u32;
+                a[u] = self.a.skip(first).get(u);
+                b[u] = self.b.skip(first).get(u);
+            }
+            #[unroll]
+            for u in 0..AHEAD {
+                let is_own = first + (u as u32) < end;
+                if is_own && slots[u] != held {
+                    sums.set(held, sum);
+                    held = slots[u];
+                    sum = sums.get(held);
+                }
+                sum = select(is_own, semiring::step(a[u], b[u], sum), sum);
+            }
+        }
+        sums.set(held, sum);
+    }
+}
