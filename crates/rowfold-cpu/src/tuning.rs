@@ -45,6 +45,12 @@ pub const LANES: usize = 4;
 /// The short rows that are written as one: enough to share the cost of starting, and few enough to be scaled in cache.
 pub const JOINED_ROWS: usize = 512;
 
+/// The numbers of products that are sorted in buckets: enough to repay clearing those, and few enough for the stack.
+pub const SPREAD_KEYS: Range<usize> = 32..2048;
+
+/// Keys that might each have to pass more than this many others in their buckets are quicker to sort by comparison.
+pub const MOVES_PER_KEY: usize = 4;
+
 /// The thresholds that tests shrink, so that small inputs reach every method.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
@@ -113,7 +119,7 @@ pub struct Tuning {
     pub fill_pack_density: usize,
     /// The most columns of a mask that are computed together, if a hit can number as many.
     pub wanted_columns: usize,
-    /// How many times as wide as a window a mask's bitmap may be. It has no sums, so it stays in a nearer cache.
+    /// How many times as wide as a window a mask's map may be. It has no sums, so it stays in a nearer cache.
     pub mapped_per_window: usize,
     /// What it costs, in entries sifted, to start on a list: a mispredicted branch and a miss in the nearest cache.
     pub steps_per_list: usize,
@@ -121,6 +127,8 @@ pub struct Tuning {
     pub steps_per_search: usize,
     /// Likewise, to transpose an entry of B for dot products.
     pub steps_per_transposed: usize,
+    /// B is transposed only if dot products seem this many times cheaper. In graphs, the wanted columns are the long ones.
+    pub dots_margin: usize,
     /// A list this long is first cut to the span that it is compared with, which costs two searches.
     pub clipped_from: usize,
     /// How many lists ahead the start of one is asked for.
@@ -168,6 +176,7 @@ impl Tuning {
         steps_per_list: 16,
         steps_per_search: 48,
         steps_per_transposed: 24,
+        dots_margin: 2,
         clipped_from: 128,
         lists_ahead: 4,
         spare_candidates: 12,

@@ -235,3 +235,18 @@ impl<'a, I: Index> Rows<'a, I> {
         if parts == 1 { 0..self.rows } else { boundary(part)..boundary(part + 1) }
     }
 }
+
+/// The number of the last of some ascending columns that is no greater than `column`, or else 0.
+///
+/// No branch depends on the columns, so several searches overlap.
+#[inline(always)]
+pub fn last_up_to<K: Index>(columns: &[K], column: K) -> usize {
+    let (mut first, mut len) = (0, columns.len());
+    while len > 1 {
+        let half = len / 2;
+        // SAFETY: `first + len` never exceeds the length.
+        let middle = unsafe { *columns.get_unchecked(first + half) };
+        (first, len) = (std::hint::select_unpredictable(middle <= column, first + half, first), len - half);
+    }
+    first
+}

@@ -8,31 +8,26 @@ pub use transpose::Transposition;
 
 use crate::Cpu;
 use crate::view::with_index;
+use inspect::Findings;
 use rowfold_core::backend::{Arranged, IndexArray, Inspection, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
-use rowfold_core::{Error, Index, Result, with_index_types, with_value_type};
+use rowfold_core::{Index, Result, with_index_types, with_value_type};
 
 impl Patterns for Cpu {
     unsafe fn inspect(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>> {
-        let inspect = |&(operand, ref pattern): &(&'static str, RawPattern)| {
-            with_index_types!(pattern.index_type, O, I => {
-                // SAFETY: the caller vouches for the arrays' lengths.
-                let (offsets, columns) = unsafe { arrays::<O, I>(pattern) };
-                inspect::inspect(self, pattern, offsets, columns).map_err(|fault| Error::Pattern { operand, fault })
-            })
-        };
-        patterns.iter().map(inspect).collect()
+        let mut found = vec![Findings::default(); patterns.len()];
+        // SAFETY: the caller vouches for the arrays' lengths.
+        unsafe {
+            inspect::scan(self, patterns, true, &mut found);
+            found.into_iter().zip(patterns).map(|(found, pattern)| found.judge(pattern)).collect()
+        }
     }
 
     unsafe fn fingerprints(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<u64>> {
-        let fingerprint = |(_, pattern): &(&'static str, RawPattern)| {
-            with_index_types!(pattern.index_type, O, I => {
-                // SAFETY: the caller vouches for the arrays' lengths.
-                let (offsets, columns) = unsafe { arrays::<O, I>(pattern) };
-                inspect::fingerprint(self, offsets, columns)
-            })
-        };
-        Ok(patterns.iter().map(fingerprint).collect())
+        let mut found = vec![Findings::default(); patterns.len()];
+        // SAFETY: the caller vouches for the arrays' lengths.
+        unsafe { inspect::scan(self, patterns, false, &mut found) };
+        Ok(found.into_iter().map(|found| found.fingerprint).collect())
     }
 
     unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {
@@ -66,11 +61,4 @@ impl Patterns for Cpu {
         });
         Ok(())
     }
-}
-
-/// # Safety
-/// The pattern's arrays are on the host, and have these types and their stated lengths.
-unsafe fn arrays<O, I>(pattern: &RawPattern) -> (&[O], &[I]) {
-    // SAFETY: passed on from the caller.
-    unsafe { (pattern.offsets.slice(pattern.rows + 1), pattern.columns.slice(pattern.entries)) }
 }

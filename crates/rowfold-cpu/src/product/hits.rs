@@ -1,21 +1,23 @@
 //! The products of a row that fall on given columns, found from the patterns alone.
 //!
-//! Row by row, the wanted columns go into a bitmap, through which the rows of B that A selects are sifted. As dot
-//! products, the row of A goes into the bitmap, and the wanted columns of B are sifted. A list that is much longer
+//! Row by row, the wanted columns go into a map, through which the rows of B that A selects are sifted. As dot
+//! products, the row of A goes into the map, and the wanted columns of B are sifted. A list that is much longer
 //! than what it is compared with is searched instead. Either way each column's hits come with k ascending.
 
 use super::factors::{Factors, clip};
+use super::plan::Limits;
 use super::sieve::Line;
 use super::workspace::Room;
 use crate::Cpu;
 use crate::memory::allocate;
 use crate::pattern::Transposition;
-use crate::simd::{LIST_SLACK, Level, Sifted, Simd, prefetch, with_simd};
+use crate::simd::{LIST_SLACK, Level, Simd, Targets, prefetch, with_simd};
 use crate::tuning::Tuning;
 use crate::view::{Offsets, Rows};
 use rowfold_core::backend::Buffer;
 use rowfold_core::raw::RawPattern;
 use rowfold_core::{Index, RUN_LENGTH, Result};
+use std::ops::Range;
 
 /// A product's position in B, its entry in a run of A, and the number of its column among the wanted ones.
 #[derive(Clone, Copy)]
@@ -91,11 +93,8 @@ impl ByColumn {
 
 /// One thread's scratch for finding hits.
 pub struct Finder {
-    /// A bit for each column in the span of the targets. All zeros between calls.
-    pub bits: Room,
-    /// For each word with a bit, the number of its first target.
-    pub ranks: Room,
-    pub places: Room,
+    /// The words of [`Targets::Mapped`]. All zeros between calls.
+    pub map: Room,
     pub hits: Room,
 }
 
@@ -130,127 +129,149 @@ impl<'a, I: Index> Comparison<'a, I> {
     }
 }
 
-/// Takes hits, and whether they are the last.
-pub type Take<'t> = &'t mut dyn FnMut(&[Hit], bool);
-
 impl Finder {
-    /// Hands over the hits of a run of A on at most [`Hit::SLOTS`] columns, in one or more batches. Neither is empty.
-    /// Returns the steps taken.
-    #[inline(never)]
+    /// Finds the hits of a run of A on at most [`Hit::SLOTS`] columns, of which neither is empty. Hands each full batch
+    /// to `take`, and returns the last one.
+    #[inline(always)]
     pub fn find<I: Index>(
         &mut self,
         level: Level,
         factors: &Factors<I>,
         run: &[I],
         wanted: Line<I>,
-        take: Take,
-    ) -> usize {
+        take: &mut dyn FnMut(&[Hit]),
+    ) -> &[Hit] {
         let (run, tuning) = (Line { columns: run, base: factors.a.base }, factors.limits.tuning);
-        let mut best = &Comparison { lists: factors.b, chosen: run, targets: wanted, positions: None };
-        // SAFETY: the factors' aids were made from their patterns.
-        let dots = factors.by_column.map(|columns| unsafe { columns.view(&factors.b) });
-        let dots = dots.map(|(lists, at)| Comparison { lists, chosen: wanted, targets: run, positions: Some(at) });
-        if let Some(dots) = &dots
-            && dots.steps(tuning) < best.steps(tuning)
-        {
-            best = dots;
+        let mut best = Comparison { lists: factors.b, chosen: run, targets: wanted, positions: None };
+        if let Some(columns) = factors.by_column {
+            // SAFETY: the factors' aids were made from their patterns.
+            let (lists, positions) = unsafe { columns.view(&factors.b) };
+            let dots = Comparison { lists, chosen: wanted, targets: run, positions: Some(positions) };
+            if dots.steps(tuning) < best.steps(tuning) {
+                best = dots;
+            }
         }
-        with_simd!(level, simd => self.compare(simd, factors, *best, take))
+        with_simd!(level, simd => self.compare(simd, &factors.limits, &best, take))
     }
 
     #[inline(always)]
-    fn compare<I: Index>(&mut self, simd: impl Simd, factors: &Factors<I>, job: Comparison<I>, take: Take) -> usize {
-        let (Comparison { lists, chosen, targets, positions }, limits) = (job, &factors.limits);
-        let as_listed = |target: &I| target.to_usize().wrapping_sub(targets.base).wrapping_add(lists.base);
-        let [first, last] = [0, targets.columns.len() - 1].map(|at| as_listed(&targets.columns[at]));
-        let words = Some(last.wrapping_sub(first)).filter(|&span| span < limits.mapped).map_or(0, |span| span / 64 + 1);
+    fn compare<S: Simd, I: Index>(
+        &mut self,
+        simd: S,
+        limits: &Limits,
+        job: &Comparison<I>,
+        take: &mut dyn FnMut(&[Hit]),
+    ) -> &[Hit] {
+        let (columns, shift) = (job.targets.columns, job.lists.base.wrapping_sub(job.targets.base));
+        let [first, last] = [0, columns.len() - 1].map(|at| columns[at].to_usize().wrapping_add(shift));
+        let is_few = columns.len() <= if size_of::<I>() == 4 { S::LISTED_TARGETS } else { 2 };
+        if is_few || last.wrapping_sub(first) >= limits.mapped {
+            return job.sift(simd, limits, Targets::Listed { columns, shift }, &mut self.hits, take);
+        }
         // The word past the end stays clear, and stands for every column outside.
-        let (bits, ranks) = (self.bits.take::<u64>(words + 1), self.ranks.take::<u32>(words));
-        let in_span = || targets.columns.iter().map(|j| as_listed(j).wrapping_sub(first)).filter(|j| j / 64 < words);
-        for (rank, place) in in_span().enumerate() {
-            let (bits, first_rank) = (&mut bits[place / 64], &mut ranks[place / 64]);
-            *first_rank = std::hint::select_unpredictable(*bits == 0, rank as u32, *first_rank);
-            *bits |= 1 << (place % 64);
+        let span = last.wrapping_sub(first);
+        let words = self.map.take::<u32>(span / 16 + 2);
+        let places = columns.iter().map(|j| j.to_usize().wrapping_sub(columns[0].to_usize()).min(span));
+        let (mut word, mut number) = (0, usize::MAX);
+        for (rank, place) in places.clone().enumerate() {
+            word = std::hint::select_unpredictable(place / 16 == number, word, (rank as u32) << 16) | 1 << (place % 16);
+            number = place / 16;
+            words[number] = word;
         }
-
-        let (capacity, tuning) = (limits.sorted, limits.tuning);
-        let places = self.places.uncleared(4 * (capacity + LIST_SLACK)).pointer::<u32>();
-        let tags = self.hits.uncleared(8 * (capacity + LIST_SLACK)).pointer::<u64>();
-        let shifts = [Hit::ENTRY_SHIFT, Hit::SLOT_SHIFT];
-        let [list_shift, target_shift] = if positions.is_some() { [shifts[1], shifts[0]] } else { shifts };
-        let (mut found, mut work) = (Sifted { places, tags, len: 0 }, 0);
-        let mut hand_over = |found: &mut Sifted, is_last: bool| {
-            let len = std::mem::take(&mut found.len);
-            // SAFETY: that many of both were written. With a bitmap a place has its bit set, and without it is a rank.
-            unsafe {
-                let (places, tags) =
-                    (std::slice::from_raw_parts(places, len), std::slice::from_raw_parts_mut(tags, len));
-                for (tag, &place) in tags.iter_mut().zip(places) {
-                    let word = place as usize / 64;
-                    let below = || (bits.get_unchecked(word) & !(u64::MAX << (place % 64))).count_ones();
-                    let rank = if words == 0 { place } else { ranks.get_unchecked(word) + below() };
-                    *tag |= u64::from(rank) << target_shift;
-                    if let Some(positions) = positions {
-                        *tag = *tag & !(Hit::POSITIONS - 1) | u64::from(*positions.get_unchecked(Hit(*tag).position()));
-                    }
-                }
-                take(std::slice::from_raw_parts(tags.as_ptr().cast(), len), is_last);
-            }
-        };
-
-        for (number, &k) in chosen.columns.iter().enumerate() {
-            if let Some(&later) = chosen.columns.get(number + tuning.lists_ahead) {
-                prefetch(job.list(later).1.as_ptr());
-            }
-            let (mut start, mut list) = job.list(k);
-            work += steps(list.len(), targets.columns.len(), tuning);
-            let tag = |position: usize| position as u64 | (number as u64) << list_shift;
-            if words == 0 || list.len() > targets.columns.len() * tuning.steps_per_search {
-                let listed = Line { columns: list, base: lists.base };
-                for_common(listed, targets, &mut |at, rank| {
-                    let place = if words == 0 { rank } else { as_listed(&targets.columns[rank]).wrapping_sub(first) };
-                    if words == 0 || place / 64 < words {
-                        // SAFETY: a batch is never left full.
-                        unsafe { found.push(place as u32, tag(start + at), true) };
-                    }
-                    if found.len == capacity {
-                        hand_over(&mut found, false);
-                    }
-                });
-                continue;
-            }
-            if list.len() >= tuning.clipped_from {
-                (start, list) = clip(start, list, first, last);
-            }
-            loop {
-                let (part, rest) = list.split_at(list.len().min(capacity - found.len));
-                // SAFETY: the batch has room for the part, and the last word is clear.
-                unsafe { simd.sift(part, first, bits, tag(start), &mut found) };
-                if found.len == capacity {
-                    hand_over(&mut found, false);
-                }
-                if rest.is_empty() {
-                    break;
-                }
-                (start, list) = (start + part.len(), rest);
-            }
-        }
-        hand_over(&mut found, true);
-        in_span().for_each(|place| bits[place / 64] = 0);
-        work
+        let hits = job.sift(simd, limits, Targets::Mapped { words, first }, &mut self.hits, take);
+        places.for_each(|place| words[place / 16] = 0);
+        hits
     }
 }
 
-/// Calls `visit` with the numbers in both lines of each column that they share.
-#[inline(never)]
-fn for_common<I: Index>(one: Line<I>, other: Line<I>, visit: &mut dyn FnMut(usize, usize)) {
-    let is_swapped = one.columns.len() > other.columns.len();
-    let (short, mut long) = if is_swapped { (other, one) } else { (one, other) };
-    let len = long.columns.len();
-    for (at, column) in short.columns.iter().enumerate() {
-        if long.seek(column.to_usize().wrapping_sub(short.base)) {
-            let in_long = len - long.columns.len();
-            if is_swapped { visit(in_long, at) } else { visit(at, in_long) }
+impl<I: Index> Comparison<'_, I> {
+    #[inline(always)]
+    fn sift<'h>(
+        &self,
+        simd: impl Simd,
+        limits: &Limits,
+        targets: Targets<I>,
+        room: &'h mut Room,
+        take: &mut dyn FnMut(&[Hit]),
+    ) -> &'h [Hit] {
+        let (job, capacity, tuning) = (*self, limits.sorted, limits.tuning);
+        let (hits, mut found) = (room.uncleared(8 * (capacity + LIST_SLACK)).pointer::<u64>(), 0);
+        let shifts = [Hit::ENTRY_SHIFT, Hit::SLOT_SHIFT];
+        let [list_shift, rank_shift] = if job.positions.is_some() { [shifts[1], shifts[0]] } else { shifts };
+        let searched_from = job.targets.columns.len() * tuning.steps_per_search;
+        let special_from = searched_from.min(tuning.clipped_from);
+        for (number, &k) in job.chosen.columns.iter().enumerate() {
+            if let Some(&later) = job.chosen.columns.get(number + tuning.lists_ahead) {
+                prefetch(job.list(later).1.as_ptr());
+            }
+            let (start, list) = job.list(k);
+            let tag = start as u64 | (number as u64) << list_shift;
+            // SAFETY: the batch has room for whatever is sifted, and holds `found` hits of this comparison.
+            unsafe {
+                if list.len() < special_from.min(capacity - found) {
+                    found += simd.sift(list, targets, (tag, rank_shift), hits.add(found));
+                    continue;
+                }
+                let mut parts = self.parts(list, searched_from);
+                while let Some(part) = parts.next(capacity - found) {
+                    found +=
+                        simd.sift(&list[part.clone()], targets, (tag + part.start as u64, rank_shift), hits.add(found));
+                    if found == capacity {
+                        take(self.batch(hits, std::mem::take(&mut found)));
+                    }
+                }
+            }
         }
+        // SAFETY: likewise.
+        unsafe { self.batch(hits, found) }
+    }
+
+    /// The parts of a long list that can hold targets.
+    #[inline(never)]
+    fn parts<'l>(&'l self, list: &'l [I], searched_from: usize) -> Parts<'l, I> {
+        let (columns, shift) = (self.targets.columns, self.lists.base.wrapping_sub(self.targets.base));
+        let [first, last] = [0, columns.len() - 1].map(|at| columns[at].to_usize().wrapping_add(shift));
+        let (start, columns) = clip(0, list, first, last);
+        let searched = (columns.len() >= searched_from).then_some(self.targets);
+        Parts { rest: Line { columns, base: self.lists.base }, end: start + columns.len(), searched }
+    }
+
+    /// # Safety
+    /// That many hits of this comparison were written, with positions in its lists.
+    #[inline(always)]
+    unsafe fn batch<'h>(&self, hits: *mut u64, len: usize) -> &'h [Hit] {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let hits = std::slice::from_raw_parts_mut(hits.cast::<Hit>(), len);
+            if let Some(positions) = self.positions {
+                for hit in &mut *hits {
+                    hit.0 = hit.0 & !(Hit::POSITIONS - 1) | u64::from(*positions.get_unchecked(hit.position()));
+                }
+            }
+            hits
+        }
+    }
+}
+
+/// What is left to sift of a long list.
+struct Parts<'l, I> {
+    rest: Line<'l, I>,
+    /// Where that ends in the list.
+    end: usize,
+    /// The targets that are left, if the list is searched for each.
+    searched: Option<Line<'l, I>>,
+}
+
+impl<I: Index> Parts<'_, I> {
+    /// The next part, of at most `most` entries.
+    #[inline(never)]
+    fn next(&mut self, mut most: usize) -> Option<Range<usize>> {
+        if let Some(Line { columns, base }) = &mut self.searched {
+            while !self.rest.seek(columns.split_off_first()?.to_usize().wrapping_sub(*base)) {}
+            most = 1;
+        }
+        let start = self.end - self.rest.columns.len();
+        let len = self.rest.columns.split_off(..most.min(self.rest.columns.len()))?.len();
+        (len > 0).then_some(start..start + len)
     }
 }

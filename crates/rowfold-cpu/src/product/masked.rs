@@ -17,7 +17,7 @@ use rowfold_core::{Index, RUN_LENGTH, Value};
 /// One thread's scratch.
 pub struct Masked {
     pub finder: Finder,
-    /// For each wanted column, whether a product reaches it.
+    /// For each wanted column, whether a product reaches it. All zeros between calls.
     pub reached: Room,
     /// The numbers of those columns, and the columns.
     pub slots: Room,
@@ -57,32 +57,40 @@ pub fn pieces<'a, I: Index>(
 }
 
 impl Masked {
-    /// Finds the columns of `wanted` that a row of A reaches, and the steps that took. `take` sees each batch of hits,
-    /// with the number of its run and whether it ends that.
+    /// Finds the columns of `wanted` that a row of A reaches. `take` sees each batch of hits, with the number of its run
+    /// and whether it ends that. Also returns the hits, if one batch held them all.
+    #[inline(always)]
     pub fn reach<I: Index>(
         &mut self,
         level: Level,
         factors: &Factors<I>,
         row: &[I],
         wanted: Line<I>,
-        take: &mut dyn FnMut(usize, &[Hit], bool),
-    ) -> (Reached<'_, I>, usize) {
-        let (reached, mut work) = (self.reached.take::<u8>(wanted.columns.len()), 0);
-        reached.fill(0);
+        mut take: impl FnMut(usize, &[Hit], bool),
+    ) -> (Reached<'_, I>, Option<&[Hit]>) {
+        let (reached, mut any, mut batches) = (self.reached.take::<u8>(wanted.columns.len()), false, 0);
+        let mut see = |number: usize, hits: &[Hit], ends_run: bool| {
+            let reached = &mut *reached;
+            hits.iter().for_each(|hit| reached[hit.slot()] = 1);
+            (any, batches) = (any | !hits.is_empty(), batches + 1);
+            take(number, hits, ends_run);
+        };
+        let mut last: *const [Hit] = &[];
         for (number, run) in row.chunks(RUN_LENGTH).enumerate() {
-            interrupt::point();
-            work += self.finder.find(level, factors, run, wanted, &mut |hits, is_last| {
-                let reached = &mut *reached;
-                hits.iter().for_each(|hit| reached[hit.slot()] = 1);
-                take(number, hits, is_last);
-            });
+            let hits = self.finder.find(level, factors, run, wanted, &mut |hits| see(number, hits, false));
+            see(number, hits, true);
+            last = hits;
         }
         let (slots, columns, mut len) = (self.slots.take(reached.len()), self.columns.take(reached.len()), 0);
-        for (slot, (&is_reached, &column)) in reached.iter().zip(wanted.columns).enumerate() {
-            (slots[len], columns[len]) = (slot as u16, column);
-            len += usize::from(is_reached);
+        if any {
+            for (slot, (is_reached, &column)) in reached.iter_mut().zip(wanted.columns).enumerate() {
+                (slots[len], columns[len]) = (slot as u16, column);
+                len += usize::from(std::mem::take(is_reached));
+            }
         }
-        (Reached { slots: &slots[..len], line: Line { columns: &columns[..len], ..wanted } }, work)
+        // SAFETY: the finder has not been used since it returned those.
+        let all = (batches <= 1).then(|| unsafe { &*last });
+        (Reached { slots: &slots[..len], line: Line { columns: &columns[..len], ..wanted } }, all)
     }
 
     /// Computes the columns of `wanted` in a row that has no note.
@@ -97,12 +105,13 @@ impl Masked {
         let (start, row) = factors.a.entries(row);
         let is_long = row.len() > RUN_LENGTH;
         for wanted in pieces(factors, wanted) {
+            interrupt::point();
             let (totals, sums) = room.take::<T>(2 * wanted.columns.len()).split_at_mut(wanted.columns.len());
             totals.fill(T::ZERO);
             if is_long {
                 sums.fill(T::ZERO);
             }
-            let (reached, _) = self.reach(level, factors, row, wanted, &mut |run, hits, ends_run| {
+            let (reached, _) = self.reach(level, factors, row, wanted, |run, hits, ends_run| {
                 let Some(values) = values else { return };
                 // SAFETY: the hits are this run's, on the wanted columns.
                 unsafe {
@@ -118,43 +127,28 @@ impl Masked {
     }
 }
 
-/// A note whose hits are written, and whose columns are still to come.
-pub struct Begun(Address, u32);
-
-impl Begun {
-    /// Notes all the hits of a row on `wanted` columns, if there is room.
-    pub fn new<I>(hits: &[Hit], wanted: usize, notes: &Notes, pen: &mut Pen) -> Option<Self> {
-        let most = Head { hits: hits.len() as u32, entries: wanted.min(hits.len()) as u16, base: 0 };
-        let [at, .., bytes] = most.layout::<I>();
-        let note = pen.room(notes, bytes)?;
-        // SAFETY: the note has the room.
-        unsafe { note.plus(at).pointer::<Hit>().copy_from_nonoverlapping(hits.as_ptr(), hits.len()) };
-        Some(Self(note, most.hits))
+/// Notes all the hits of a row and the columns that they reach, if there is room.
+#[inline(never)]
+pub fn note<I>(hits: &[Hit], reached: &Reached<I>, notes: &Notes, pen: &mut Pen) -> Option<Address> {
+    let len = reached.slots.len();
+    let head = Head { hits: hits.len() as u32, entries: len as u16, base: reached.line.base as u16 };
+    let [at, columns, slots, bytes] = head.layout::<I>();
+    let note = pen.room(notes, bytes)?;
+    pen.keep(bytes);
+    // SAFETY: the note has the room, and is aligned like all before it.
+    unsafe {
+        note.pointer::<Head>().write(head);
+        note.plus(at).pointer::<Hit>().copy_from_nonoverlapping(hits.as_ptr(), hits.len());
+        note.plus(columns).pointer::<I>().copy_from_nonoverlapping(reached.line.columns.as_ptr(), len);
+        note.plus(slots).pointer::<u16>().copy_from_nonoverlapping(reached.slots.as_ptr(), len);
     }
-
-    /// Completes the note.
-    ///
-    /// # Safety
-    /// The columns are those that its hits reach, and the pen has written nothing since.
-    pub unsafe fn finish<I>(self, reached: &Reached<I>, pen: &mut Pen) -> Address {
-        let (Self(note, hits), len) = (self, reached.slots.len());
-        let head = Head { hits, entries: len as u16, base: reached.line.base as u16 };
-        let [_, columns, slots, bytes] = head.layout::<I>();
-        pen.keep(bytes);
-        // SAFETY: `new` found room for as many columns as the hits could reach.
-        unsafe {
-            note.pointer::<Head>().write(head);
-            note.plus(columns).pointer::<I>().copy_from_nonoverlapping(reached.line.columns.as_ptr(), len);
-            note.plus(slots).pointer::<u16>().copy_from_nonoverlapping(reached.slots.as_ptr(), len);
-        }
-        note
-    }
+    Some(note)
 }
 
 /// Computes a row from its note.
 ///
 /// # Safety
-/// [`Begun::finish`] gave the note, for this row of these patterns.
+/// [`note`] gave the note, for this row of these patterns.
 pub unsafe fn replay<I: Index, T: Value>(
     level: Level,
     (factors, values): (&Factors<I>, Option<Values<T>>),

@@ -64,6 +64,8 @@ pub enum Method {
     Masked,
     /// The same, from the hits that the count noted.
     Replayed,
+    /// The same, with no hits.
+    Unreached,
     /// From the entries that the count of a selection noted.
     Kept,
 }

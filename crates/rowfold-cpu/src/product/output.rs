@@ -5,10 +5,10 @@
 
 use super::fold::Fold;
 use super::select::{Candidate, Selector};
-use super::sieve::{Line, Masks, Sieve, last_up_to};
+use super::sieve::{Line, Masks, Sieve};
 use super::workspace::Room;
 use crate::simd::{Level, keep_rolled, with_fma, with_simd};
-use crate::view::{Offsets, Rows};
+use crate::view::{Offsets, Rows, last_up_to};
 use rowfold_core::backend::{ProductFill, ProductTerms};
 use rowfold_core::raw::{Address, Scalar};
 use rowfold_core::{Complex64, Index, Value};

@@ -36,7 +36,7 @@ pub struct Limits {
     pub sorted: usize,
     /// The most columns of a mask that are computed together; 0 if there is none.
     pub wanted: usize,
-    /// The most columns in their bitmap: a multiple of 64.
+    /// The most columns in their map: a multiple of 64.
     pub mapped: usize,
     /// The length at which a selection's list of candidates is cut down; 0 if there is none.
     pub candidates: usize,
@@ -284,7 +284,7 @@ impl Plan {
         let pack =
             afford(repays && !stencil && mask.is_none() && (is_whole || fill_packed), Packed::bytes(&patterns.b));
         let by_column = afford(
-            steps.is_some_and(|steps| steps.as_dots < steps.by_row),
+            steps.is_some_and(|steps| steps.as_dots.saturating_mul(tuning.dots_margin) < steps.by_row),
             ByColumn::bytes(&patterns.b, cpu.threads()),
         );
 

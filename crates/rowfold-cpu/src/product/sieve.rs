@@ -84,18 +84,3 @@ impl<I: Index> Sieve<'_, I> {
         self.inside.as_mut().is_none_or(|inside| inside.seek(column)) && !self.outside.seek(column)
     }
 }
-
-/// The number of the last of some ascending columns that is no greater than `column`, or else 0.
-///
-/// No branch depends on the columns, so several searches overlap.
-#[inline(always)]
-pub fn last_up_to<K: Index>(columns: &[K], column: K) -> usize {
-    let (mut first, mut len) = (0, columns.len());
-    while len > 1 {
-        let half = len / 2;
-        // SAFETY: `first + len` never exceeds the length.
-        let middle = unsafe { *columns.get_unchecked(first + half) };
-        (first, len) = (std::hint::select_unpredictable(middle <= column, first + half, first), len - half);
-    }
-    first
-}

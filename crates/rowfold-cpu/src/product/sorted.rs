@@ -4,13 +4,55 @@
 
 use super::factors::{Factors, Piece, Values};
 use super::workspace::Terms;
+use crate::tuning::{MOVES_PER_KEY, SPREAD_KEYS};
 use rowfold_core::{Index, RUN_LENGTH, Value};
+use std::mem::MaybeUninit;
 
 pub struct Sorted<'w> {
     keys: &'w mut [i64],
     /// For each product, its entry in the row of A and its position in B.
     positions: &'w [[usize; 2]],
     number_bits: u32,
+}
+
+/// Sorts keys of `bits` bits by their first few, and then by insertion, unless they are few, many or bunched.
+fn sort_if_spread(keys: &mut [i64], bits: u32) -> bool {
+    if !SPREAD_KEYS.contains(&keys.len()) {
+        return false;
+    }
+    let bucket_bits = (keys.len().ilog2() + 2).min(bits);
+    let (mut starts, shift) = ([0u16; 2 * SPREAD_KEYS.end], bits - bucket_bits);
+    let (starts, mut moves) = (&mut starts[..1 << bucket_bits], 0);
+    for &key in &*keys {
+        let count = &mut starts[(key >> shift) as usize];
+        (moves, *count) = (moves + usize::from(*count), *count + 1);
+    }
+    if moves > MOVES_PER_KEY * keys.len() {
+        return false;
+    }
+    starts.iter_mut().fold(0, |before, start| before + std::mem::replace(start, before));
+    let mut room = [MaybeUninit::uninit(); SPREAD_KEYS.end];
+    for &key in &*keys {
+        let start = &mut starts[(key >> shift) as usize];
+        room[usize::from(*start)].write(key);
+        *start += 1;
+    }
+    // SAFETY: the counts gave each key a place of its own among the first.
+    let spread = unsafe { room[..keys.len()].assume_init_ref() };
+    let (mut greatest, mut second) = (spread[0], -1);
+    for (at, &key) in spread.iter().enumerate().skip(1) {
+        // Most keys move one place at most, which takes no branch.
+        let lesser = greatest.min(key);
+        let mut place = at - 1;
+        if lesser < second {
+            while place > 0 && keys[place - 1] > lesser {
+                (keys[place], place) = (keys[place - 1], place - 1);
+            }
+        }
+        (keys[place], greatest, second) = (lesser, greatest.max(key), second.max(lesser));
+    }
+    keys[spread.len() - 1] = greatest;
+    true
 }
 
 impl<'w> Sorted<'w> {
@@ -27,7 +69,9 @@ impl<'w> Sorted<'w> {
                 number += 1;
             }
         }
-        keys.sort_unstable();
+        if !sort_if_spread(keys, usize::BITS - (piece.last - piece.first).leading_zeros() + number_bits) {
+            keys.sort_unstable();
+        }
         Self { keys, positions, number_bits }
     }
 

@@ -3,6 +3,7 @@
 use super::factors::{Factors, Piece, Values};
 use super::fold::Fold;
 use crate::simd::{keep_rolled, prefetch};
+use crate::tuning::LOOKAHEAD;
 use rowfold_core::{Index, Value};
 use std::mem::MaybeUninit;
 
@@ -104,16 +105,16 @@ struct Listed {
 }
 
 impl Listed {
-    const MOST: usize = 512;
+    const MOST: usize = 256;
     const BLOCK: usize = 8;
 
     /// The position in B and the entry of `row` of each of the next products. `next` is the entry to go on with, and
     /// how many of its products are done.
     #[inline(never)]
-    fn next<'l, I: Index>(
+    fn next<'l, I: Index, T>(
         room: &'l mut MaybeUninit<Self>,
         factors: &Factors<I>,
-        row: &[I],
+        (row, values): (&[I], &[T]),
         next: &mut (usize, usize),
     ) -> (&'l [u32], &'l [u32]) {
         let (rows, base) = (factors.b.narrowed(factors.a.base).expect("the plan checked"), factors.b.base);
@@ -123,8 +124,15 @@ impl Listed {
             let (positions, entries) =
                 ((&raw mut (*room).positions).cast::<u32>(), (&raw mut (*room).entries).cast::<u32>());
             while let Some(k) = row.get(entry).filter(|_| len < Self::MOST) {
+                if let Some(later) = row.get(entry + 2 * LOOKAHEAD) {
+                    factors.b.prefetch_offset(later.to_usize() - factors.a.base);
+                }
                 let [from, to] = rows.get(k.to_usize());
                 let first = (from + done - base) as u32;
+                prefetch(factors.b.columns.as_ptr().wrapping_add(first as usize));
+                if size_of::<T>() > 0 {
+                    prefetch(values.as_ptr().wrapping_add(first as usize));
+                }
                 positions.add(len).cast::<[u32; Self::BLOCK]>().write(std::array::from_fn(|at| first + at as u32));
                 entries.add(len).cast::<[u32; Self::BLOCK]>().write([entry as u32; _]);
                 if to - from - done <= Self::BLOCK {
@@ -156,7 +164,7 @@ pub unsafe fn walk<I: Index, T: Copy, V: Visit<T>>(
     if factors.limits.lists_first && !piece.clipped {
         let (mut listed, mut next) = (MaybeUninit::uninit(), (0, 0));
         while next.0 < piece.row.len() {
-            let (positions, entries) = Listed::next(&mut listed, factors, piece.row, &mut next);
+            let (positions, entries) = Listed::next(&mut listed, factors, (piece.row, values.b), &mut next);
             for (&position, &entry) in positions.iter().zip(entries) {
                 // SAFETY: these are products of the piece, which the window holds.
                 unsafe {

@@ -29,7 +29,7 @@ pub struct Needs {
     pub entries: usize,
     /// Products that are sorted.
     pub sorted: usize,
-    /// Under a mask: the columns that are wanted at one time, the columns of their bitmap, and the hits in a batch.
+    /// Under a mask: the columns that are wanted at one time, the columns of their map, and the hits in a batch.
     pub wanted: usize,
     pub mapped: usize,
     pub hits: usize,
@@ -66,7 +66,7 @@ impl Needs {
     }
 
     /// The bytes of each [`Room`], in the order in which [`Workspace::new`] takes them.
-    fn rooms(&self, value_bytes: usize) -> [usize; 17] {
+    fn rooms(&self, value_bytes: usize) -> [usize; 15] {
         let words = self.window.div_ceil(64);
         let list = |len: usize| 4 * (len + LIST_SLACK);
         let (sums, staged) = (self.sums * value_bytes, (self.entries + SLACK) * value_bytes);
@@ -80,9 +80,7 @@ impl Needs {
             8 * self.sorted,
             16 * self.sorted,
             staged,
-            8 * (self.mapped / 64 + 1),
-            4 * (self.mapped / 64),
-            list(self.hits),
+            4 * (self.mapped / 16 + 2),
             2 * list(self.hits),
             self.wanted,
             2 * self.wanted,
@@ -178,8 +176,8 @@ impl Workspace {
             Room { address, bytes, cleared: 0 }
         });
         let (bitmap, terms) = (Bitmap { bits, touched, words, columns }, Terms { keys, positions });
-        let [bits, ranks, places, hits, reached, slots, columns, candidates] = more;
-        let masked = Masked { finder: Finder { bits, ranks, places, hits }, reached, slots, columns };
+        let [map, hits, reached, slots, columns, candidates] = more;
+        let masked = Masked { finder: Finder { map, hits }, reached, slots, columns };
         Ok(Self { queue, pen: Pen::default(), bitmap, sums, terms, staged, masked, candidates, _memory: memory })
     }
 

@@ -11,7 +11,7 @@ use rowfold_core::{Element, Value};
 use std::array::from_fn;
 
 /// From this many parts, loading a left line once for a bundle within one row repays a branch that is hard to predict.
-const SHARED_PARTS: usize = 64;
+pub const SHARED_PARTS: usize = 64;
 /// Entries that advance together along strided lines, where their elements tend to be neighbours.
 const STRIDED_ENTRIES: usize = 64;
 
@@ -24,8 +24,10 @@ pub struct Lines {
     pub strides: [isize; 2],
     /// Whether left and right elements are conjugated.
     pub conjugates: [bool; 2],
-    /// Whether lines are fetched before their turn.
-    pub prefetches: bool,
+    /// By how many entries lines are fetched before their turn, if at all.
+    pub ahead: usize,
+    /// Whether a bundle within one row loads its left line once.
+    pub shares: bool,
 }
 
 /// For each entry, the sums of products of equal parts, and with complex elements those of unequal parts.
@@ -52,25 +54,33 @@ impl<E: Parts> Sums<E> {
         let Self { folded, finished } = self;
         let (parts, is_contiguous) = (lines.len * E::COUNT, lines.strides == [1, 1]);
         macro_rules! by_vectors {
-            ($parts:expr, $fold:expr) => {
-                outlined!(simd, by_vectors::<E, _>(simd, block, ($parts, lines.prefetches), folded, $fold))
+            ($parts:expr, $shares:expr, $fold:expr) => {
+                outlined!(simd, by_vectors::<E, _>(simd, block, ($parts, $shares), folded, $fold))
             };
         }
         // SAFETY: the caller vouches for the lines, and each method gets those that it asks for.
         unsafe {
             match (parts, is_contiguous) {
                 // So short a loop costs as much as its body, unless its length is known.
+                (32, true) if !lines.shares => by_vectors!(
+                    32,
+                    false,
+                    #[inline(always)]
+                    |wide| Real::fold_bundle(simd, wide)
+                ),
                 (32, true) => by_vectors!(
                     32,
+                    true,
                     #[inline(always)]
                     |wide| Real::fold_bundle(simd, wide)
                 ),
                 (LANES.., true) => by_vectors!(
                     parts,
+                    lines.shares,
                     #[inline(always)]
                     |wide| Real::fold_bundle(simd, wide)
                 ),
-                (FEW_LANES.., true) => by_vectors!(parts, |few| few),
+                (FEW_LANES.., true) => by_vectors!(parts, false, |few| few),
                 (_, true) if E::COUNT == 1 => outlined!(simd, by_few::<E>(block, parts, &mut folded[0])),
                 (LANES.., false) => outlined!(simd, by_parts::<E, _>(block, lines, folded, fold)),
                 _ => outlined!(simd, by_parts::<E, _>(block, lines, folded, |few| *few)),
@@ -89,10 +99,11 @@ impl<E: Parts> Sums<E> {
 unsafe fn by_vectors<E: Parts, const N: usize>(
     simd: impl Steps,
     block: &Block,
-    (parts, prefetches): (usize, bool),
+    (parts, shares): (usize, bool),
     folded: &mut Folded<E::Real>,
     fold: impl Fn(Bundle<E::Real, N>) -> Bundle<E::Real, FEW_LANES>,
 ) {
+    let (ahead, prefetches) = (block.ahead.min(AHEAD), block.ahead > 0);
     let left_over: [bool; N] = from_fn(|lane| lane >= N - parts % N);
     for bundle in 0..block.len.min(BLOCK).div_ceil(BUNDLE) {
         let (first, mut lanes) = (bundle * BUNDLE, [[[E::Real::ZERO; N]; BUNDLE]; 2]);
@@ -113,7 +124,7 @@ unsafe fn by_vectors<E: Parts, const N: usize>(
             };
         }
         let fetch = |at: usize| {
-            for line in block.rights[first + AHEAD..][..BUNDLE].iter().chain([&block.lefts[first + AHEAD]]) {
+            for line in block.rights[first + ahead..][..BUNDLE].iter().chain([&block.lefts[first + ahead]]) {
                 let start = line.pointer::<E::Part>().wrapping_add(at);
                 (0..size_of::<[E::Part; N]>()).step_by(64).for_each(|byte| prefetch(start.wrapping_byte_add(byte)));
             }
@@ -129,7 +140,7 @@ unsafe fn by_vectors<E: Parts, const N: usize>(
                 }
             };
         }
-        if parts >= SHARED_PARTS && lefts.iter().all(|&left| left == lefts[0]) {
+        if shares && lefts.iter().all(|&left| left == lefts[0]) {
             add_whole_vectors!([lefts[0]; BUNDLE]);
         } else {
             add_whole_vectors!(lefts);

@@ -21,8 +21,12 @@ use std::ops::Range;
 const BLOCK: usize = 512;
 /// The entries whose sums advance together.
 const BUNDLE: usize = 4;
-/// The entries by which fetching runs ahead.
-const AHEAD: usize = 40;
+/// The most entries by which fetching runs ahead.
+const AHEAD: usize = 128;
+/// The bytes of lines by which it does: enough to cover a miss, and few enough for the first-level cache.
+const AHEAD_BYTES: usize = 20 << 10;
+/// In rows this long on average, a bundle mostly lies within one, so a branch on that is predicted.
+const SHARING_ROW: usize = 24;
 /// Bytes of lines that a thread multiplies in about a nanosecond, and that an entry's other work is worth.
 const BYTES_PER_STEP: usize = 128;
 /// Lines are fetched ahead from an operand of this size. Those of a smaller one come from cache soon enough.
@@ -33,6 +37,8 @@ const COPIED_LINES: usize = 32;
 /// Entries, and the first element of the two lines that each multiplies.
 struct Block {
     len: usize,
+    /// For how many more entries lines are given, to be fetched ahead.
+    ahead: usize,
     lefts: [Address; BLOCK + AHEAD + BUNDLE],
     rights: [Address; BLOCK + AHEAD + BUNDLE],
     /// The position of the first value, which the others follow unless they are scattered.
@@ -43,17 +49,17 @@ struct Block {
 }
 
 impl Block {
-    fn new() -> Self {
+    fn new(ahead: usize) -> Self {
         let lines = [Address::NULL; _];
-        Self { len: 0, lefts: lines, rights: lines, first: 0, is_scattered: false, positions: [0; _] }
+        Self { len: 0, ahead, lefts: lines, rights: lines, first: 0, is_scattered: false, positions: [0; _] }
     }
 
-    /// Repeats the last entry to the end of its bundle and beyond.
+    /// Repeats the last left line, and the last of `rights` right ones, to the end of the bundle and ahead.
     #[inline(always)]
-    fn padded(&mut self) -> &Self {
-        for lines in [&mut self.lefts, &mut self.rights] {
-            let last = lines[self.len - 1];
-            lines[self.len..][..AHEAD + BUNDLE].fill(last);
+    fn padded(&mut self, rights: usize) -> &Self {
+        for (lines, len) in [(&mut self.lefts, self.len), (&mut self.rights, rights)] {
+            let last = lines[len - 1];
+            lines[len..self.len + self.ahead + BUNDLE].fill(last);
         }
         self
     }
@@ -109,12 +115,15 @@ unsafe fn sample<E: Parts>(cpu: &Cpu, sampling: &Sampling) {
         // SAFETY: the caller vouches for the operand.
         is_worthwhile.then(|| unsafe { make_contiguous::<E>(cpu, sampling, factor, &mut budget) })
     });
+    let prefetches =
+        len >= lanes::LANES / 2 && factors[1].matrix.rows.saturating_mul(len * size_of::<E>()) > PREFETCH_BYTES;
     let lines = Lines {
         len,
         strides: factors.map(|factor| factor.matrix.col_stride),
         conjugates: factors.map(|factor| factor.conjugate),
-        prefetches: len >= lanes::LANES / 2
-            && factors[1].matrix.rows.saturating_mul(len * size_of::<E>()) > PREFETCH_BYTES,
+        ahead: if prefetches { (AHEAD_BYTES / (len * size_of::<E>())).clamp(2 * BUNDLE, AHEAD) } else { 0 },
+        shares: len * E::COUNT >= dots::SHARED_PARTS
+            || sampling.places.format.is_compressed() && entries / SHARING_ROW >= factors[0].matrix.rows,
     };
 
     let all = entries * batches;
@@ -139,7 +148,7 @@ unsafe fn sample<E: Parts>(cpu: &Cpu, sampling: &Sampling) {
                 })
             };
             // SAFETY: the indices are valid.
-            unsafe { visit(cpu, sampling, &factors, batch, range, &mut work) };
+            unsafe { visit(cpu, sampling, &factors, (batch, range), lines.ahead, &mut work) };
         }
     });
 }
@@ -150,13 +159,13 @@ unsafe fn visit(
     cpu: &Cpu,
     sampling: &Sampling,
     factors: &[RawFactor; 2],
-    batch: usize,
-    range: Range<usize>,
+    (batch, range): (usize, Range<usize>),
+    ahead: usize,
     work: &mut dyn FnMut(&Block),
 ) {
     let (places, sides) = (places::of_batch(sampling, batch), factors.map(|factor| Side::new(&factor, batch)));
     // SAFETY: passed on from the caller.
-    with_simd!(cpu.level, _simd => unsafe { places::for_blocks(&places, &sides, range, work) })
+    with_simd!(cpu.level, _simd => unsafe { places::for_blocks(&places, &sides, (range, ahead), work) })
 }
 
 /// # Safety

@@ -81,17 +81,23 @@ unsafe fn check_listed<I: Index>(cpu: &Cpu, places: &RawPlaces) -> Result<()> {
     )))
 }
 
-/// Hands `work` one block after another of a range of entries. ELL's entries are counted row by row.
+/// Hands `work` one block after another of a range of entries. ELL's entries are counted row by row. Each
+/// block has lines for `ahead` more.
 ///
 /// # Safety
 /// The arrays are on the host, and valid.
 #[inline(always)]
-pub unsafe fn for_blocks(places: &RawPlaces, sides: &[Side; 2], range: Range<usize>, work: &mut dyn FnMut(&Block)) {
+pub unsafe fn for_blocks(
+    places: &RawPlaces,
+    sides: &[Side; 2],
+    (range, ahead): (Range<usize>, usize),
+    work: &mut dyn FnMut(&Block),
+) {
     // SAFETY: passed on from the caller.
     with_index_types!(places.index_type, O, I => unsafe {
         match places.format {
-            Format::Csr | Format::Csc => compressed_blocks::<O, I>(places, sides, range, work),
-            _ => listed_blocks::<I>(places, sides, range, work),
+            Format::Csr | Format::Csc => compressed_blocks::<O, I>(places, sides, (range, ahead), work),
+            _ => listed_blocks::<I>(places, sides, (range, ahead), work),
         }
     })
 }
@@ -102,19 +108,20 @@ pub unsafe fn for_blocks(places: &RawPlaces, sides: &[Side; 2], range: Range<usi
 unsafe fn compressed_blocks<O: Index, I: Index>(
     places: &RawPlaces,
     [left, right]: &[Side; 2],
-    range: Range<usize>,
+    (range, ahead): (Range<usize>, usize),
     work: &mut dyn FnMut(&Block),
 ) {
     /// A row's line is written this many times at once, so that short rows take no unpredictable branch.
     const STRIDE: usize = 8;
-    let (base, mut block) = (places.base.get(), Block::new());
+    let (base, mut block) = (places.base.get(), Block::new(ahead));
     // SAFETY: these are the arrays' lengths.
     let (offsets, indices) =
         unsafe { (places.outer.slice::<O>(places.stored_shape().0 + 1), places.indices.slice::<I>(places.entries)) };
     let mut row = offsets.partition_point(|offset| offset.to_usize() - base <= range.start) - 1;
     for first in range.clone().step_by(BLOCK) {
         (block.first, block.len) = (first, BLOCK.min(range.end - first));
-        for (line, index) in block.rights.iter_mut().zip(&indices[first..first + block.len]) {
+        let rights = (block.len + ahead).min(places.entries - first);
+        for (line, index) in block.rights.iter_mut().zip(&indices[first..first + rights]) {
             *line = right.line(index.to_usize() - base);
         }
         let mut at = 0;
@@ -134,7 +141,7 @@ unsafe fn compressed_blocks<O: Index, I: Index>(
             }
             (at, row) = (end, row + 1);
         }
-        work(block.padded());
+        work(block.padded(rights));
     }
 }
 
@@ -144,10 +151,10 @@ unsafe fn compressed_blocks<O: Index, I: Index>(
 unsafe fn listed_blocks<I: Index>(
     places: &RawPlaces,
     [left, right]: &[Side; 2],
-    range: Range<usize>,
+    (range, ahead): (Range<usize>, usize),
     work: &mut dyn FnMut(&Block),
 ) {
-    let (base, is_slotted, mut block) = (places.base.get(), places.format == Format::Ell, Block::new());
+    let (base, is_slotted, mut block) = (places.base.get(), places.format == Format::Ell, Block::new(ahead));
     // SAFETY: passed on from the caller.
     let (place, slots) = (unsafe { listed::<I>(places) }, places.entries / places.rows);
     for first in range.clone().step_by(BLOCK) {
@@ -161,7 +168,7 @@ unsafe fn listed_blocks<I: Index>(
             block.len += usize::from(column >= I::from_usize(base));
         }
         if block.len > 0 {
-            work(block.padded());
+            work(block.padded(block.len));
         }
     }
 }

@@ -51,3 +51,23 @@ fn every_instruction_set_and_layout_gives_the_same_bits() {
         }
     }
 }
+
+#[test]
+fn fetching_ahead_in_a_large_operand_changes_nothing() {
+    let (rows, cols, inner, len) = (50, 70_000, 32, 29);
+    let elements: Vec<f32> = (0..cols * inner).map(|at| (at / inner % 100) as f32).collect();
+    let (address, element_type) = (Address::of(elements.as_ptr()), ElementType::F32);
+    let y = RawDense { address, rows: cols, cols: inner, row_stride: inner as isize, col_stride: 1, element_type };
+    let offsets: Vec<_> = (0..=rows).map(|row| (row * len) as i32).collect();
+    let columns: Vec<_> = (0..rows * len).map(|at| (at * 47) as i32).collect();
+    let (outer, indices) = (Address::of(offsets.as_ptr()), Address::of(columns.as_ptr()));
+    let (format, index_type, base, entries) = (Format::Csr, IndexType::Narrow, IndexBase::Zero, columns.len());
+    let places = RawPlaces { format, rows, cols, entries, index_type, base, outer, indices, checked: false };
+    let mut values = vec![0.0f32; entries];
+    let sampling =
+        Sampling::new(places, Address::of(values.as_mut_ptr()), RawDense { rows, ..y }.into(), y.transposed().into());
+    // SAFETY: the arrays are on the host, and as they are described.
+    unsafe { Cpu::new().sample(&sampling) }.unwrap();
+    let expected: Vec<_> = (0..entries).map(|at| (inner * (at / len) * (at * 47 % 100)) as f32).collect();
+    assert_eq!(values, expected);
+}

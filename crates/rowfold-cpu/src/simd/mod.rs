@@ -8,6 +8,7 @@ pub mod x86;
 #[cfg(target_arch = "x86_64")]
 mod x86_slots;
 
+use crate::view::last_up_to;
 use rowfold_core::Index;
 
 /// The keys of [`Simd::find_slots`] come in blocks of this many.
@@ -25,41 +26,47 @@ pub const SET_SLOTS: usize = 32;
 /// How far past its last number [`Simd::list_bits`] may write.
 pub const LIST_SLACK: usize = 16;
 
-/// What [`Simd::sift`] has let through: a place in the bitmap and a tag for each.
-pub struct Sifted {
-    pub places: *mut u32,
-    pub tags: *mut u64,
-    pub len: usize,
+/// Ascending columns that others are compared with.
+#[derive(Clone, Copy)]
+pub enum Targets<'a, I> {
+    /// For every sixteen columns from `first`, a bit for each that is a target, and above those the number of the first
+    /// such target. There are fewer than 2³¹ columns, and the last sixteen have none.
+    Mapped { words: &'a [u32], first: usize },
+    /// The columns, less `shift`.
+    Listed { columns: &'a [I], shift: usize },
 }
 
-impl Sifted {
-    /// Writes one more, and keeps it if it passed.
-    ///
-    /// # Safety
-    /// Both arrays have the room.
-    #[inline(always)]
-    pub unsafe fn push(&mut self, place: u32, tag: u64, passed: bool) {
-        // SAFETY: the caller vouches for the room.
-        unsafe {
-            self.places.add(self.len).write(place);
-            self.tags.add(self.len).write(tag);
-        }
-        self.len += usize::from(passed);
-    }
-
+impl<I: Index> Targets<'_, I> {
     /// [`Simd::sift`], a column at a time.
     ///
     /// # Safety
     /// As for that.
     #[inline(always)]
-    unsafe fn sift<I: Index>(&mut self, columns: &[I], first: usize, bits: &[u64], tag: u64) {
-        let (outside, mut found) = (64 * (bits.len() - 1), Self { ..*self });
-        for (tag, column) in (tag..).zip(columns) {
-            let place = column.to_usize().wrapping_sub(first).min(outside);
-            // SAFETY: the place is in the bitmap, and the caller vouches for the room.
-            unsafe { found.push(place as u32, tag, bits.get_unchecked(place / 64) >> (place % 64) & 1 == 1) };
+    unsafe fn sift(self, list: &[I], (tag, rank_shift): (u64, u32), to: *mut u64) -> usize {
+        let mut found = 0;
+        let mut push = |at: usize, rank: u32, is_target: bool| {
+            // SAFETY: the caller vouches for the room.
+            unsafe { to.add(found).write(tag + at as u64 + (u64::from(rank) << rank_shift)) };
+            found += usize::from(is_target);
+        };
+        match self {
+            Self::Mapped { words, first } => {
+                for (at, column) in list.iter().enumerate() {
+                    let place = column.to_usize().wrapping_sub(first).min(16 * words.len() - 1);
+                    // SAFETY: the place is in the map.
+                    let (word, bit) = (unsafe { *words.get_unchecked(place / 16) }, 1 << (place % 16));
+                    push(at, (word >> 16) + (word & (bit - 1)).count_ones(), word & bit != 0);
+                }
+            }
+            Self::Listed { columns, shift } => {
+                for (at, column) in list.iter().enumerate() {
+                    let column = I::from_usize(column.to_usize().wrapping_sub(shift));
+                    let rank = last_up_to(columns, column);
+                    push(at, rank as u32, columns[rank] == column);
+                }
+            }
         }
-        self.len = found.len;
+        found
     }
 }
 
@@ -67,6 +74,9 @@ impl Sifted {
 pub trait Simd: Copy + Send + Sync {
     /// The most keys for which [`Self::find_slots`] is faster than a window.
     const MAX_KEYS: usize = 16;
+
+    /// The most targets of 32 bits that [`Self::sift`] takes faster as a list than as a map.
+    const LISTED_TARGETS: usize = 2;
 
     /// Calls `work`, which must be `#[inline(always)]`, in a function of its own compiled for this set.
     fn run<R>(self, work: impl FnOnce() -> R) -> R;
@@ -93,14 +103,15 @@ pub trait Simd: Copy + Send + Sync {
         }
     }
 
-    /// Adds to `found` each column whose bit, counted from `first`, is set. Its tag is `tag` plus its number.
+    /// For each column of `list` that is a target, writes `tag`, plus its number in the list, plus its number among the
+    /// targets shifted left by `rank_shift`. Returns how many those are.
     ///
     /// # Safety
-    /// There is room for all the columns and [`LIST_SLACK`] more. The bits are fewer than 2³¹, and end in a clear word.
+    /// There is room for the whole list and [`LIST_SLACK`] more. The shift is 36 to 50, and targets are 2¹⁴ at most.
     #[inline(always)]
-    unsafe fn sift<I: Index>(self, columns: &[I], first: usize, bits: &[u64], tag: u64, found: &mut Sifted) {
+    unsafe fn sift<I: Index>(self, list: &[I], targets: Targets<I>, tag: (u64, u32), to: *mut u64) -> usize {
         // SAFETY: the caller's promises are passed on.
-        unsafe { found.sift(columns, first, bits, tag) }
+        unsafe { targets.sift(list, tag, to) }
     }
 
     /// Bit i is set if flag i is 1. Flags are 0 or 1.

@@ -1,6 +1,6 @@
 //! AVX2 with FMA (from Haswell and Zen), and AVX-512 with byte compression (from Ice Lake and Zen 4).
 
-use super::{MAX_SLOTS, Sifted, Simd};
+use super::{MAX_SLOTS, Simd, Targets};
 use rowfold_core::Index;
 use std::arch::x86_64::*;
 
@@ -104,6 +104,7 @@ pub fn fresh_zeros() -> __m512i {
 
 impl Simd for Avx512 {
     const MAX_KEYS: usize = MAX_SLOTS;
+    const LISTED_TARGETS: usize = 8;
 
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
@@ -194,37 +195,69 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn sift<I: Index>(self, columns: &[I], first: usize, bits: &[u64], tag: u64, found: &mut Sifted) {
-        // SAFETY: `self` proves the features. Loads are masked to the columns and the bitmap, and the caller vouches
-        // for the room.
+    unsafe fn sift<I: Index>(
+        self,
+        list: &[I],
+        targets: Targets<I>,
+        (tag, rank_shift): (u64, u32),
+        to: *mut u64,
+    ) -> usize {
+        // SAFETY: `self` proves the features. Loads are masked to the list and the map, and the caller vouches for the
+        // room.
         unsafe {
-            if size_of::<I>() != 4 {
-                return found.sift(columns, first, bits, tag);
+            if size_of::<I>() != 4
+                || matches!(targets, Targets::Listed { columns, .. } if columns.len() > Self::LISTED_TARGETS)
+            {
+                return targets.sift(list, (tag, rank_shift), to);
             }
-            let (first, width) = (_mm512_set1_epi32(first as i32), _mm512_set1_epi32(64 * bits.len() as i32));
-            let (mut done, mut len) = (0, found.len);
+            let (zero, one, fifteen) = (_mm512_setzero_si512(), _mm512_set1_epi32(1), _mm512_set1_epi32(15));
+            let (Targets::Mapped { first: shift, .. } | Targets::Listed { shift, .. }) = targets;
+            let (mut done, mut found) = (0, 0);
             loop {
-                let live = _bzhi_u32(0xffff, (columns.len() - done).min(16) as u32) as u16;
-                let places = _mm512_sub_epi32(_mm512_maskz_loadu_epi32(live, columns.as_ptr().add(done).cast()), first);
-                let (live, numbers) =
-                    (_mm512_mask_cmplt_epu32_mask(live, places, width), _mm512_srli_epi32::<5>(places));
-                let words =
-                    _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), live, numbers, bits.as_ptr().cast());
-                let passed = _mm512_test_epi32_mask(_mm512_rorv_epi32(words, places), _mm512_set1_epi32(1));
-                _mm512_storeu_si512(found.places.add(len).cast(), _mm512_mask_compress_epi32(places, passed, places));
-                let lanes = _mm512_mask_compress_epi32(places, passed, self.lanes());
-                let halves = [_mm512_castsi512_si256(lanes), _mm512_extracti64x4_epi64::<1>(lanes)];
-                for (half, lanes) in halves.into_iter().enumerate() {
-                    let tags =
-                        _mm512_add_epi64(_mm512_cvtepu32_epi64(lanes), _mm512_set1_epi64(tag as i64 + done as i64));
-                    _mm512_storeu_si512(found.tags.add(len + 8 * half).cast(), tags);
+                let live = _bzhi_u32(0xffff, (list.len() - done).min(16) as u32) as u16;
+                let places = _mm512_maskz_loadu_epi32(live, list.as_ptr().add(done).cast());
+                let places = _mm512_sub_epi32(places, _mm512_set1_epi32(shift as i32));
+                let (passed, ranks) = match targets {
+                    Targets::Mapped { words, .. } => {
+                        let live =
+                            _mm512_mask_cmplt_epu32_mask(live, places, _mm512_set1_epi32(16 * words.len() as i32));
+                        let words = _mm512_mask_i32gather_epi32::<4>(
+                            zero,
+                            live,
+                            _mm512_srli_epi32::<4>(places),
+                            words.as_ptr().cast(),
+                        );
+                        let bits = _mm512_sllv_epi32(one, _mm512_and_si512(places, fifteen));
+                        let below = _mm512_popcnt_epi32(_mm512_and_si512(words, _mm512_sub_epi32(bits, one)));
+                        (_mm512_test_epi32_mask(words, bits), _mm512_add_epi32(_mm512_srli_epi32::<16>(words), below))
+                    }
+                    Targets::Listed { columns, .. } => {
+                        let mut numbers = zero;
+                        for (rank, column) in columns.iter().enumerate() {
+                            let equal = _mm512_cmpeq_epi32_mask(places, _mm512_set1_epi32(column.to_usize() as i32));
+                            numbers = _mm512_mask_set1_epi32(numbers, equal, rank as i32 + 1);
+                            super::keep_rolled();
+                        }
+                        (_mm512_mask_test_epi32_mask(live, numbers, numbers), _mm512_sub_epi32(numbers, one))
+                    }
+                };
+                // Each lane holds both halves of what is added to the tag, and is then spread over two.
+                let both =
+                    _mm512_or_si512(_mm512_sllv_epi32(ranks, _mm512_set1_epi32(rank_shift as i32 - 32)), self.lanes());
+                let both = _mm512_mask_compress_epi32(both, passed, both);
+                for half in 0..2 {
+                    let twice =
+                        _mm512_add_epi32(_mm512_srli_epi32::<1>(self.lanes()), _mm512_set1_epi32(8 * half as i32));
+                    let added =
+                        _mm512_and_si512(_mm512_permutexvar_epi32(twice, both), _mm512_set1_epi64(-1 << 36 | 15));
+                    let tags = _mm512_add_epi64(added, _mm512_set1_epi64((tag + done as u64) as i64));
+                    _mm512_storeu_si512(to.add(found + 8 * half).cast(), tags);
                 }
-                (done, len) = (done + 16, len + passed.count_ones() as usize);
-                if done >= columns.len() {
-                    break;
+                (done, found) = (done + 16, found + passed.count_ones() as usize);
+                if done >= list.len() {
+                    return found;
                 }
             }
-            found.len = len;
         }
     }
 

@@ -4,8 +4,8 @@ use super::merge::{Ends, Terms};
 use super::play::Player;
 use super::{PIECE, spread};
 use crate::Cpu;
-use crate::pattern::inspect::inspect;
-use crate::view::{Offsets, Rows, with_index};
+use crate::pattern::inspect::{Findings, scan};
+use crate::view::{Offsets, Rows};
 use rowfold_core::backend::SumFill;
 use rowfold_core::raw::RawPattern;
 use rowfold_core::{Error, Index, Result};
@@ -32,13 +32,13 @@ impl Objection {
 }
 
 /// # Safety
-/// The arrays have their stated lengths, and the columns have type `I`.
-unsafe fn check_canonical<I: Index>(cpu: &Cpu, operand: &'static str, pattern: &RawPattern) -> Result<()> {
+/// The arrays have their stated lengths, the columns have type `I`, and a scan with checks found this.
+unsafe fn check_canonical<I: Index>(
+    named @ (operand, pattern): &(&'static str, RawPattern),
+    found: Findings,
+) -> Result<()> {
     // SAFETY: passed on from the caller.
-    let found = with_index!(pattern.index_type.offset_bytes(), O => unsafe {
-        inspect::<O, I>(cpu, pattern, pattern.offsets.slice(pattern.rows + 1), pattern.columns.slice(pattern.entries))
-    });
-    if found.map_err(|fault| Error::Pattern { operand, fault })?.canonical {
+    if unsafe { found.judge(named) }?.canonical {
         return Ok(());
     }
     // SAFETY: the pattern has just passed its inspection.
@@ -53,8 +53,9 @@ pub unsafe fn fill<I: Index>(cpu: &Cpu, fill: &SumFill) -> Result<()> {
     let (c, ends, objection) = (&fill.c.pattern, Offsets::of(&fill.c.pattern), Objection::new());
     // SAFETY: the caller vouches for the lengths, and the patterns are used only once they have passed.
     let terms = unsafe {
-        check_canonical::<I>(cpu, "A", &fill.patterns.a)?;
-        check_canonical::<I>(cpu, "B", &fill.patterns.b)?;
+        let (operands, mut found) = ([("A", fill.patterns.a), ("B", fill.patterns.b)], [Findings::default(); 2]);
+        scan(cpu, &operands, true, &mut found);
+        operands.iter().zip(found).try_for_each(|(operand, found)| check_canonical::<I>(operand, found))?;
         Terms::<I>::new(cpu, &fill.patterns)
     };
     // SAFETY: this is called only for C's rows, and the one after them.

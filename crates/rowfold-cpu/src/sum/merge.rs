@@ -1,6 +1,6 @@
 //! Merges the rows of A and B into a script.
 
-use super::{BLOCK, IN_A, IN_B, Step, SumSimd};
+use super::{BLOCK, IN_A, IN_B, MERGED, Step, SumSimd};
 use crate::Cpu;
 use crate::device::share;
 use crate::simd::{Level, with_simd};
@@ -88,7 +88,7 @@ impl<I: Index> Terms<'_, I> {
     /// Writes the script of these rows, and gives its length, or the first row whose end did not compare equal.
     ///
     /// With `flush`, the script is handed over piece by piece. Without, it needs room for a byte for each entry
-    /// of A and B, and a block more.
+    /// of A and B, and [`MERGED`] more.
     ///
     /// # Safety
     /// The rows' offsets in `ends` exist, and nothing else writes them, or reads those that are written.
@@ -118,7 +118,7 @@ impl<I: Index> Terms<'_, I> {
         for row in rows {
             let (mut a, mut b) = (a_rows.row(row), b_rows.row(row));
             while a.len() + b.len() > 0 {
-                if len + BLOCK > script.len() {
+                if len + MERGED > script.len() {
                     flush.as_mut().expect("a whole script has room")(&script[..len]);
                     (flushed, len) = (flushed + len, 0);
                 }
@@ -126,7 +126,7 @@ impl<I: Index> Terms<'_, I> {
                 let step = simd.merge(a, b, bases, block);
                 len += step.c;
                 // Known before the step's result is, so that a short row's end is not a late misprediction.
-                if a.len() + b.len() <= S::LANES {
+                if simd.finishes(a.len(), b.len()) {
                     break;
                 }
                 let last_of_a = a[..step.a].last().map(|column| column.to_usize() - bases[0]);
@@ -165,7 +165,7 @@ fn first_row_reaching(rows: usize, goal: usize, work_above: impl Fn(usize) -> us
 
 /// [`SumSimd::merge`] without vectors or branches on the columns, for columns of any size.
 #[inline(always)]
-pub fn step<I: Index>(a: &[I], b: &[I], [a_base, b_base]: [usize; 2], script: &mut [u8; BLOCK]) -> Step {
+pub fn step<I: Index>(a: &[I], b: &[I], [a_base, b_base]: [usize; 2], script: &mut [u8; MERGED]) -> Step {
     let mut step = Step { a: 0, b: 0, c: 0 };
     while step.c < BLOCK && step.a + step.b < a.len() + b.len() {
         let x = a.get(step.a).map_or(usize::MAX, |column| column.to_usize() - a_base);

@@ -23,8 +23,10 @@ use rowfold_core::{Index, Result};
 use std::ops::Range;
 use std::sync::Mutex;
 
-/// The entries that are merged or played in one step: one AVX-512 register of columns.
+/// The entries that are played in one step: one AVX-512 register of columns.
 const BLOCK: usize = 16;
+/// The most that one step of a merge writes.
+const MERGED: usize = 2 * BLOCK;
 /// The bits of a script's byte.
 const IN_A: u8 = 1;
 const IN_B: u8 = 2;
@@ -40,13 +42,16 @@ struct Step {
 
 /// The two steps of a sum that the compiler cannot vectorise by itself.
 trait SumSimd: Simd {
-    /// Two rows with at most this many entries between them are merged in one step.
-    const LANES: usize = BLOCK;
+    /// Whether two rows of these lengths are merged in one step.
+    #[inline(always)]
+    fn finishes(self, a: usize, b: usize) -> bool {
+        a + b <= BLOCK
+    }
 
     /// Writes the script for the start of two rows, which are not both empty and have `bases` as their first
     /// columns. Columns are below 2³¹. A column that both rows have may be taken from A alone if it comes last.
     #[inline(always)]
-    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; BLOCK]) -> Step {
+    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; MERGED]) -> Step {
         merge::step(a, b, bases, script)
     }
 
@@ -96,12 +101,12 @@ unsafe fn count<I: Index>(cpu: &Cpu, patterns: &SumPatterns, offsets: Option<Raw
     let terms = unsafe { Terms::<I>::new(cpu, patterns) };
     let (workers, task_count) = spread(cpu, patterns);
     let tasks = tabulate(task_count, |_| Mutex::new(Task::default()))?;
-    let scripts = allocate(offsets.map_or(0, |_| a.entries + b.entries + task_count * BLOCK), 1)?;
+    let scripts = allocate(offsets.map_or(0, |_| a.entries + b.entries + task_count * MERGED), 1)?;
     let ends = offsets.map(|offsets| Offsets::new(offsets.address, a.index_type.offset_bytes()));
 
     cpu.for_each(workers, task_count, &|_, task| {
         let rows = terms.part(task, task_count);
-        let room = terms.start(rows.start) + task * BLOCK..terms.start(rows.end) + (task + 1) * BLOCK;
+        let room = terms.start(rows.start) + task * MERGED..terms.start(rows.end) + (task + 1) * MERGED;
         let (entries, script) = if terms.are_equal(rows.clone()) {
             (terms.a.start(rows.end) - terms.a.start(rows.start), None)
         } else {

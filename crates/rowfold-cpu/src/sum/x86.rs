@@ -2,10 +2,10 @@
 //!
 //! A merge makes each column a key, `2·column` for A and `2·column + 1` for B, and pads short rows with the largest
 //! key. The lesser of each pair from A's keys and B's reversed keys are the least of both rows, in an order that
-//! rises and then falls; the last stages of a bitonic network sort those. A key that differs from the one before it
+//! rises and then falls; the last stages of a bitonic network sort those, and likewise the greater. A key that differs from the one before it
 //! only in its last bit is then B's copy of a column of A's.
 
-use super::{BLOCK, IN_A, IN_B, Step, SumSimd};
+use super::{BLOCK, IN_A, IN_B, MERGED, Step, SumSimd};
 use crate::simd::x86::{Avx2, Avx512, fresh_zeros};
 use rowfold_core::Index;
 use std::arch::x86_64::*;
@@ -34,23 +34,11 @@ impl Avx512 {
         }
     }
 
+    /// Sorts keys that rise and then fall.
     #[inline(always)]
-    fn lane_numbers(self) -> __m512i {
+    fn sort_bitonic(self, mut keys: __m512i) -> __m512i {
         // SAFETY: `self` proves the features.
-        unsafe { _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) }
-    }
-}
-
-impl SumSimd for Avx512 {
-    #[inline(always)]
-    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; BLOCK]) -> Step {
-        let taken = (a.len() + b.len()).min(16);
-        // SAFETY: `self` proves the features, and the store has the script's size.
         unsafe {
-            let (one, reverse) = (_mm512_set1_epi32(1), _mm512_xor_si512(self.lane_numbers(), _mm512_set1_epi32(15)));
-            let (a, b) = (self.keys(a, bases[0], 0), _mm512_permutexvar_epi32(reverse, self.keys(b, bases[1], 1)));
-            let from_a = _mm512_cmplt_epu32_mask(a, b).count_ones() as usize;
-            let mut keys = _mm512_min_epu32(a, b);
             macro_rules! exchange {
                 ($partners:expr, $upper:literal) => {
                     let partners = $partners;
@@ -61,14 +49,59 @@ impl SumSimd for Avx512 {
             exchange!(_mm512_shuffle_i32x4::<0b10_11_00_01>(keys, keys), 0xf0f0);
             exchange!(_mm512_shuffle_epi32::<0b01_00_11_10>(keys), 0xcccc);
             exchange!(_mm512_shuffle_epi32::<0b10_11_00_01>(keys), 0xaaaa);
+        }
+        keys
+    }
+
+    #[inline(always)]
+    fn lane_numbers(self) -> __m512i {
+        // SAFETY: `self` proves the features.
+        unsafe { _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) }
+    }
+}
+
+impl SumSimd for Avx512 {
+    #[inline(always)]
+    fn finishes(self, a: usize, b: usize) -> bool {
+        a.max(b) <= 16
+    }
+
+    /// Takes sixteen of each row, less those that do not come before the seventeenth of either. How many is known long before the
+    /// sort ends, so the next step overlaps it.
+    #[inline(always)]
+    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; MERGED]) -> Step {
+        let bound = |row: &[I], base: usize| row.get(16).map_or(u32::MAX, |next| 2 * (next.to_usize() - base) as u32);
+        let shared = a.len().min(16);
+        // SAFETY: `self` proves the features, and each store ends within the script.
+        unsafe {
+            let (one, reverse) = (_mm512_set1_epi32(1), _mm512_xor_si512(self.lane_numbers(), _mm512_set1_epi32(15)));
+            let bound = _mm512_set1_epi32(bound(a, bases[0]).min(bound(b, bases[1])) as i32);
+            let (a, b) = (self.keys(a, bases[0], 0), self.keys(b, bases[1], 1));
+            if _mm512_cmpneq_epi32_mask(_mm512_or_si512(a, one), b) == 0 {
+                // Nearly symmetric matrices and their transposes mostly agree.
+                *script = [IN_A | IN_B; _];
+                return Step { a: shared, b: shared, c: shared };
+            }
+            let (from_a, from_b) =
+                (_mm512_cmplt_epu32_mask(a, bound).count_ones(), _mm512_cmplt_epu32_mask(b, bound).count_ones());
+            let b = _mm512_permutexvar_epi32(reverse, b);
+            let (low, high) = (self.sort_bitonic(_mm512_min_epu32(a, b)), self.sort_bitonic(_mm512_max_epu32(a, b)));
 
             // The last lane is compared with the first, which is in another column unless both are padding.
-            let in_both = _mm512_cmpeq_epi32_mask(_mm512_xor_si512(keys, _mm512_alignr_epi32::<1>(keys, keys)), one);
-            let sides = _mm512_add_epi32(_mm512_and_si512(keys, one), _mm512_set1_epi32(IN_A.into()));
-            let bytes = _mm512_mask_mov_epi32(sides, in_both, _mm512_set1_epi32((IN_A | IN_B).into()));
-            let kept = _mm512_mask_compress_epi32(bytes, !(in_both << 1), bytes);
-            _mm_storeu_si128(script.as_mut_ptr().cast(), _mm512_cvtepi32_epi8(kept));
-            Step { a: from_a, b: taken - from_a, c: taken - in_both.count_ones() as usize }
+            let low_in_both = _mm512_cmpeq_epi32_mask(_mm512_xor_si512(low, _mm512_alignr_epi32::<1>(high, low)), one);
+            let high_in_both =
+                _mm512_cmpeq_epi32_mask(_mm512_xor_si512(high, _mm512_alignr_epi32::<1>(low, high)), one);
+            let in_both = u32::from(high_in_both) << 16 | u32::from(low_in_both);
+            let low_bytes = _mm512_castsi512_si256(_mm512_castsi128_si512(_mm512_cvtepi32_epi8(low)));
+            let tags = _mm256_and_si256(
+                _mm256_inserti128_si256::<1>(low_bytes, _mm512_cvtepi32_epi8(high)),
+                _mm256_set1_epi8(1),
+            );
+            let sides = _mm256_add_epi8(tags, _mm256_set1_epi8(IN_A as i8));
+            let bytes = _mm256_mask_mov_epi8(sides, in_both, _mm256_set1_epi8((IN_A | IN_B) as i8));
+            let kept = _bzhi_u32(!(in_both << 1), from_a + from_b);
+            _mm256_storeu_si256(script.as_mut_ptr().cast(), _mm256_mask_compress_epi8(bytes, kept, bytes));
+            Step { a: from_a as usize, b: from_b as usize, c: kept.count_ones() as usize }
         }
     }
 
@@ -134,10 +167,13 @@ impl Avx2 {
 }
 
 impl SumSimd for Avx2 {
-    const LANES: usize = 8;
+    #[inline(always)]
+    fn finishes(self, a: usize, b: usize) -> bool {
+        a + b <= 8
+    }
 
     #[inline(always)]
-    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; BLOCK]) -> Step {
+    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; MERGED]) -> Step {
         let taken = (a.len() + b.len()).min(8);
         // SAFETY: `self` proves the features, and the table's row and the store have eight bytes.
         unsafe {

@@ -2,7 +2,7 @@ use super::SMALL;
 use super::product::Case;
 use crate::Cpu;
 use rowfold_core::Error;
-use rowfold_core::backend::{Buffer, Memory};
+use rowfold_core::backend::{Buffer, Memory, Selection};
 use rowfold_core::raw::Parts;
 use rowfold_core::reference::Matrix;
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -54,29 +54,51 @@ fn squares_to(cpu: &Cpu, case: &mut Case<f32>, bits: u32) -> bool {
     case.c.values.iter().all(|value| value.to_bits() == bits)
 }
 
+/// That square of ones: whole, under a mask, and with a top-k. The last two drop nothing.
+fn each_kind_of_square() -> [Case<f32>; 3] {
+    let (mut masked, mut selected) = (square(1.0), square(1.0));
+    masked.masks[0] = Some(masked.a.clone());
+    selected.selection = Selection { above: None, top_k: Some(40) };
+    [square(1.0), masked, selected]
+}
+
 #[test]
 fn refills_allocate_nothing() {
-    let (cpu, mut case) = (three_threads(), square(1.0));
-    let counted = case.count(&cpu, usize::MAX).unwrap();
-    let before = ALLOWANCE.get();
-    (0..1000).for_each(|_| case.fill(&cpu, &counted, Parts::Values));
-    assert_eq!(ALLOWANCE.get(), before);
-    assert_eq!(case.c.values, [40.0; 1600]);
+    for mut case in each_kind_of_square() {
+        let cpu = three_threads();
+        let counted = case.count(&cpu, usize::MAX).unwrap();
+        case.fill(&cpu, &counted, Parts::Columns);
+        let before = ALLOWANCE.get();
+        (0..300).for_each(|_| case.fill(&cpu, &counted, Parts::Values));
+        assert_eq!(ALLOWANCE.get(), before);
+        assert_eq!(case.c.values, [40.0; 1600]);
+    }
 }
 
 #[test]
 fn each_failed_allocation_of_scratch_is_an_error() {
-    let (cpu, mut case) = (three_threads(), square(1.0));
-    assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
-    let fails = |&granted: &usize| {
-        // Anything smaller is a handle of fixed size.
-        ALLOWANCE.set((granted, 1000));
-        let outcome = case.count(&cpu, usize::MAX);
-        ALLOWANCE.set((usize::MAX, 0));
-        outcome.is_err_and(|error| matches!(error, Error::OutOfMemory { .. }))
-    };
-    assert!((0..).take_while(fails).count() >= 6);
-    assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
+    for mut case in each_kind_of_square() {
+        let cpu = three_threads();
+        assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
+        let fails = |&granted: &usize| {
+            // Anything smaller is a handle of fixed size.
+            ALLOWANCE.set((granted, 1000));
+            let outcome = case.count(&cpu, usize::MAX);
+            ALLOWANCE.set((usize::MAX, 0));
+            outcome.is_err_and(|error| matches!(error, Error::OutOfMemory { .. }))
+        };
+        assert!((0..).take_while(fails).count() >= 4);
+        assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
+    }
+}
+
+#[test]
+fn a_masked_or_selecting_count_can_be_stopped() {
+    let cpu = Cpu::with_threads(1).unwrap();
+    for mut case in each_kind_of_square().into_iter().skip(1) {
+        assert!(crate::interruptible(&|| true, || case.count(&cpu, usize::MAX)).is_none());
+        assert!(squares_to(&cpu, &mut case, 40f32.to_bits()));
+    }
 }
 
 #[test]

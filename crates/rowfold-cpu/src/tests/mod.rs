@@ -38,6 +38,7 @@ const SMALL: Tuning = Tuning {
     steps_per_list: 1,
     steps_per_search: 4,
     steps_per_transposed: 0,
+    dots_margin: 1,
     clipped_from: 6,
     spare_candidates: 1,
     scattered_entries: 4,

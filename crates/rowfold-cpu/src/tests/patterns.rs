@@ -88,8 +88,8 @@ fn inspection_sees_a_swap_on_either_side_of_a_block_boundary() {
         };
         let mut shape = vec![vec![0, 1, 2]; 9000];
         let sorted = inspect_shape(&shape);
-        // Row 1365 holds entries 4095 to 4097.
-        shape[rng.choice([1365, 4095, 4096, 8999]).unwrap()].swap(rng.usize(..2), 2);
+        // Row 1365 holds entries 4095 to 4097, and row 2048 starts a block of each array.
+        shape[rng.choice([682, 1365, 2047, 2048, 8999]).unwrap()].swap(rng.usize(..2), 2);
         let swapped = inspect_shape(&shape);
         assert!(sorted.canonical && !swapped.canonical && sorted.fingerprint != swapped.fingerprint);
     });

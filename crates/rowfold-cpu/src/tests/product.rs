@@ -13,9 +13,9 @@ pub struct Case<T> {
     pub a: Stored<T>,
     pub b: Stored<T>,
     pub d: Option<Stored<T>>,
-    masks: [Option<Stored<T>>; 2],
+    pub masks: [Option<Stored<T>>; 2],
     semiring: Semiring,
-    selection: Selection,
+    pub selection: Selection,
     pub alpha: T,
     pub beta: T,
     pub c: Stored<T>,
@@ -182,7 +182,7 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
     use Method::*;
     assert_eq!(methods.contains(&Expanded), crate::simd::Level::best().expands());
     assert!(
-        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows, Masked, Replayed, Kept]
+        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows, Masked, Replayed, Unreached, Kept]
             .iter()
             .all(|method| methods.contains(method))
     );
@@ -378,4 +378,15 @@ fn ties_in_a_top_k_go_to_the_lower_column() {
     let counted = case.count(&cpu, usize::MAX).unwrap();
     case.fill(&cpu, &counted, Parts::Both);
     assert_eq!((case.c.columns, case.c.values), (Integers::Narrow(vec![0, 3]), vec![3.0, 4.0]));
+}
+
+#[test]
+fn spread_products_in_a_very_wide_row_are_sorted_in_buckets() {
+    for_seeds(40, |rng| {
+        let (cols, len) = (rng.choice([30_000_000, 1 << 40]).unwrap(), rng.usize(10..200));
+        let used: Vec<_> = (0..rng.usize(100..3000)).map(|_| rng.usize(..cols)).collect();
+        let b = (0..40).map(|_| (0..len).map(|_| used[rng.usize(..used.len())]).collect()).collect();
+        let a = any_shape(rng, 0, 8, 40);
+        check(rng, &a, &b, cols);
+    });
 }

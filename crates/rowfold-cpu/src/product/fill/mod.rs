@@ -1,20 +1,22 @@
 //! The fill: computes each row by the method that the count chose.
 
+mod kept;
+mod short;
+
 use super::factors::{Factors, Piece, Values, Way};
 use super::fold::{Fold, with_each_fold, with_fold};
 use super::masked::{self, Masked};
-use super::notes::{Notes, Pen};
+use super::notes::Notes;
 use super::output::Output;
 use super::runs::Runs;
-use super::slotted::Slots;
 use super::sorted::Sorted;
 use super::window::{self, Marks};
 use super::workspace::{Bitmap, Room, Terms};
 use super::{Method, bundle, copied, scaled};
 use crate::interrupt;
-use crate::simd::{Level, MAX_SLOTS, with_fma};
+use crate::simd::Level;
 use crate::tuning::{JOINED_ROWS, LANES};
-use rowfold_core::{Complex64, Index, Value};
+use rowfold_core::{Index, Value};
 use std::ops::Range;
 
 /// Fills the rows of one task.
@@ -31,11 +33,6 @@ pub struct Filler<'a, I, T> {
     pub masked: &'a mut Masked,
 }
 
-/// A selection's note is the number of these, and then each: a column, counted from 0, and its value.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct KeptEntry<I, T>(I, T);
-
 impl<I: Index, T: Value> Filler<'_, I, T> {
     /// # Safety
     /// `methods` are those that a count of these patterns chose for `rows`, which are the output's.
@@ -44,7 +41,7 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
         let (mut row, fold) = (rows.start, self.values.map_or(Fold::PLAIN, |values| values.fold));
         while let [method, later @ ..] = &methods[row - rows.start..] {
             let len = match method {
-                Method::Slotted | Method::Expanded | Method::Copied | Method::Scaled => {
+                Method::Slotted | Method::Expanded | Method::Copied | Method::Scaled | Method::Unreached => {
                     1 + leading(*method, &later[..later.len().min(JOINED_ROWS)])
                 }
                 _ => 1 + leading(Method::Follows, later),
@@ -61,6 +58,13 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
                         let values = self.values.map(|values| values.by(fold));
                         scaled::fill(level, &self.factors, row..row + len, values, &mut self.output)
                     }),
+                    Method::Unreached => {
+                        let mut rows = row..row + len;
+                        while !rows.is_empty() {
+                            rows.start = self.output.begin_joined(rows.clone()).end;
+                            self.output.end();
+                        }
+                    }
                     Method::Kept => self.recall_kept(row),
                     Method::LeadsEqual | Method::LeadsShifted => {
                         self.bundle(level, row..row + len, usize::from(*method == Method::LeadsShifted));
@@ -82,144 +86,6 @@ impl<I: Index, T: Value> Filler<'_, I, T> {
             }
             row += len;
         }
-    }
-
-    /// # Safety
-    /// The count chose this method, [`Method::Slotted`] or [`Method::Expanded`], for each row.
-    #[inline(never)]
-    unsafe fn slotted(&mut self, level: Level, rows: Range<usize>, method: Method) {
-        // SAFETY: the caller vouches for the notes, and `slotted_by` for the places.
-        unsafe {
-            match (self.values, level) {
-                (None, _) => self.slotted_columns(level, rows),
-                #[cfg(target_arch = "x86_64")]
-                (Some(values), Level::Avx512(simd))
-                    if const { !T::TYPE.is_complex() } && method == Method::Expanded && values.fold == Fold::PLAIN =>
-                {
-                    crate::simd::outlined!(
-                        simd,
-                        self.slotted_by(
-                            level,
-                            rows,
-                            values,
-                            #[inline(always)]
-                            |factors, row, columns, sums| { simd.expand_row((factors, values), row, columns, sums) }
-                        )
-                    )
-                }
-                (Some(values), _) if values.fold == Fold::PLAIN => with_fma!(level, {
-                    self.slotted_by(level, rows, values, #[inline(always)] |factors, (row, slots), columns, sums| {
-                        slots.fold(factors, row, values.by(Fold::PLAIN), columns, sums)
-                    })
-                }),
-                (Some(values), _) => self.slotted_by(level, rows, values, |factors, (row, slots), columns, sums| {
-                    with_each_fold!(Level::Baseline, values.fold, T, fold => slots.fold(factors, row, values.by(fold), columns, sums))
-                }),
-            }
-        }
-    }
-
-    /// # Safety
-    /// The rows' notes are slots.
-    #[inline(never)]
-    unsafe fn slotted_columns(&mut self, level: Level, rows: Range<usize>) {
-        let mut list = [I::default(); MAX_SLOTS];
-        for row in rows {
-            // SAFETY: the caller vouches for the note.
-            let len = unsafe { Slots(self.notes.of(row)).list(&self.factors, row, &mut list) };
-            self.output.begin(row);
-            self.output.commit(level, 0, &list, len);
-            self.output.end();
-        }
-    }
-
-    /// Has `write` put each row's columns, plus a shift, and its sums in places with room for them and [`SLACK`](super::output::SLACK) more.
-    ///
-    /// # Safety
-    /// The rows' notes are slots.
-    #[inline(always)]
-    unsafe fn slotted_by(
-        &mut self,
-        level: Level,
-        mut rows: Range<usize>,
-        values: Values<T>,
-        write: impl Fn(&Factors<I>, (usize, Slots), (*mut I, usize), *mut T),
-    ) {
-        let (factors, notes, output) = (self.factors, self.notes, &mut self.output);
-        let mut list = [std::mem::MaybeUninit::<I>::uninit(); MAX_SLOTS];
-        let list = list.as_mut_ptr().cast::<I>();
-        while !rows.is_empty() {
-            let joined = output.begin_joined(rows.clone());
-            let (mut straight, mut written) = (output.straight(), 0);
-            rows.start = joined.end;
-            for row in joined {
-                if factors.limits.scattered {
-                    factors.look_ahead(row, values.b);
-                }
-                // SAFETY: the caller vouches for the note, and each entry gets a column.
-                unsafe {
-                    let slots = Slots(notes.of(row));
-                    let (len, is_straight) =
-                        (slots.entries(), (straight.room > 0) & (written + slots.entries() <= straight.room));
-                    let (columns, sums) = if is_straight {
-                        let columns = straight.columns.map_or(list, |columns| columns.add(written));
-                        ((columns, straight.shift), straight.sums.add(written))
-                    } else {
-                        output.advance(level, std::mem::take(&mut written));
-                        ((list, 0), output.place(len).as_mut_ptr())
-                    };
-                    write(&factors, (row, slots), columns, sums);
-                    if is_straight {
-                        written += len;
-                    } else {
-                        output.commit(level, 0, std::slice::from_raw_parts(list, len), len);
-                        straight = output.straight();
-                    }
-                }
-            }
-            // SAFETY: that many went straight into C.
-            unsafe { output.advance(level, written) };
-            output.end();
-        }
-    }
-
-    /// Computes a row for a selection, and notes what it keeps if there is room. Returns how a fill gets those
-    /// entries, and their number.
-    ///
-    /// # Safety
-    /// As for [`Notes::assign`].
-    pub unsafe fn select(&mut self, level: Level, row: usize, pen: &mut Pen) -> (Method, usize) {
-        interrupt::point();
-        self.output.begin_without_c(row);
-        self.unaided(level, row);
-        let kept = self.output.selected();
-        let bytes = size_of::<usize>() + kept.len() * size_of::<KeptEntry<I, T>>();
-        let Some(note) = pen.room(self.notes, bytes) else { return (Method::Pieces, kept.len()) };
-        pen.keep(bytes);
-        let entries = note.plus(size_of::<usize>()).pointer::<KeptEntry<I, T>>();
-        // SAFETY: the note has the room, and the caller vouches for the row.
-        unsafe {
-            note.pointer::<usize>().write_unaligned(kept.len());
-            for (at, kept) in kept.iter().enumerate() {
-                let value = T::from_complex64(Complex64::new(kept.value, 0.0));
-                entries.add(at).write(KeptEntry(I::from_usize(kept.column), value));
-            }
-            self.notes.assign(row, note);
-        }
-        (Method::Kept, kept.len())
-    }
-
-    /// # Safety
-    /// [`Self::select`] noted the row.
-    #[inline(never)]
-    unsafe fn recall_kept(&mut self, row: usize) {
-        // SAFETY: the caller vouches for the note.
-        let entries = unsafe {
-            let note = self.notes.of(row);
-            note.plus(size_of::<usize>()).slice::<KeptEntry<I, T>>(note.pointer::<usize>().read_unaligned())
-        };
-        self.output.begin(row);
-        entries.iter().for_each(|&KeptEntry(column, value)| self.output.write_kept(column.to_usize(), value));
     }
 
     /// Computes a row of which the count left nothing.
