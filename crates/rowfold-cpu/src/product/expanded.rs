@@ -4,6 +4,7 @@
 //! one expanding load deals them out to their lanes. There is no loop over a row of B, and no sum goes through memory.
 
 use super::factors::{Factors, Values};
+use super::output::SLACK;
 use super::slotted::Slots;
 use crate::simd::x86::Avx512;
 use crate::simd::{SET_SLOTS, prefetch};
@@ -45,10 +46,11 @@ impl Avx512 {
         }
     }
 
-    /// Writes the first `len` elements, each plus `shift` as an integer.
+    /// Writes the first `len` elements, each plus `shift` as an integer. Whole registers are written where they fit,
+    /// because a masked store cannot be read back until it has reached the cache.
     ///
     /// # Safety
-    /// There is room for them.
+    /// There is room for them, rounded up to a multiple of [`SLACK`].
     #[inline(always)]
     unsafe fn store<const SLOTS: usize, E>(self, lanes: Lanes, len: usize, shift: usize, to: *mut E) {
         for_registers::<SLOTS, E>(
@@ -59,6 +61,16 @@ impl Avx512 {
                 // SAFETY: `self` proves the features, and only the caller's elements are written.
                 unsafe {
                     match size_of::<E>() {
+                        4 if SLOTS == SLACK && len > 0 => _mm256_storeu_si256(
+                            to.cast(),
+                            _mm256_add_epi32(_mm512_castsi512_si256(lanes), _mm256_set1_epi32(shift as i32)),
+                        ),
+                        4 if SLOTS == 2 * SLACK && len > SLACK => {
+                            _mm512_storeu_si512(to.cast(), _mm512_add_epi32(lanes, _mm512_set1_epi32(shift as i32)))
+                        }
+                        8 if SLOTS <= 2 * SLACK && len > SLOTS - SLACK => {
+                            _mm512_storeu_si512(to.cast(), _mm512_add_epi64(lanes, _mm512_set1_epi64(shift as i64)))
+                        }
                         4 => _mm512_mask_storeu_epi32(
                             to.cast(),
                             set,
@@ -79,7 +91,7 @@ impl Avx512 {
     ///
     /// # Safety
     /// The note is the row's, and holds sets. The values are real, and those of the patterns. Both arrays have room for
-    /// the entries.
+    /// the entries, rounded up to a multiple of [`SLACK`].
     #[inline(always)]
     pub unsafe fn expand_row<I: Index, T: Value>(
         self,

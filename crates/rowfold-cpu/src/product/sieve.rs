@@ -53,8 +53,8 @@ impl<'a, I: Index> Masks<'a, I> {
 
     #[inline(always)]
     pub fn sieve(&self, row: usize) -> Sieve<'a, I> {
-        let [inside, outside] = [&self.inside, &self.outside].map(|mask| mask.as_ref().map(|mask| Line::of(mask, row)));
-        Sieve { inside, outside: outside.unwrap_or_default() }
+        let line = |mask: &Option<Rows<'a, I>>| mask.as_ref().map(|mask| Line::of(mask, row));
+        Sieve { inside: line(&self.inside), outside: line(&self.outside).unwrap_or_default() }
     }
 }
 

@@ -121,6 +121,12 @@ pub trait Simd: Copy + Send + Sync {
         flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | byte(eight))
     }
 
+    /// Whether a key is among some others.
+    #[inline(always)]
+    fn contains(self, keys: &[i32], key: i32) -> bool {
+        keys.iter().fold(false, |any, &other| any | (other == key))
+    }
+
     /// Whether, in each pair, the numbers all differ from the known ones by one amount.
     ///
     /// # Safety
@@ -163,7 +169,7 @@ pub trait Simd: Copy + Send + Sync {
             .zip(&mut ranks)
             .for_each(|(key, rank)| *rank = keys.iter().map(|other| u32::from(other < key)).sum());
         // SAFETY: the caller vouches for the room.
-        Some(unsafe { close_gaps(&ranks[..len], slots) })
+        Some(unsafe { close_gaps::<1>(&ranks[..len], slots) })
     }
 }
 
@@ -184,19 +190,28 @@ unsafe fn slot_sets(to: *mut u8, ends: &[i32]) {
     }
 }
 
-/// Turns ranks below 64, which count each lesser key, into slots, which count each distinct one.
+/// Turns ranks below 64 for each of `WORDS`, which count each lesser key, into slots, which count each distinct one.
 ///
 /// # Safety
 /// There is room for a slot for each rank.
 #[inline(always)]
-unsafe fn close_gaps(ranks: &[u32], slots: *mut u8) -> usize {
-    let taken = ranks.iter().fold(0u64, |taken, rank| taken | 1 << rank);
-    for (at, rank) in ranks.iter().enumerate() {
+unsafe fn close_gaps<const WORDS: usize>(ranks: &[u32], slots: *mut u8) -> usize {
+    const { assert!(WORDS <= 2) };
+    let in_second = |rank: u32| WORDS == 2 && rank >= 64;
+    let mut taken = [0u64; 2];
+    for &rank in ranks {
+        let bit = 1 << (rank % 64);
+        let second = std::hint::select_unpredictable(in_second(rank), bit, 0);
+        taken = [taken[0] | bit ^ second, taken[1] | second];
+    }
+    for (at, &rank) in ranks.iter().enumerate() {
+        let (word, before) =
+            std::hint::select_unpredictable(in_second(rank), (taken[1], taken[0].count_ones()), (taken[0], 0));
         // SAFETY: the caller vouches for the room.
-        unsafe { slots.add(at).write((taken & !(u64::MAX << rank)).count_ones() as u8) };
+        unsafe { slots.add(at).write((before + (word & !(u64::MAX << (rank % 64))).count_ones()) as u8) };
         keep_rolled();
     }
-    taken.count_ones() as usize
+    (taken[0].count_ones() + taken[1].count_ones()) as usize
 }
 
 /// What the compiler's target always has. Where that lacks a fused multiply-add, the C library supplies it.

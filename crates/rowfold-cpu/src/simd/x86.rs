@@ -34,7 +34,7 @@ instruction_set!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512v
     "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
 
 impl Simd for Avx2 {
-    const MAX_KEYS: usize = 64;
+    const MAX_KEYS: usize = 128;
 
     #[inline(always)]
     fn run<R>(self, work: impl FnOnce() -> R) -> R {
@@ -60,7 +60,9 @@ impl Simd for Avx2 {
             match len {
                 ..=16 => Some(self.rank::<2>(keys.as_ptr(), len, slots)),
                 17..=32 => Some(self.rank::<4>(keys.as_ptr(), len, slots)),
-                33..=64 => Some(self.rank::<8>(keys.as_ptr(), len, slots)),
+                33..=48 => Some(self.rank::<6>(keys.as_ptr(), len, slots)),
+                49..=64 => Some(self.rank::<8>(keys.as_ptr(), len, slots)),
+                65..=128 => Some(super::outlined!(self, self.rank_in_parts(keys.as_ptr(), len, slots))),
                 _ => None,
             }
         }
@@ -137,6 +139,24 @@ impl Simd for Avx512 {
                 places = _mm512_alignr_epi32::<4>(places, places);
             }
         }
+    }
+
+    #[inline(always)]
+    fn contains(self, keys: &[i32], key: i32) -> bool {
+        let mut equal = 0;
+        for block in keys.chunks(16) {
+            // SAFETY: `self` proves the features, and the load is masked to the block.
+            unsafe {
+                let live = _bzhi_u32(0xffff, block.len() as u32) as u16;
+                equal |= _mm512_mask_cmpeq_epi32_mask(
+                    live,
+                    _mm512_maskz_loadu_epi32(live, block.as_ptr()),
+                    _mm512_set1_epi32(key),
+                );
+            }
+            super::keep_rolled();
+        }
+        equal != 0
     }
 
     #[inline(always)]

@@ -20,11 +20,12 @@ macro_rules! unrolled {
 }
 
 impl Avx2 {
+    /// For each of `N` vectors of keys from `own`, how many of the keys are less.
     #[inline(always)]
-    pub(super) unsafe fn rank<const N: usize>(self, keys: *const i32, len: usize, slots: *mut u8) -> usize {
+    unsafe fn lesser<const N: usize>(self, own: *const i32, keys: *const i32, len: usize) -> [__m256i; N] {
         // SAFETY: `self` proves the features, and the caller vouches for the memory.
         unsafe {
-            let (own, mut less) = (keys.cast::<[__m256i; N]>().read_unaligned(), [_mm256_setzero_si256(); N]);
+            let (own, mut less) = (own.cast::<[__m256i; N]>().read_unaligned(), [_mm256_setzero_si256(); N]);
             for block in 0..len.div_ceil(4) {
                 for at in 4 * block..4 * block + 4 {
                     let key = _mm256_set1_epi32(*keys.add(at));
@@ -32,7 +33,29 @@ impl Avx2 {
                 }
                 keep_rolled();
             }
-            close_gaps(std::slice::from_raw_parts(less.as_ptr().cast(), len), slots)
+            less
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn rank<const N: usize>(self, keys: *const i32, len: usize, slots: *mut u8) -> usize {
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            let less = self.lesser::<N>(keys, keys, len);
+            close_gaps::<1>(std::slice::from_raw_parts(less.as_ptr().cast(), len), slots)
+        }
+    }
+
+    /// The same for up to 128 keys, which the registers take in parts.
+    #[inline(always)]
+    pub(super) unsafe fn rank_in_parts(self, keys: *const i32, len: usize, slots: *mut u8) -> usize {
+        // SAFETY: the caller's promises are passed on.
+        unsafe {
+            let mut less = [[_mm256_setzero_si256(); 3]; 6];
+            for (part, less) in less.iter_mut().enumerate().take(len.div_ceil(24)) {
+                *less = self.lesser(keys.add(24 * part), keys, len);
+            }
+            close_gaps::<2>(std::slice::from_raw_parts(less.as_ptr().cast(), len), slots)
         }
     }
 }

@@ -4,7 +4,7 @@ use super::Counter;
 use crate::product::sieve::Line;
 use crate::product::slotted::Slots;
 use crate::product::window::Marks;
-use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, keep_rolled, outlined};
+use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd};
 use crate::view::last_up_to;
 use rowfold_core::Index;
 
@@ -79,25 +79,32 @@ impl<'a, I: Index> Counter<'a, I> {
     /// The slots are the row's.
     #[inline(always)]
     pub(super) unsafe fn slots_with_addend(&self, simd: impl Simd, row: usize, slots: Slots, keys: &[i32]) -> usize {
-        outlined!(simd, {
-            let addend = self.addend(row);
-            if addend.excluded.columns.is_empty() && addend.columns.len() <= KEY_BLOCK {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.d.as_ref().map(|d| Line::of(d, row)) {
                 // Comparing all with all is quicker than listing the columns.
-                let (mut in_d, mut is_shared) = ([-1; KEY_BLOCK], [0; KEY_BLOCK]);
-                let as_key = |column: &I| column.to_usize().wrapping_sub(addend.shift) as i32;
-                in_d.iter_mut().zip(addend.columns).for_each(|(key, column)| *key = as_key(column));
-                for &key in keys {
-                    is_shared = std::array::from_fn(|lane| is_shared[lane] | i32::from(in_d[lane] == key));
-                    keep_rolled();
+                Some(d) if d.columns.len() <= KEY_BLOCK && self.masks.outside.is_none() => {
+                    let mut entries = slots.entries();
+                    for column in d.columns {
+                        entries += usize::from(
+                            !simd.contains(keys, (column.to_usize() - d.base + self.factors.b.base) as i32),
+                        );
+                    }
+                    entries
                 }
-                // SAFETY: passed on from the caller.
-                return unsafe { slots.entries() } + addend.entries - is_shared.iter().sum::<i32>() as usize;
+                _ => self.listed_with_addend(row, slots),
             }
-            let mut columns = [I::default(); MAX_SLOTS];
-            // SAFETY: passed on from the caller.
-            let len = unsafe { slots.list(&self.factors, row, &mut columns) };
-            self.with_addend(row, &columns[..len])
-        })
+        }
+    }
+
+    /// # Safety
+    /// The slots are the row's.
+    #[inline(never)]
+    unsafe fn listed_with_addend(&self, row: usize, slots: Slots) -> usize {
+        let mut columns = [I::default(); MAX_SLOTS];
+        // SAFETY: passed on from the caller.
+        let len = unsafe { slots.list(&self.factors, row, &mut columns) };
+        self.with_addend(row, &columns[..len])
     }
 
     #[inline(always)]

@@ -18,11 +18,11 @@ impl<I: Index> Counter<'_, I> {
         if may_recur { MAX_PRODUCTS } else { keys.min(self.factors.limits.tuning.slotted_products) }
     }
 
-    /// Whether a row and some after it have at most one entry.
+    /// Whether a row and some after it have at most one entry, and nothing is added to them.
     #[inline(always)]
     pub(super) fn starts_copies(&self, row: usize) -> bool {
         let rows = row..self.chunk.rows.end.min(row + self.factors.limits.tuning.copied_rows);
-        rows.into_iter().all(|row| self.factors.a.range(row).len() <= 1)
+        !self.has_addends() && rows.into_iter().all(|row| self.factors.a.range(row).len() <= 1)
     }
 
     /// The end of the rows from `first` that are queued together: as many as are likely to fit, up to any that may be
@@ -32,7 +32,7 @@ impl<I: Index> Counter<'_, I> {
         let (a, limits, shifts) = (self.factors.a, &self.factors.limits, usize::from(!self.shifts.is_empty()));
         let (mut above, end) = (a.range(first), self.chunk.rows.end.min(first + limits.tuning.queued_rows));
         let most = above.start + (QUEUED_KEYS / 2 / limits.mean_selected.max(1)).min(QUEUED_LISTS);
-        let (mut thin, copied_rows) = (0, limits.tuning.copied_rows);
+        let (mut thin, copied_rows) = (0, if self.has_addends() { usize::MAX } else { limits.tuning.copied_rows });
         for row in first + 1..end {
             let here = above.end..a.start(row + 1);
             thin = (thin + 1) * usize::from(here.len() <= 1);
@@ -118,10 +118,6 @@ impl<I: Index> Counter<'_, I> {
     #[inline(never)]
     pub(super) fn copied(&mut self, first: usize) -> usize {
         let factors = self.factors;
-        if self.has_addends() {
-            self.long_row(first);
-            return first + 1;
-        }
         self.stretch(first, Method::Copied, |position, a_row| match a_row {
             [] => Some(0),
             &[k] => {
