@@ -106,11 +106,17 @@ tuning! {
 
     /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
     pack_row_length: 14, shrunk 6;
+    /// The longest average row that is packed. A plane packs a row alone, and would take longer than the whole count.
+    pack_longest: 16384, shrunk 16384;
+    /// About the products from which packing saves more than its launch takes.
+    pack_products: 1 << 18, shrunk 0;
 
     /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
     merge_entries: 12, shrunk 3;
     /// The most products in a merged row. Each entry of C waits for a load, and a plane waits for its longest row.
     merge_products: 96, shrunk 12;
+    /// The same for a row that is like the one before, as in a band. Its plane's rows are equally long, and share loads.
+    merge_alike_products: 144, shrunk 16;
     /// Up to this many products, a row is merged whatever its segments are like.
     merge_any_products: 12, shrunk 6;
     /// Past that, the longest segment of a merged row. One long segment keeps a thread going alone.
@@ -129,7 +135,7 @@ tuning! {
     /// Products that a thread of a resident row holds: at most 32.
     resident_depth: 8, shrunk 2;
     /// Blocks of resident rows for each that the card holds. Few have many rows each, and so can fetch ahead.
-    resident_waves: 2, shrunk 1;
+    resident_waves: 8, shrunk 1;
     /// Classes of resident rows that are used: at most 5.
     resident_classes: 5, shrunk 3;
     /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
@@ -158,10 +164,14 @@ tuning! {
     count_words_large: 24576, shrunk 64;
     /// The threads of a middling block that counts; large blocks have twice as many, and the largest four times.
     count_threads: 256, shrunk 64;
+    /// A list gets blocks of four times its size while the card holds them all, or with two levels this many times as many.
+    count_boost: 2, shrunk 1;
     /// Products for which a row of the last class gets another block, while the card has room for them.
     slice_products: 32768, shrunk 256;
-    /// Words for each counting thread in which a bitmap of two levels is saved for the fill, or 0 to save none.
+    /// Words for each counting thread in which a bitmap of part of the width is saved for the fill, or 0 to save none,
     saved_words: 4, shrunk 1;
+    /// and up to this many, as far as there is memory for every task to have them.
+    saved_most_words: 16, shrunk 2;
     /// The most memory for saved bitmaps, in KiB, whatever the budget. It is held while C is allocated.
     saved_kibibytes: 1 << 19, shrunk 8;
 
@@ -185,12 +195,16 @@ tuning! {
     /// or up to this many times the words that two levels would take, since those cost a second pass.
     flat_ratio: 3, shrunk 2;
 
-    /// The least block whose products may be dealt. Smaller ones share a processor, and take their turns side by side.
-    dealt_threads: 256, shrunk 128;
-    /// The entries of A from which a task's turns take longer than dealing's fixed steps,
-    dealt_entries: 128, shrunk 24;
-    /// and the average segment, for each plane of its block, below which they also cost more for each product.
-    dealt_segment: 4, shrunk 4;
+    /// A task whose segments are on average shorter spends its time on turns, which a larger block does not speed up.
+    short_segment: 32, shrunk 16;
+    /// So its products alone earn it at most this many threads, unless the card has more to spare.
+    short_threads: 64, shrunk 64;
+    /// It is dealt if it needs the memory of a block this large, which leaves no other blocks to take turns meanwhile,
+    dealt_class_threads: 1024, shrunk 128;
+    /// or if it has this many entries of A, and more than its share, so that the card would wait for its turns.
+    dealt_entries: 2048, shrunk 60;
+    /// The block of a dealt task: a power of two, and two planes or more. It has a processor's registers to itself.
+    dealt_threads: 1024, shrunk 128;
     /// The most products that a thread deals at once,
     dealt_depth: 4, shrunk 2;
     /// within this many 256ths of a block's most shared memory, which is taken from its sums.
@@ -201,13 +215,15 @@ tuning! {
     run_segment: 32, shrunk 32;
     /// The most memory for the sums of runs, in KiB. Further long rows fold theirs one after another.
     run_kibibytes: 1 << 16, shrunk 2;
-    /// A list joins a larger class's launch while their blocks have at most this many eighths of the card's threads.
-    join_eighths: 8, shrunk 0;
+    /// A list joins a larger class's launch while the card holds all their blocks at once; or, with blocks up to this size,
+    join_small_threads: 128, shrunk 0;
+    /// while they take this many turns.
+    join_small_waves: 3, shrunk 1;
     /// The most blocks of a survey that tells the host by itself. More lose more by their fences than a launch takes.
     publishing_blocks: 2048, shrunk 1;
 
     /// A masked row takes dot products if they need at most this many searches, which cost what streaming any row does,
-    dot_searches: 384, shrunk 8;
+    dot_searches: 192, shrunk 8;
     /// and one more for each so many products. One plane makes them all, where a streamed row may have many blocks.
     dot_products: 32, shrunk 8;
     /// The lanes for a row of dot products where the average row of A is no longer: a power of two.

@@ -15,6 +15,13 @@ pub struct Arguments {
     pub scalars: Vec<u64>,
 }
 
+impl Arguments {
+    /// With room for about what values of this size hold, since growing costs a small call microseconds.
+    pub fn for_values(bytes: usize) -> Self {
+        Self { pointers: Vec::with_capacity(bytes / 8), scalars: Vec::with_capacity(bytes / 4) }
+    }
+}
+
 /// The size of a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -77,7 +84,8 @@ impl Launch {
     ) -> Self {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         (path, types, grid.threads, grid.carve_out, grid.hints, fixed).hash(&mut hasher);
-        let name = path.split("::expand").next().and_then(|path| path.rsplit("::").next()).unwrap_or(path);
+        let module = path.split_once('<').map_or(path, |(plain, _)| plain).trim_end_matches("::expand");
+        let name = module.rsplit_once(':').map_or(module, |(_, name)| name);
         Self { name, key: hasher.digest128(), grid, arguments, types, expand: Box::new(expand) }
     }
 
@@ -122,7 +130,7 @@ macro_rules! launch {
         use $crate::jit::Argument as _;
         let kernel = $($kernel)::+::expand $(::<$($generic),+>)?;
         let values = $crate::jit::nest!($($argument),*);
-        let mut arguments = $crate::jit::Arguments::default();
+        let mut arguments = $crate::jit::Arguments::for_values(size_of_val(&values));
         values.pack(&mut arguments);
         $crate::jit::Launch::new(std::any::type_name_of_val(&kernel), ($types, $grid), ($($fixed,)*), arguments, move |declaration| {
             let declared = values.declare(declaration);

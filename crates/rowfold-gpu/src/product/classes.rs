@@ -39,6 +39,8 @@ pub struct Classes {
     pub bundled: bool,
     /// Whether there are masks.
     pub masked: bool,
+    /// Whether the survey made runs into tasks.
+    pub has_runs: bool,
     /// B's average row.
     segment: usize,
 }
@@ -58,8 +60,8 @@ pub struct CountShape {
     pub most_top: usize,
     pub flat_words: usize,
     pub slices: usize,
-    /// The words that a task may save.
-    pub slot: usize,
+    /// The least and the most words that a task may be given to save its bitmap in.
+    pub slots: [usize; 2],
 }
 
 impl Classes {
@@ -72,6 +74,7 @@ impl Classes {
             width: patterns.b.cols.div_ceil(32),
             bundled: false,
             masked: patterns.is_masked(),
+            has_runs: false,
             segment: patterns.b.entries.div_ceil(patterns.b.rows.max(1)),
         }
     }
@@ -126,15 +129,34 @@ impl Classes {
             depth: self.tuning.fill_depth.min(group as usize),
             bundled: self.bundled,
             dealt: false,
+            runs: self.has_runs,
             masked: self.masked,
         }
     }
 
-    /// The same for dealt tasks in blocks of `threads`.
-    pub fn dealt_stride(&self, threads: usize) -> Stride {
+    /// The largest block of a fill.
+    fn most_fill_threads(&self) -> usize {
+        1 << self.tuning.fill_threads.min(self.hardware.shared_per_block / self.tuning.fill_bytes).ilog2()
+    }
+
+    /// The block of a dealt task.
+    pub fn dealt_threads(&self) -> usize {
+        self.tuning.dealt_threads.min(self.most_fill_threads())
+    }
+
+    /// How dealt tasks read their products.
+    pub fn dealt_stride(&self) -> Stride {
+        let threads = self.dealt_threads();
         let bytes = self.hardware.shared_per_block * self.tuning.dealt_share / 256;
         let fitting = (bytes / (threads * Hands::product_bytes(self.types))).clamp(1, self.tuning.dealt_depth);
-        Stride { group: 1, depth: 1 << fitting.ilog2(), bundled: false, dealt: true, masked: self.masked }
+        Stride {
+            group: 1,
+            depth: 1 << fitting.ilog2(),
+            bundled: false,
+            dealt: true,
+            runs: self.has_runs,
+            masked: self.masked,
+        }
     }
 
     /// The shared memory of a fill besides its bitmap and sums.
@@ -160,7 +182,8 @@ impl Classes {
 
     /// The most items that lists may have together to share a launch with blocks of `threads`.
     pub fn most_joined(&self, threads: usize) -> usize {
-        self.card_threads() * self.tuning.join_eighths / (8 * threads)
+        let waves = if threads <= self.tuning.join_small_threads { self.tuning.join_small_waves } else { 1 };
+        self.card_threads() * waves / threads
     }
 
     /// How the bitmaps of these streamed rows are marked.
@@ -203,6 +226,7 @@ impl Classes {
             merge_any: tuning.merge_any_products as u32,
             merge_products: if many_rows { tuning.merge_products as u32 } else { 0 },
             merge_segment: tuning.merge_segment as u32,
+            merge_alike: if many_rows { tuning.merge_alike_products as u32 } else { 0 },
             b_is_cached: patterns.b.entries <= tuning.cached_entries,
             copies: many_rows,
             dot_searches: tuning.dot_searches as u32,
@@ -254,7 +278,7 @@ impl Classes {
     pub fn resident_shape(&self, class: usize, rows: Summary, job: Job) -> ResidentShape {
         let (tuning, threads) = (&self.tuning, self.lanes() << class);
         let depth = rows.largest.div_ceil(threads).next_power_of_two().max(2).min(tuning.resident_depth);
-        let room = (threads * tuning.resident_depth).min(rows.largest * tuning.resident_spread);
+        let room = (threads * tuning.resident_depth).min(rows.largest * tuning.resident_spread).next_multiple_of(4);
         let bytes = if job.counts() {
             2 * rows.largest.next_power_of_two().max(2) * self.types.index.column_bytes()
         } else {
@@ -275,20 +299,23 @@ impl Classes {
         let tuning = &self.tuning;
         let least_threads = self.count_threads(class);
         let words = [tuning.count_words_small, tuning.count_words_medium, tuning.count_words_large][class.min(2)];
-        let to_fill_card = (self.card_threads() / rows.len.max(1)).min(rows.largest / 4);
+        let waves = if self.width > words / 2 { tuning.count_boost } else { 1 };
+        let to_fill_card = (waves * self.card_threads() / rows.len.max(1)).min(rows.largest / 4);
         let threads = [4 * least_threads, least_threads].into_iter().find(|&threads| threads <= to_fill_card);
         let threads = threads.unwrap_or(least_threads).min(MOST_THREADS);
         let available = (self.hardware.shared_per_block - self.piece_bytes(threads, false)) / 4;
         let words = words.min(available - MOST_TOP_WORDS as usize);
         // A plane clears and reads a whole level by itself, so it turns to two levels sooner.
-        let flat_words = if class == 0 { words / 2 } else { words };
+        let flat_words = if threads == self.lanes() { words / 2 } else { words };
         let most_top = if self.width <= flat_words { 0 } else { (words / 2).min(self.width.div_ceil(32)) };
         let most_top = most_top.min(MOST_TOP_WORDS as usize);
         let slices = if may_split { (4 * self.hardware.processors / rows.len.max(1)).clamp(1, MOST_SLICES) } else { 1 };
-        let slot = if most_top == 0 { self.width } else { (tuning.saved_words * threads).min(words) };
-        let saves = tuning.saved_words > 0 && slot <= self.layouts().most_words as usize;
+        let most_slot = words.min(self.layouts().most_words as usize);
+        let slot = |each: usize| if most_top == 0 { self.width } else { (each * threads).min(most_slot) };
+        let saves = tuning.saved_words > 0 && slot(1) <= most_slot;
+        let slots = if saves { [tuning.saved_words, tuning.saved_most_words].map(slot) } else { [0; 2] };
         let capacity = if most_top == 0 { self.width } else { words };
-        CountShape { threads, capacity, most_top, flat_words, slices, slot: if saves { slot } else { 0 } }
+        CountShape { threads, capacity, most_top, flat_words, slices, slots }
     }
 
     pub fn count_grid(&self, shape: &CountShape, tasks: usize) -> Grid {
@@ -299,18 +326,18 @@ impl Classes {
     /// The classes of fills for these streamed rows. A few rows all get blocks large enough to fill the card.
     pub fn fill_classes(&self, rows: Summary) -> FillClasses {
         let (tuning, lanes) = (&self.tuning, self.lanes());
-        let most_threads = tuning.fill_threads.min(self.hardware.shared_per_block / tuning.fill_bytes);
+        let most_threads = self.most_fill_threads();
         let share = (rows.products / self.card_threads()).clamp(tuning.fill_least_products, tuning.fill_most_products);
         let to_fill_card = self.card_threads().min(rows.products / tuning.fill_boost_products) / rows.len.max(1);
         let count = (most_threads / lanes).ilog2() + 1;
-        let largest = lanes << (count - 1);
-        let beside_dealt = self.fill_bytes(largest, self.dealt_stride(largest), true);
+        let beside_dealt = self.fill_bytes(self.dealt_threads(), self.dealt_stride(), true);
         FillClasses {
             count,
-            least_dealt: (tuning.dealt_threads.min(largest) / lanes).ilog2(),
+            short_segment: tuning.short_segment as u32,
+            most_short: ((self.card_threads() / rows.len.max(1)).max(tuning.short_threads).max(lanes) / lanes).ilog2(),
+            least_dealt: (count - 1).min((tuning.dealt_class_threads / lanes).ilog2()),
+            dealt_entries: (rows.entries / (2 * self.hardware.processors)).max(tuning.dealt_entries),
             dealt_bytes: (self.hardware.shared_per_block - beside_dealt) as u32,
-            dealt_entries: tuning.dealt_entries as u32,
-            dealt_segment: tuning.dealt_segment as u32,
             least: (to_fill_card.min(tuning.fill_boost_threads).clamp(lanes, most_threads) / lanes).ilog2(),
             bytes: (lanes * tuning.fill_bytes).saturating_sub(self.piece_bytes(lanes, true)).max(LEAST_ROOM * lanes)
                 as u32,
@@ -330,6 +357,11 @@ impl Classes {
     }
 
     pub fn fill_grid(&self, threads: usize, tasks: Summary, stride: Stride, job: Job) -> Grid {
-        self.row_grid(tasks.len, threads, self.fill_bytes(threads, stride, job.values) + tasks.largest, job.values)
+        let mut grid =
+            self.row_grid(tasks.len, threads, self.fill_bytes(threads, stride, job.values) + tasks.largest, job.values);
+        if stride.dealt {
+            grid.hints.processor_threads = threads;
+        }
+        grid
     }
 }

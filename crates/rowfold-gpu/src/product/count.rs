@@ -136,7 +136,9 @@ impl<'a> Count<'a> {
     /// Makes room to pack B, if its rows are long and used often enough, and returns the launch that does it.
     fn pack(&mut self, b: &RawPattern) -> Result<Option<Launch>> {
         let classes = &self.sorted.classes;
-        if b.entries < classes.tuning.pack_row_length * b.rows.max(1) || self.operands.a.entries < 2 * b.rows {
+        let (tuning, uses, length) = (&classes.tuning, self.operands.a.entries, b.entries / b.rows.max(1));
+        let suits = (tuning.pack_row_length..=tuning.pack_longest).contains(&length);
+        if !suits || uses < 2 * b.rows || uses.saturating_mul(length) < tuning.pack_products {
             return Ok(None);
         }
         let mut carving = Carving::default();

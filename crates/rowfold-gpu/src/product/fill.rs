@@ -90,7 +90,10 @@ pub fn dots_launch(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job) 
 pub fn merge_launch(sorted: &Sorted, operands: Operands, job: Job) -> Launch {
     let (classes, rows, types) = (&sorted.classes, &sorted.rows, sorted.classes.types_for(job));
     let (grid, room) = classes.merge_fill_grid(operands.a.rows, sorted.widest_merge, job);
-    let (ways, most) = (classes.merge_ways(rows.summaries[MERGED]), classes.tuning.merge_products);
+    let (ways, most) = (
+        classes.merge_ways(rows.summaries[MERGED]),
+        classes.tuning.merge_products.max(classes.tuning.merge_alike_products),
+    );
     launch!(merge::merge_fill, types, grid, (operands, sorted.notes.merged, most, room), (ways, job))
 }
 
@@ -121,11 +124,10 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job
         classes.marking(Summary::default(), false)
     };
     let job = Job { addend: job.columns && job.addend, ..job };
-    let fill_classes = classes.fill_classes(Summary::default());
-    let (count, least_dealt) = (fill_classes.count as usize, fill_classes.least_dealt as usize);
-    let threads = |list: usize| classes.lanes() << if list < count { list } else { list - count + least_dealt };
+    let count = classes.fill_classes(Summary::default()).count as usize;
+    let threads = |list: usize| if list < count { classes.lanes() << list } else { classes.dealt_threads() };
     let launch = |Joined { class, list, summary }| {
-        let stride = if class < count { stride } else { classes.dealt_stride(threads(class)) };
+        let stride = if class < count { stride } else { classes.dealt_stride() };
         let (room, saved) = (summary.largest as u32, Ptr::new(sorted.saved));
         let filling = Filling { list, layouts: classes.layouts(), room, saved, runs: sorted.runs };
         let (types, grid) = (classes.types_for(job), classes.fill_grid(threads(class), summary, stride, job));
@@ -137,7 +139,7 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job
             (marking, stride, job)
         )
     };
-    let kinds = [count..fill_classes.lists(), 0..count];
+    let kinds = [count..count + 1, 0..count];
     kinds
         .into_iter()
         .flat_map(|kind| fills.launches(kind, |list| classes.most_joined(threads(list))))

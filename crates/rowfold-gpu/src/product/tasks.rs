@@ -40,6 +40,7 @@ impl Count<'_> {
     /// Spends on the runs that the survey has listed.
     pub(super) fn settle_runs(&mut self, offered: Runs, len: usize) {
         self.sorted.runs = Runs { len, ..offered };
+        self.sorted.classes.has_runs = len > 0;
         self.spare.spend(len * self.run_bytes(offered));
     }
 
@@ -103,11 +104,12 @@ impl Count<'_> {
     fn streamed_launches(&mut self, streamed: &[Streamed], will_fill: bool) -> Result<Vec<Launch>> {
         let classes = &self.sorted.classes;
         let pool = if will_fill { self.spare.bytes().min(classes.tuning.saved_kibibytes << 10) / 4 } else { 0 };
-        let mut saved_words = 0;
+        let wanted = |size: usize| streamed.iter().map(|list| list.tasks * list.shape.slots[size]).sum::<usize>();
+        let (size, mut saved_words) = (usize::from(wanted(1) <= pool), 0);
         let mut share = |list: &Streamed| {
-            let (first, savers) =
-                (saved_words, (pool - saved_words).checked_div(list.shape.slot).unwrap_or(0).min(list.tasks));
-            saved_words += savers * list.shape.slot;
+            let (first, slot) = (saved_words, list.shape.slots[size]);
+            let savers = (pool - saved_words).checked_div(slot).unwrap_or(0).min(list.tasks);
+            saved_words += savers * slot;
             (first, savers)
         };
         let shares: Vec<_> = streamed.iter().map(&mut share).collect();
@@ -133,7 +135,7 @@ impl Count<'_> {
                 saved: Ptr::new(self.sorted.saved),
                 first_saved,
                 savers: if saved.is_some() { savers } else { 0 },
-                slot: shape.slot as u32,
+                slot: shape.slots[size] as u32,
             };
             first_task += list.tasks;
             let grid = classes.count_grid(shape, list.tasks);

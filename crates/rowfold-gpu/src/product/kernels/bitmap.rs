@@ -35,21 +35,37 @@ impl Bitmap {
 
     /// The block ranks `words` words and returns the bits set. A barrier ends the marking, and one publishes the ranks.
     pub fn rank_words(self, words: u32, partials: Ptr<u64>) -> u32 {
+        self.rank_vectors::<Const<1>>(words, partials)
+    }
+
+    /// The same for vectors of `N` words, to which the bits and the ranks are aligned.
+    pub fn rank_vectors<N: Size>(self, vectors: u32, partials: Ptr<u64>) -> u32 {
         let threads = block_threads().comptime();
+        let (bits, ranks) = (self.bits.cast::<Vector<u32, N>>(), self.ranks.cast::<Vector<u32, N>>());
         // An odd share keeps the threads of a plane on different banks.
-        let share = words.div_ceil(threads) | 1;
+        let share = vectors.div_ceil(threads) | 1;
         let first = UNIT_POS_X * share;
-        let end = (first + share).min(words);
+        let end = (first + share).min(vectors);
         block::sync();
         let mut own = 0u32;
-        for word in first..end {
-            own += self.bits.get(word).count_ones();
+        for at in first..end {
+            let words = bits.get(at);
+            #[unroll]
+            for u in 0..N::value() {
+                own += words.extract(u).count_ones();
+            }
         }
         let (before, total) = block::scan::<u32>(own, partials.cast::<u32>());
         let mut rank = before;
-        for word in first..end {
-            self.ranks.set(word, rank);
-            rank += self.bits.get(word).count_ones();
+        for at in first..end {
+            let words = bits.get(at);
+            let mut firsts = Vector::<u32, N>::new(rank);
+            #[unroll]
+            for u in 0..N::value() {
+                firsts.insert(u, rank);
+                rank += words.extract(u).count_ones();
+            }
+            ranks.set(at, firsts);
         }
         block::sync();
         total

@@ -49,7 +49,8 @@ impl Hands {
 
     /// The shared memory that [`Self::new`] takes.
     pub fn bytes(types: Types, threads: usize, lanes: usize, depth: usize) -> usize {
-        (threads * depth + AHEAD) * Self::product_bytes(types) + OWNERS.min(threads) * (4 + 2 * threads / lanes)
+        (threads * depth + OWNERS.min(threads) + AHEAD) * Self::product_bytes(types)
+            + OWNERS.min(threads) * (4 + 2 * threads / lanes)
     }
 }
 
@@ -66,7 +67,7 @@ impl Hands {
         let threads = block_threads().comptime();
         let planes = planes().comptime();
         let owners = owners().comptime();
-        let room = comptime![threads as usize * depth + AHEAD];
+        let room = comptime![threads as usize * depth + owners as usize + AHEAD];
         let a = memory.cast::<Value>();
         let slots = a.skip(comptime![2 * room]).cast::<u16>();
         let starts = slots.skip(room).cast::<u32>();
@@ -99,7 +100,8 @@ impl Hands {
         if UNIT_POS_X < owners {
             count = sum_over_planes(UNIT_POS_X, self.tallies, bits);
         }
-        let (start, _) = block::scan::<u32>(count, segments.partials.cast::<u32>());
+        // Odd shares keep owners with equal counts on different banks.
+        let (start, _) = block::scan::<u32>(count | (UNIT_POS_X < owners) as u32, segments.partials.cast::<u32>());
         if UNIT_POS_X < owners {
             self.starts.set(UNIT_POS_X, start);
         }
@@ -115,35 +117,35 @@ impl Hands {
             }
         }
         sync_cube();
-        if count > 0 {
-            self.add_own(start, start + count, sums);
-        }
+        self.add_own(start, start + count, sums);
     }
 
-    /// Loads past `end` stay within the spare places, and are not used.
+    /// Slots past `end` lie within the spare places, and are not used.
     fn add_own(self, start: u32, end: u32, sums: Ptr<Value>) {
-        let mut held = self.slots.get(start) as u32;
-        let mut sum = sums.get(held);
         for first in range_stepped(start, end, AHEAD as u32) {
-            let (mut a, mut b) = (Array::<Value>::new(AHEAD), Array::<Value>::new(AHEAD));
+            let (a, b) = (self.a.skip(first), self.b.skip(first));
             let mut slots = Array::<u32>::new(AHEAD);
+            let mut differences = 0u32;
             #[unroll]
             for u in 0..AHEAD {
                 slots[u] = self.slots.skip(first).get(u) as u32;
-                a[u] = self.a.skip(first).get(u);
-                b[u] = self.b.skip(first).get(u);
+                differences |= slots[u] ^ slots[0];
             }
-            #[unroll]
-            for u in 0..AHEAD {
-                let is_own = first + (u as u32) < end;
-                if is_own && slots[u] != held {
-                    sums.set(held, sum);
-                    held = slots[u];
-                    sum = sums.get(held);
+            if differences == 0 && first + AHEAD as u32 <= end {
+                let mut sum = sums.get(slots[0]);
+                #[unroll]
+                for u in 0..AHEAD {
+                    sum = semiring::step(a.get(u), b.get(u), sum);
                 }
-                sum = select(is_own, semiring::step(a[u], b[u], sum), sum);
+                sums.set(slots[0], sum);
+            } else {
+                #[unroll]
+                for u in 0..AHEAD {
+                    if first + (u as u32) < end {
+                        sums.set(slots[u], semiring::step(a.get(u), b.get(u), sums.get(slots[u])));
+                    }
+                }
             }
         }
-        sums.set(held, sum);
     }
 }

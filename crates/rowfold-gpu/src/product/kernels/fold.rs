@@ -26,6 +26,8 @@ pub struct Stride {
     pub bundled: bool,
     /// Whether products are dealt to their sums' owners. Then they are not cut into pieces, and `group` is 1.
     pub dealt: bool,
+    /// Whether a task may be one run of its row.
+    pub runs: bool,
     /// Whether the window may lack a product's column.
     pub masked: bool,
 }

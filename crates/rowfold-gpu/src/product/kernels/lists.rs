@@ -15,8 +15,10 @@ pub const COUNTERS: usize = 5;
 pub const EXTRA: usize = CLASSES * COUNTERS;
 /// the listed runs or C's entries,
 pub const TOTAL: usize = EXTRA + 1;
+/// the runs that have asked to be listed,
+pub const ASKED: usize = TOTAL + 1;
 /// and the blocks that are done.
-const DONE: usize = TOTAL + 1;
+const DONE: usize = ASKED + 1;
 /// All the counters of one listing.
 pub const WORDS: usize = DONE + 1;
 /// The shared memory that [`Lists::append`] needs.

@@ -16,6 +16,10 @@ use crate::kernels::block;
 use crate::kernels::plane::Reduce;
 use cubecl::prelude::*;
 
+type Quad = Vector<u32, Const<4>>;
+
+/// A deeper fill has no registers to spare for upcoming rows.
+const MOST_DEPTH_AHEAD: usize = 4;
 /// 2⁶⁴ over the golden ratio, which spreads runs of columns evenly over a table.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -25,13 +29,18 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 pub fn resident_count(operands: Operands, list: List, #[comptime] depth: usize, #[comptime] job: Job) {
     let (segments, memory) = Segments::new(shared_memory::<u64>(), false);
     let table = memory.cast::<Column>();
-    let mut upcoming = Upcoming::new(operands, list, job);
+    let mut upcoming = Upcoming::new(operands, list, CUBE_POS_X as usize, job);
     for _ in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
         let fetched = upcoming.take(operands, list, job);
         let held = Held::load(operands, segments, fetched, depth, job);
         let spare_bits = (held.total - 1).max(1u32).leading_zeros() - 1;
+        let bytes = Column::size().comptime();
         let last_place = comptime![u32::MAX].runtime() >> spare_bits;
-        block::fill::<Column>(table, last_place + 1, no_column());
+        block::fill::<Quad>(
+            memory.cast::<Quad>(),
+            (last_place + 1) * bytes as u32 / 16,
+            Quad::new(comptime![u32::MAX].runtime()),
+        );
         block::sync();
         let mut new = 0u32;
         #[unroll]
@@ -67,7 +76,7 @@ fn hash(column: Column) -> u32 {
     }
 }
 
-/// A block fills such a row, of at most `room` products. The bitmap has `room` words, or `spread` a product if that
+/// A block fills such a row, of at most `room` products. The bitmap has `room` words, a multiple of 4, or `spread` a product if that
 /// is less; the row's sums and columns then replace it.
 #[cube]
 pub fn resident_fill(
@@ -81,9 +90,15 @@ pub fn resident_fill(
     let (segments, memory) = Segments::new(shared_memory::<u64>(), comptime![job.values]);
     let sums = memory.cast::<Value>();
     let columns = sums.skip(room * comptime![job.values as u32]).cast::<Column>();
-    let mut upcoming = Upcoming::new(operands, list, job);
-    for _ in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
-        let fetched = upcoming.take(operands, list, job);
+    let mut upcoming = Upcoming::new(operands, list, CUBE_POS_X as usize, job);
+    for item in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
+        let fetched = if comptime![depth <= MOST_DEPTH_AHEAD] {
+            upcoming.take(operands, list, job)
+        } else {
+            // The compiler drops the loads for later rows.
+            let mut afresh = Upcoming::new(operands, list, item, job);
+            afresh.take(operands, list, job)
+        };
         let (at, len) = operands.result_row(fetched.row);
         let mut held = Held::load(operands, segments, fetched, depth, job);
         let words = room.min(held.total * spread);
@@ -133,9 +148,9 @@ fn rank_columns(
     loop {
         let widest = groups.leading_zeros() - (32 * words).leading_zeros();
         let digit_bits = bits_left.min(widest - (groups << widest > 32 * words) as u32);
-        let used = (groups << digit_bits).div_ceil(32);
+        let quads = (groups << digit_bits).div_ceil(128);
         bits_left -= digit_bits;
-        block::fill::<u32>(bitmap.bits, used, 0u32);
+        block::fill::<Quad>(bitmap.bits.cast::<Quad>(), quads, Quad::new(0u32));
         block::sync();
         owned = 0;
         #[unroll]
@@ -148,7 +163,7 @@ fn rank_columns(
                 held.slot[u] = bit;
             }
         }
-        groups = bitmap.rank_words(used, partials);
+        groups = bitmap.rank_vectors::<Const<4>>(quads, partials);
         // A thread without a product ranks bit zero, whose rank is zero.
         #[unroll]
         for u in 0..depth {

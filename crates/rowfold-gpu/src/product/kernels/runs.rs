@@ -4,6 +4,7 @@
 //! kernel adds those in order.
 
 use super::bitmap::Bitmap;
+use super::lists::{ASKED, TOTAL};
 use super::operands::{Job, Operands};
 use super::pack::{Marking, Marks};
 use super::pieces::Pieces;
@@ -45,15 +46,13 @@ impl Runs {
 
 #[cube]
 impl Runs {
-    /// Lists the runs of a row with this many entries, if there is room for them after the `listed[0]` so far.
-    pub fn enlist(self, row: usize, entries: usize, listed: Ptr<u64>) -> bool {
+    /// Lists the runs of a row with this many entries, if there is room for them after all that have asked before.
+    pub fn enlist(self, row: usize, entries: usize, counters: Ptr<u64>) -> bool {
         let count = entries.div_ceil(RUN_LENGTH) as u64;
-        let mut first = listed.atomic(0u32).load();
-        let mut is_listed = false;
-        while !is_listed && first + count <= self.len as u64 {
-            let found = listed.atomic(0u32).compare_exchange_weak(first, first + count);
-            is_listed = found == first;
-            first = found;
+        let first = counters.atomic(ASKED).fetch_add(count);
+        let is_listed = first + count <= self.len as u64;
+        if is_listed {
+            counters.atomic(TOTAL).fetch_max(first + count);
         }
         for run in 0..select(is_listed, count as usize, 0usize) {
             let mut item = Vector::<usize, Const<2>>::new(row);

@@ -32,7 +32,15 @@ impl Range {
     pub fn clip(self, pattern: Pattern, start: usize, len: usize) -> (usize, usize) {
         let mut first = start;
         let mut end = start + len;
-        if self.partial && len > 0 {
+        let mut is_cut = self.partial && len > 0;
+        if is_cut {
+            // In a banded matrix, most segments lie wholly inside or outside.
+            let (least, greatest) = (pattern.column(start), pattern.column(end - 1));
+            let is_outside = least >= self.to || greatest < self.from;
+            is_cut = !is_outside && (least < self.from || greatest >= self.to);
+            end = select(is_outside, start, end);
+        }
+        if is_cut {
             end = start;
             let mut left = len;
             while left > 1 {

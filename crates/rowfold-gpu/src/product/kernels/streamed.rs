@@ -142,7 +142,11 @@ fn choose_slice(
     if slices > 1 {
         slices = (products / counting.slice_products).min(slices).max(1usize);
     }
-    if slice < slices && counting.width > counting.flat_words {
+    // With so many entries, finding the extent takes as long as marking a top level.
+    let threads = block_threads().comptime();
+    let takes_all =
+        source.entries >= comptime![4 * threads as usize] && counting.width / 32 < counting.most_top as usize;
+    if slice < slices && counting.width > counting.flat_words && !takes_all {
         let (least, end) = source.extent(Range::of_words(0usize, counting.width, false), partials);
         first = least.min(end);
         span = end - first;
@@ -205,7 +209,7 @@ pub fn streamed_fill(
         let index = filling.list.get(item);
         let task = tasks.get(index);
         let (flat, words) = (task.flat, task.words);
-        let is_run = if comptime![stride.dealt] { task.is_run } else { false.runtime() };
+        let is_run = if comptime![stride.runs] { task.is_run } else { false.runtime() };
         let rows = if comptime![stride.bundled] { task.rows } else { 1u32.runtime() };
         let bitmap = Bitmap::new(memory, words + 1);
         let outputs = memory.skip(bitmap_bytes(words) / 4);

@@ -2,7 +2,7 @@
 
 use super::bundle::Repeats;
 use super::dots::dot_group;
-use super::lists::{Lists, Load, TOTAL, UNLISTED};
+use super::lists::{Lists, Load, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
 use super::runs::Runs;
@@ -48,6 +48,8 @@ kernel_struct! {
         pub merge_products: u32,
         pub merge_segment: u32,
         pub b_is_cached: bool,
+        /// A row that is like the one before at both ends may have this many products.
+        pub merge_alike: u32,
         pub copies: bool,
         /// A masked row takes dot products if they need at most this many searches,
         pub dot_searches: u32,
@@ -134,7 +136,7 @@ pub fn survey(
         if load.entries > RUN_LENGTH as u32 && !is_settled && !takes_dots {
             let (_, entries) = operands.a.row(row);
             if load.products / load.entries <= limits.run_segment * load.entries.div_ceil(RUN_LENGTH as u32) {
-                is_settled = runs.enlist(row, entries, lists.counters.skip(TOTAL));
+                is_settled = runs.enlist(row, entries, lists.counters);
             }
         }
         if is_settled {
@@ -152,7 +154,10 @@ pub fn survey(
         } else {
             let (mut bundle, mut leads) = (1u32.runtime(), true.runtime());
             // Rows that might be merged are judged one by one, so they are never bundled.
-            if comptime![packed] && (load.products > limits.merge_products || load.entries > limits.merge_entries) {
+            if comptime![packed]
+                && (load.products > limits.merge_products.max(limits.merge_alike)
+                    || load.entries > limits.merge_entries)
+            {
                 let (rows, is_first) = repeats.bundle_of(row, operands.a.rows);
                 bundle = rows;
                 leads = is_first;
@@ -228,24 +233,27 @@ fn saturate(count: u64) -> u32 {
 #[cube]
 fn merges(a: Pattern, row: usize, weight: Weight, limits: Limits) -> bool {
     let products = weight.load.products;
-    let mut merges = weight.load.entries <= limits.merge_entries && products <= limits.merge_products;
+    let is_short = weight.load.entries <= limits.merge_entries;
+    let mut merges = is_short && products <= limits.merge_products.max(limits.merge_alike);
     if merges && products > limits.merge_any {
         merges = weight.longest_segment <= limits.merge_segment;
-        if merges && !limits.b_is_cached {
-            merges = follows_previous(a, row);
+        let ends_needed = select(products > limits.merge_products, 2u32, !limits.b_is_cached as u32);
+        if merges && ends_needed > 0 {
+            merges = close_ends(a, row) >= ends_needed;
         }
     }
     merges
 }
 
+/// How many of a row's two ends are near those of the row before.
 #[cube]
-fn follows_previous(a: Pattern, row: usize) -> bool {
+fn close_ends(a: Pattern, row: usize) -> u32 {
     let (previous, start, end) = (a.start(row.max(1usize) - 1), a.start(row), a.start(row + 1));
-    let mut follows = true;
+    let mut close = 2u32.runtime();
     if previous < start && start < end {
-        follows = are_close(a, previous, start) || are_close(a, start - 1, end - 1);
+        close = are_close(a, previous, start) as u32 + are_close(a, start - 1, end - 1) as u32;
     }
-    follows
+    close
 }
 
 #[cube]

@@ -160,21 +160,23 @@ kernel_struct! {
         pub bytes: u32,
         /// The most products of a task in the first class.
         pub products: u32,
-        /// The first class that has a twin whose products are dealt. The twins' lists follow the others.
+        /// Segments that are on average shorter than this spend their time on turns, which larger blocks do not speed up.
+        pub short_segment: u32,
+        /// So their products alone take a task no further than this class.
+        pub most_short: u32,
+        /// Such a task is dealt, in a list after the others, if it needs the memory of this class,
         pub least_dealt: u32,
+        /// or has so many entries that the card would wait for it.
+        pub dealt_entries: usize,
         /// The most shared memory of a dealt task.
         pub dealt_bytes: u32,
-        /// A task is dealt if it has this many entries,
-        pub dealt_entries: u32,
-        /// and its segments are on average shorter than this in the first class.
-        pub dealt_segment: u32,
     }
 }
 
 impl FillClasses {
-    /// The lists of all classes and their twins.
+    /// The lists of all classes, and of the dealt tasks.
     pub fn lists(&self) -> usize {
-        (2 * self.count - self.least_dealt) as usize
+        self.count as usize + 1
     }
 }
 
@@ -205,19 +207,20 @@ pub fn assign(
         let most = classes.bytes << (classes.count - 1);
         let sum_bytes = outputs as u64 * (task.rows * layouts.output_bytes) as u64;
         bytes = (bitmap_bytes(words) as u64 + sum_bytes).min(most as u64) as u32;
+        // Each part has a piece of every segment.
+        let parts = (sum_bytes.min(1u64 << 31u64) as u32).div_ceil(most - bitmap_bytes(words));
+        let is_short = (task.products as u64) < task.entries as u64 * parts as u64 * classes.short_segment as u64;
+        let most_for_products = select(is_short, classes.most_short, classes.count - 1);
         class = classes.least;
         while class + 1 < classes.count
-            && (bytes > classes.bytes << class || task.products as u32 > classes.products << class)
+            && (bytes > classes.bytes << class
+                || (class < most_for_products && task.products as u32 > classes.products << class))
         {
             class += 1;
         }
-        // Each part has a piece of every segment.
-        let parts = (sum_bytes.min(1u64 << 31u64) as u32).div_ceil(most - bitmap_bytes(words));
-        let are_short =
-            (task.products as u64) < task.entries as u64 * parts as u64 * (classes.dealt_segment << class) as u64;
-        let are_many = class >= classes.least_dealt && task.entries >= classes.dealt_entries as usize;
-        if task.is_run || (task.rows == 1 && are_many && are_short) {
-            class = classes.count + class.max(classes.least_dealt) - classes.least_dealt;
+        let is_large = bytes > (classes.bytes << classes.least_dealt) / 2;
+        if is_short && task.rows == 1 && (is_large || task.entries >= classes.dealt_entries) {
+            class = classes.count;
             bytes = bytes.min(classes.dealt_bytes);
         }
         class = select(outputs > 0, class, UNLISTED);

@@ -40,9 +40,9 @@ pub struct Upcoming {
 
 #[cube]
 impl Upcoming {
-    /// Starts on this block's share of a list: every item that is a multiple of the blocks further on.
-    pub fn new(operands: Operands, list: List, #[comptime] job: Job) -> Upcoming {
-        let item = CUBE_POS_X as usize;
+    /// Starts on this block's share of a list: `item`, and those that are a multiple of the blocks further on.
+    pub fn new(operands: Operands, list: List, first: usize, #[comptime] job: Job) -> Upcoming {
+        let item = first.min(list.len);
         let mut upcoming = Upcoming {
             item,
             fourth_row: list.get(item),
