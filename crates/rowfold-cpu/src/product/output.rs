@@ -390,7 +390,7 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
             }
             let Some(column) = columns.get(at) else { break };
             let (column, mut value) = (origin.wrapping_add(column.to_usize()), *sums.get(at).unwrap_or(&T::ZERO));
-            while in_d <= column {
+            while in_d <= column && !self.d_row.is_empty() {
                 if in_d == column {
                     value = self.add_from_d(value);
                 } else {

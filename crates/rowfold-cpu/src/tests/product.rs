@@ -361,7 +361,8 @@ fn a_refill_stays_in_bounds_whatever_columns_stand_for_the_mask() {
         let mut case = Case { masks: [Some(mask), None], ..Case::plain(&a, &a, entries) };
         let budget = minimum_budget(&mut case, &cpu) * rng.usize(1..4);
         let counted = case.count(&cpu, budget).unwrap();
-        case.c.columns = Integers::new(4, (0..entries).map(|_| rng.usize(..90).wrapping_sub(15)));
+        let below = rng.choice([1, 5]).unwrap();
+        case.c.columns = Integers::new(4, (0..entries).map(|_| rng.usize(..90).saturating_sub(20).wrapping_sub(below)));
         case.fill(&cpu, &counted, Parts::Values);
         case.c.columns = expected.columns;
         case.fill(&cpu, &counted, Parts::Values);
