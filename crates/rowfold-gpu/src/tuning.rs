@@ -44,6 +44,8 @@ tuning! {
 
     /// The threads of a block that inspects a pattern. Large blocks leave the host few reports to add up.
     inspect_threads: 512, shrunk 64;
+    /// Such blocks on each processor, for each pattern.
+    inspect_blocks: 2, shrunk 2;
     /// Columns that an inspecting thread loads at once: enough to keep the memory busy.
     inspect_depth: 8, shrunk 2;
     /// The widest digit of the sort, at most 11. A pass of 11 bits takes twice as long as one of 8.
@@ -110,6 +112,15 @@ tuning! {
     pack_longest: 16384, shrunk 16384;
     /// About the products from which packing saves more than its launch takes.
     pack_products: 1 << 18, shrunk 0;
+
+    /// A narrow product needs no survey if it has at most this many rows, so that the card holds a block for each,
+    unsurveyed_rows: 1584, shrunk 4;
+    /// of this many threads or more;
+    unsurveyed_threads: 128, shrunk 64;
+    /// if B has at most this many entries, which bounds the time that such a block can take over an uneven row;
+    unsurveyed_entries: 1 << 17, shrunk 1000;
+    /// and if it has at most about this many products. More gain from bundles, and beside them a survey is brief.
+    unsurveyed_products: 1 << 23, shrunk 1000;
 
     /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
     merge_entries: 12, shrunk 3;

@@ -28,7 +28,7 @@ pub trait Guards {
     /// Returns false if that is known not to be so. Never allocates.
     ///
     /// # Safety
-    /// As for an inspection. `work` is sound for those fingerprints, and `verdict` is from [`Self::new_verdict`].
+    /// As for an inspection. There are patterns, `work` is sound for their fingerprints, and `verdict` is from [`Self::new_verdict`].
     unsafe fn unless_changed(
         &self,
         watched: &[(RawPattern, u64)],

@@ -24,7 +24,7 @@ fn pass(gate: Gate) {
 /// What a [`Gpu`](super::Gpu) puts before each of its kernels, until a wait has shown the check to have passed.
 pub struct Guard {
     gate: Gate,
-    /// A cleared word, which the check sets if it fails.
+    /// A word that the check sets to zero if it passes, and otherwise to 1.
     notice: Option<Mailbox>,
     is_lifted: AtomicBool,
 }
@@ -35,7 +35,8 @@ impl Guard {
         Self { gate, notice, is_lifted: AtomicBool::new(false) }
     }
 
-    pub(super) fn is_lifted(&self) -> bool {
+    /// Whether a wait has shown the check to have passed.
+    pub fn is_lifted(&self) -> bool {
         self.is_lifted.load(Ordering::Relaxed)
     }
 
@@ -46,15 +47,11 @@ impl Guard {
 
     /// Follows a wait. It fails if kernels were skipped, since what they were to report is then undefined.
     pub(super) fn settle(&self) -> Result<()> {
-        if self.notice.as_ref().is_none_or(|notice| notice.first_word() != 0) {
+        // SAFETY: the check was queued before the work that has been waited for.
+        if self.notice.as_ref().is_none_or(|notice| unsafe { notice.words() }[0] != 0) {
             return Err(Error::Argument("an operand's index arrays did not pass their check".into()));
         }
         self.is_lifted.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    /// Waits, and tells whether the check passed.
-    pub fn passed(self) -> Result<bool> {
-        self.notice.map_or(Ok(true), |notice| Ok(notice.wait()?[0] == 0))
     }
 }

@@ -40,20 +40,6 @@ impl Mailbox {
         Ok(Self { queue, page, guard, waited: AtomicBool::new(false) })
     }
 
-    /// With its first word zero. No kernel has its address yet.
-    pub fn cleared(self) -> Self {
-        // SAFETY: the page is this mailbox's, and nothing else writes to it.
-        unsafe { self.page.host.pointer::<u64>().write_volatile(0) };
-        self
-    }
-
-    /// The first word, after some other wait for the kernels that write it.
-    pub(super) fn first_word(&self) -> u64 {
-        self.waited.store(true, Ordering::Relaxed);
-        // SAFETY: the page is this mailbox's, and any bits are a valid word.
-        unsafe { self.page.host.pointer::<u64>().read_volatile() }
-    }
-
     /// Where kernels find the words.
     pub fn address(&self) -> Address {
         self.page.device
@@ -68,7 +54,8 @@ impl Mailbox {
         Ok(unsafe { self.page.host.pointer::<[u64; MAILBOX_WORDS]>().read() })
     }
 
-    /// Has `queue` queue work whose last act is to write `N` words here, none of them all ones, and waits for those.
+    /// Has `queue` queue work that writes `N` words here, none of them all ones, and waits for those. What the work
+    /// does after that may not have happened yet.
     pub fn watch<const N: usize>(self, queue: impl FnOnce(Address) -> Result<()>) -> Result<[u64; N]> {
         const { assert!(N <= MAILBOX_WORDS) };
         let words = self.page.host.pointer::<[u64; N]>();
@@ -89,12 +76,14 @@ impl Mailbox {
         self.wait().map(|all| std::array::from_fn(|word| all[word]))
     }
 
-    /// Waits once for mailboxes of one [`Gpu`](super::Gpu), and lends all the words of each.
-    pub fn wait_for_all(mailboxes: &[Self]) -> Result<impl Iterator<Item = &[u64]>> {
-        mailboxes.iter().for_each(|mailbox| mailbox.waited.store(true, Ordering::Relaxed));
-        mailboxes.first().map_or(Ok(()), |mailbox| mailbox.queue.wait())?;
-        // SAFETY: a page is this large, its writers have finished, and any bits are valid words.
-        Ok(mailboxes.iter().map(|mailbox| unsafe { mailbox.page.host.slice(MAILBOX_CAPACITY) }))
+    /// All the words.
+    ///
+    /// # Safety
+    /// Some other wait has shown the kernels that write here to have finished.
+    pub unsafe fn words(&self) -> &[u64] {
+        self.waited.store(true, Ordering::Relaxed);
+        // SAFETY: the page is this large, its writers have finished, and any bits are valid words.
+        unsafe { self.page.host.slice(MAILBOX_CAPACITY) }
     }
 }
 

@@ -19,7 +19,7 @@ use crate::hardware::Hardware;
 use crate::jit::Launch;
 use crate::tuning::Tuning;
 use queue::Queue;
-use rowfold_core::backend::{Buffer, Guarded, Memory};
+use rowfold_core::backend::{Buffer, Memory};
 use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
 use std::ffi::c_void;
@@ -124,11 +124,9 @@ impl Gpu {
         self.queue.ledger().until_failure = after;
     }
 
-    /// Does `work` behind a guard, which it gives back unless the work has kept it.
-    pub(crate) fn guarded(&self, guard: Guard, work: Guarded) -> (Option<Guard>, Result<()>) {
-        let guard = Arc::new(guard);
-        let outcome = work(&Self { guard: Some(guard.clone()), ..self.clone() });
-        (Arc::into_inner(guard), outcome)
+    /// The same card and stream, with all launches behind a guard.
+    pub(crate) fn guarded(&self, guard: Arc<Guard>) -> Self {
+        Self { guard: Some(guard), ..self.clone() }
     }
 
     fn active_guard(&self) -> Option<&Arc<Guard>> {

@@ -8,6 +8,7 @@ use crate::jit::Ptr;
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Guarded, Guards, Inspection, Memory, OnChange};
 use rowfold_core::raw::{Address, RawPattern};
+use std::sync::Arc;
 
 /// The verdict, and then the tally from which a check finds it. Each check leaves the tally at zero.
 const VERDICT_BYTES: usize = 16;
@@ -25,12 +26,13 @@ impl Guards for Gpu {
         verdict: &Buffer,
         work: Guarded,
     ) -> Result<Vec<Inspection>> {
-        let notice = self.mailbox()?.cleared();
+        let notice = self.mailbox()?;
         // SAFETY: the caller vouches for the arrays and the verdict.
-        let inspecting = unsafe { inspect::start(self, patterns, jury(verdict, notice.address(), 1)) }?;
-        let outcome = self.guarded(Guard::new(gate(verdict, true), Some(notice)), work).1;
+        let inspecting = unsafe { inspect::start(self, patterns, telling(verdict, notice.address())) }?;
+        let guard = Arc::new(Guard::new(gate(verdict, true), Some(notice)));
+        let outcome = work(&self.guarded(guard.clone()));
         // SAFETY: as above.
-        let found = unsafe { inspecting.finish(self, patterns) }?;
+        let found = unsafe { inspecting.finish(self, patterns, guard.is_lifted()) }?;
         if found.iter().all(|found| found.canonical) {
             outcome?;
         }
@@ -44,24 +46,30 @@ impl Guards for Gpu {
         work: Guarded,
         on_change: OnChange,
     ) -> Result<bool> {
-        let notice = matches!(on_change, OnChange::Tell).then(|| self.mailbox()).transpose()?.map(|n| n.cleared());
-        let mut jury = match (&notice, &on_change) {
-            (Some(notice), _) => jury(verdict, notice.address(), 1),
-            (_, OnChange::Record) => jury(verdict, self.fault_address(), FAULT_CHANGED),
-            _ => jury(verdict, Address::NULL, 0),
+        let behind = |passed| self.guarded(Arc::new(Guard::new(gate(verdict, passed), None)));
+        let mut check_and_work = |jury| {
+            let weighted =
+                watched.iter().enumerate().map(|(place, (_, print))| print.wrapping_mul(inspect::weight(place)));
+            let jury = Jury { expected: weighted.fold(0, u64::wrapping_add), ..jury };
+            let patterns = watched.iter().map(|&(pattern, _)| (pattern, Address::NULL));
+            // SAFETY: the kernel stays within arrays of the stated lengths, whatever they hold.
+            unsafe { self.run_in_turn(inspect::launches(self, patterns, jury, Question::Unchanged)) }?;
+            work(&behind(true))
         };
-        let weighted = watched.iter().enumerate().map(|(place, (_, print))| print.wrapping_mul(inspect::weight(place)));
-        jury.expected = weighted.fold(0, u64::wrapping_add);
-        let patterns = watched.iter().map(|&(pattern, _)| (pattern, Address::NULL));
-        // SAFETY: the kernel stays within arrays of the stated lengths, whatever they hold.
-        unsafe { self.run_in_turn(inspect::launches(self, patterns, jury, Question::Unchanged)) }?;
-        let (guard, outcome) = self.guarded(Guard::new(gate(verdict, true), notice), work);
-        outcome?;
-        if let OnChange::Run(otherwise) = on_change {
-            self.guarded(Guard::new(gate(verdict, false), None), otherwise).1?;
+        match on_change {
+            OnChange::Tell => Ok(self.mailbox()?.watch(|notice| check_and_work(telling(verdict, notice)))? == [0]),
+            OnChange::Record => check_and_work(jury(verdict, self.fault_address(), FAULT_CHANGED)).map(|()| true),
+            OnChange::Run(otherwise) => {
+                check_and_work(jury(verdict, Address::NULL, 0))?;
+                otherwise(&behind(false)).map(|()| true)
+            }
         }
-        guard.map_or(Ok(true), Guard::passed)
     }
+}
+
+/// A jury that tells the host 0 if the check passes, and otherwise 1.
+fn telling(verdict: &Buffer, notice: Address) -> Jury {
+    Jury { always_tells: true, ..jury(verdict, notice, 1) }
 }
 
 fn gate(verdict: &Buffer, passed: bool) -> Gate {

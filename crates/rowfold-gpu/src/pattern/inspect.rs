@@ -43,15 +43,17 @@ kernel_struct! {
         /// The blocks of all launches.
         pub jurors: u64,
         pub expected: u64,
-        /// Where `code` is written if the check fails, unless it is zero.
+        /// Where `code` is written if the check fails, unless it is zero; and zero if it passes and `always_tells`.
         pub notice: Ptr<u64>,
         pub code: u64,
+        pub always_tells: bool,
     }
 }
 
 impl Jury {
     /// No verdict is wanted.
-    pub const NONE: Self = Self { sits: false, words: Ptr::NULL, jurors: 0, expected: 0, notice: Ptr::NULL, code: 0 };
+    pub const NONE: Self =
+        Self { sits: false, words: Ptr::NULL, jurors: 0, expected: 0, notice: Ptr::NULL, code: 0, always_tells: false };
 }
 
 #[cube]
@@ -63,8 +65,8 @@ impl Jury {
             let passed = tally - self.jurors == self.expected << JUROR_BITS;
             self.words.set(0u32, passed as u64);
             self.words.atomic(1u32).store(0u64);
-            if !passed && self.code != 0 {
-                self.notice.set(0u32, self.code);
+            if self.always_tells || (!passed && self.code != 0) {
+                self.notice.set(0u32, select(passed, 0u64, self.code));
             }
         }
     }
@@ -102,11 +104,16 @@ pub unsafe fn start(gpu: &Gpu, patterns: &[(&'static str, RawPattern)], jury: Ju
 }
 
 impl Inspecting {
-    /// Waits for what was found.
+    /// What was found, after a wait unless later work is known to have run.
     ///
     /// # Safety
     /// These are the patterns that it was started on.
-    pub unsafe fn finish(self, gpu: &Gpu, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>> {
+    pub unsafe fn finish(
+        self,
+        gpu: &Gpu,
+        patterns: &[(&'static str, RawPattern)],
+        is_done: bool,
+    ) -> Result<Vec<Inspection>> {
         let conclude = |(&(operand, ref pattern), words): (&(_, RawPattern), &[u64])| {
             let (mut fingerprint, mut descents) = (0u64, 0u64);
             for &[hash, tally] in &words.as_chunks::<WORDS_PER_BLOCK>().0[..blocks(gpu, pattern)] {
@@ -118,14 +125,18 @@ impl Inspecting {
             }
             Ok(Inspection { canonical: descents == 0, fingerprint })
         };
-        patterns.iter().zip(Mailbox::wait_for_all(&self.0)?).map(conclude).collect()
+        if !is_done {
+            gpu.synchronize()?;
+        }
+        // SAFETY: the kernels that write to the mailboxes have finished.
+        patterns.iter().zip(self.0.iter().map(|mailbox| unsafe { mailbox.words() })).map(conclude).collect()
     }
 }
 
 fn blocks(gpu: &Gpu, pattern: &RawPattern) -> usize {
     let tuning = gpu.tuning();
     let threads = (pattern.rows + 1).max(pattern.entries.div_ceil(tuning.inspect_depth));
-    let most = (2 * gpu.hardware().processors).min(MAILBOX_CAPACITY / WORDS_PER_BLOCK);
+    let most = (tuning.inspect_blocks * gpu.hardware().processors).min(MAILBOX_CAPACITY / WORDS_PER_BLOCK);
     threads.div_ceil(tuning.inspect_threads).min(most)
 }
 

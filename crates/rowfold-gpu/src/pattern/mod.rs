@@ -21,7 +21,7 @@ const THREADS: usize = 256;
 impl Patterns for Gpu {
     unsafe fn inspect(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>> {
         // SAFETY: the requirements are the same.
-        unsafe { inspect::start(self, patterns, inspect::Jury::NONE)?.finish(self, patterns) }
+        unsafe { inspect::start(self, patterns, inspect::Jury::NONE)?.finish(self, patterns, false) }
     }
 
     fn guards(&self) -> Option<&dyn Guards> {

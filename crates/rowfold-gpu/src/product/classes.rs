@@ -41,8 +41,10 @@ pub struct Classes {
     pub masked: bool,
     /// Whether the survey made runs into tasks.
     pub has_runs: bool,
+    /// Whether rows are surveyed. Those of a small, narrow product are all streamed alike, which saves a wait.
+    pub is_surveyed: bool,
     /// B's average row.
-    segment: usize,
+    pub segment: usize,
 }
 
 /// The blocks that serve one list of resident rows.
@@ -67,15 +69,22 @@ pub struct CountShape {
 impl Classes {
     pub fn new(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> Self {
         let types = Types::new(patterns.a.index_type, value_type);
+        let (ProductPatterns { a, b, .. }, tuning) = (patterns, gpu.tuning());
+        let (width, segment) = (b.cols.div_ceil(32), b.entries.div_ceil(b.rows.max(1)));
+        let is_small = a.rows <= tuning.unsurveyed_rows
+            && b.entries <= tuning.unsurveyed_entries
+            && a.entries.saturating_mul(segment) <= tuning.unsurveyed_products;
+        let is_plain = width <= tuning.narrow_words && a.cols <= RUN_LENGTH && !patterns.is_masked();
         Self {
+            is_surveyed: !(is_small && is_plain),
             hardware: *gpu.hardware(),
-            tuning: gpu.tuning().clone(),
+            tuning: tuning.clone(),
             types,
-            width: patterns.b.cols.div_ceil(32),
+            width,
             bundled: false,
             masked: patterns.is_masked(),
             has_runs: false,
-            segment: patterns.b.entries.div_ceil(patterns.b.rows.max(1)),
+            segment,
         }
     }
 
@@ -168,10 +177,15 @@ impl Classes {
         Pieces::bytes(self.types, threads, self.lanes(), values) + hands
     }
 
-    /// About what this many runs come to.
+    /// About what `len` rows with these `entries` come to.
+    pub fn estimate(&self, len: usize, entries: usize) -> Summary {
+        let (products, words) = (entries * self.segment, entries * self.segment.min(self.width));
+        Summary { len, largest: words / len.max(1), entries, products, words }
+    }
+
+    /// The same for runs.
     pub fn summary_of_runs(&self, runs: usize) -> Summary {
-        let (entries, products) = (runs * RUN_LENGTH, runs * RUN_LENGTH * self.segment);
-        Summary { len: runs, largest: 0, entries, products, words: products }
+        self.estimate(runs, runs * RUN_LENGTH)
     }
 
     /// The blocks that count runs. Few runs get the largest.
@@ -188,7 +202,14 @@ impl Classes {
 
     /// How the bitmaps of these streamed rows are marked.
     pub fn marking(&self, rows: Summary, packed: bool) -> Marking {
-        Marking { packed, group: self.group(rows.words, rows.entries, self.tuning.mark_group_eighths) }
+        Marking {
+            packed,
+            group: self.group(
+                if packed { rows.words } else { rows.products },
+                rows.entries,
+                self.tuning.mark_group_eighths,
+            ),
+        }
     }
 
     /// The shared memory for one entry of C.
@@ -291,7 +312,8 @@ impl Classes {
 
     /// The least block that counts a class of streamed rows.
     pub fn count_threads(&self, class: usize) -> usize {
-        if class == 0 { self.lanes() } else { self.tuning.count_threads << (class - 1) }
+        let least = if self.is_surveyed { self.lanes() } else { self.tuning.unsurveyed_threads.max(self.lanes()) };
+        if class == 0 { least } else { self.tuning.count_threads << (class - 1) }
     }
 
     /// How a class of streamed rows is counted. A short list gets larger blocks, to fill the card.

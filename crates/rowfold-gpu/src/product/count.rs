@@ -7,7 +7,7 @@ use super::kernels::lists::{self, EXTRA, Lists, Summary, TOTAL, WORDS};
 use super::kernels::operands::{Job, Operands};
 use super::kernels::runs::Runs;
 use super::kernels::sieve::Sieve;
-use super::kernels::survey::{MERGED, Notes};
+use super::kernels::survey::{MERGED, Notes, STREAMED};
 use super::kernels::task::{TASK_FIELDS, Tasks};
 use super::kernels::{merge, pack, survey};
 use super::layout::Layout;
@@ -149,7 +149,7 @@ impl<'a> Count<'a> {
         let [words, masks, lens] = regions.map(|region| region.of(&buffer));
         self.sorted.packed = Some(Packed { words, masks, lens });
         // Rows of D and of masks would have to repeat as well.
-        if !self.job.addend && !self.job.masked {
+        if !self.job.addend && !self.job.masked && self.sorted.classes.is_surveyed {
             let sampled = Ptr::new(self.counters[0].plus(8 * EXTRA));
             self.repeats = Repeats::new(Ptr::new(flags.of(&buffer)), sampled, a.rows, classes.tuning.bundle_eighths);
         }
@@ -159,9 +159,16 @@ impl<'a> Count<'a> {
         Ok(Some(launch!(pack::pack, self.types, grid, (b, packed, a, self.repeats), ())))
     }
 
-    /// Lists the rows by method, and waits for the lists' lengths.
+    /// Lists the rows by method, and waits for the lists' lengths, unless the product is too small for that.
     unsafe fn survey(&mut self, patterns: &ProductPatterns, may_split_runs: bool) -> Result<()> {
         let mut launches = Vec::from_iter(self.pack(&patterns.b)?);
+        let classes = &self.sorted.classes;
+        if !classes.is_surveyed {
+            let all = classes.estimate(patterns.a.rows, patterns.a.entries);
+            self.sorted.rows.summaries[STREAMED + usize::from(all.largest > classes.tuning.streamed_words)] = all;
+            // SAFETY: the operands are valid, and packed B has room for all its entries.
+            return unsafe { self.gpu.run_in_turn(launches) };
+        }
         let runs = if may_split_runs { self.offer_runs(patterns)? } else { Runs::NONE };
         let Self { gpu, operands, sieve, job, types, repeats, .. } = *self;
         let (Sorted { classes, notes, .. }, rows) = (&self.sorted, operands.a.rows);

@@ -1,6 +1,6 @@
 //! C = α·A·B + β·D on a GPU. [`kernels`] describes the methods.
 //!
-//! A count waits twice: to learn how many rows each method has, and then for C's size and the fills' classes.
+//! A count waits twice: to learn how many rows each method has, unless it is small, and then for C's size and the fills' classes.
 //! A fill never waits. The launches of one phase run side by side.
 
 mod classes;

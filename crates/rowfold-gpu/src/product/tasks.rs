@@ -125,6 +125,7 @@ impl Count<'_> {
             let counting = Counting {
                 rows: list.rows.list,
                 notes: self.sorted.notes,
+                assumed_segment: if classes.is_surveyed { 0 } else { classes.segment.max(1) },
                 first_task,
                 slices: shape.slices,
                 slice_products: classes.tuning.slice_products,

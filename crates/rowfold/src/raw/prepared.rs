@@ -77,13 +77,14 @@ impl Prepared {
         }
         let is_sum = call.formula == Formula::Sum;
         let is_guardable = !call.selection.is_set() && (!is_sum || self.inputs.are_uncopied());
-        let guards = call.device().backend().guards().filter(|_| is_guardable);
+        let watched = self.inputs.watched(call);
+        let guards = call.device().backend().guards().filter(|_| is_guardable && !watched.is_empty());
         // SAFETY: the analysis is used only on the patterns that it came from. A sum without one checks what it follows.
         unsafe {
             let Some((guards, verdict)) = guards.zip(self.verdict.as_ref()) else {
                 return Ok(self.inputs.fingerprints_match(call)? && self.fill(call, c, parts).map(|()| true)?);
             };
-            let (watched, analysis) = (self.inputs.watched(call), Some(&self.counted.analysis));
+            let analysis = Some(&self.counted.analysis);
             let terms = call.terms(&mut self.inputs, parts)?;
             let mut afresh = |backend: &dyn Backend| call.fill_terms(backend, terms, None, c, parts);
             let on_change = match parts {

@@ -25,6 +25,8 @@ kernel_struct! {
     pub struct Counting {
         pub rows: List,
         pub notes: Notes,
+        /// If this is not zero, there was no survey: the list stands for all rows, and this for each segment's length.
+        pub assumed_segment: usize,
         /// The number of the list's first task.
         pub first_task: usize,
         /// The tasks that each row has. A row uses one for every `slice_products` products.
@@ -67,10 +69,16 @@ pub fn streamed_count(
             listed = item / counting.slices;
             slice = item % counting.slices;
         }
-        let row = counting.rows.get(listed);
+        let mut row = listed;
+        let mut products = 0usize;
+        let mut rows = 1u32.runtime();
+        if counting.assumed_segment == 0 {
+            row = counting.rows.get(listed);
+            products = counting.notes.products.get(row) as usize;
+            rows = counting.notes.bundle.get(row) as u32;
+        }
         let source = Source::products(operands, marks, row, marking, comptime![job.addend]);
-        let products = counting.notes.products.get(row) as usize;
-        let rows = counting.notes.bundle.get(row) as u32;
+        products += source.entries * counting.assumed_segment;
         let (first, span, slices) = choose_slice(source, counting, slice, products, partials);
         let saved_at = counting.first_saved + item * counting.slot as usize;
         let mut outputs = 0usize;
@@ -100,7 +108,10 @@ pub fn streamed_count(
             }
             next = next_word(source, window, wanted, partials);
         }
-        if UNIT_POS_X < rows {
+        if UNIT_POS_X < rows && counting.assumed_segment > 0 {
+            operands.c.offsets.set(row, outputs);
+            counting.notes.merged.set(row, 0u8);
+        } else if UNIT_POS_X < rows {
             add_to_count(operands.c.offsets, row + UNIT_POS_X as usize, outputs);
         }
         if UNIT_POS_X == 0 {

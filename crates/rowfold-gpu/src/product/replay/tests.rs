@@ -82,5 +82,5 @@ fn a_tape_may_take_the_budget_that_the_count_held() {
 #[test]
 fn rows_of_several_runs_get_no_tape() {
     let a = Matrix::from_triplets(1, 9000, (0..9000).map(|k| (0, k, 1.0 / (k + 1) as f64)));
-    check(Tuning::shrunk(), [&a, &scattered((9000, 5), |k| k % 3)], None, &["streamed_fill"]);
+    check(Tuning::shrunk(), [&a, &scattered((9000, 5), |k| k % 3)], None, &["streamed_fill", "add_runs"]);
 }
