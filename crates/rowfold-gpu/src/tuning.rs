@@ -118,9 +118,9 @@ tuning! {
     /// of this many threads or more;
     unsurveyed_threads: 128, shrunk 64;
     /// if B has at most this many entries, which bounds the time that such a block can take over an uneven row;
-    unsurveyed_entries: 1 << 17, shrunk 1000;
+    unsurveyed_entries: 1 << 18, shrunk 1000;
     /// and if it has at most about this many products. More gain from bundles, and beside them a survey is brief.
-    unsurveyed_products: 1 << 23, shrunk 1000;
+    unsurveyed_products: 1 << 24, shrunk 1000;
 
     /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
     merge_entries: 12, shrunk 3;
@@ -237,8 +237,10 @@ tuning! {
     dot_searches: 192, shrunk 8;
     /// and one more for each so many products. One plane makes them all, where a streamed row may have many blocks.
     dot_products: 32, shrunk 8;
-    /// The lanes for a row of dot products where the average row of A is no longer: a power of two.
+    /// The lanes for a row of dot products where the average row of A is no longer: a power of two,
     dot_team: 4, shrunk 16;
+    /// from this many rows. Fewer leave the card idle, waiting for the longest.
+    dot_team_rows: 1 << 15, shrunk 10;
     /// The most memory for a band of a product with a threshold or top-k, in KiB. Larger bands save no more time.
     band_kibibytes: 1 << 20, shrunk 8;
     /// The entries for each thread from which a row's choice gets a larger block.

@@ -290,7 +290,7 @@ impl Classes {
     /// The blocks for rows of dot products, and the lanes for each row. Many short rows share their planes.
     pub fn dots_grid(&self, rows: Summary) -> (Grid, u32) {
         let (lanes, tuning) = (self.lanes(), &self.tuning);
-        let are_short = rows.entries <= tuning.dot_team * rows.len && rows.len > tuning.few_rows;
+        let are_short = rows.entries <= tuning.dot_team * rows.len && rows.len >= tuning.dot_team_rows;
         let team = if are_short && rows.largest <= tuning.dot_searches { tuning.dot_team } else { lanes };
         (self.beside(self.grid((rows.len * team).div_ceil(COPY_THREADS), COPY_THREADS)), team as u32)
     }

@@ -163,6 +163,30 @@ fn rows_past_the_run_length_add_their_runs_in_order() {
 }
 
 #[test]
+fn many_short_segments_are_dealt_to_the_owners_of_their_sums() {
+    let a = scattered((3, 4_000), |i| [3_500, 40, 0][i]);
+    // Every segment reaches column 7, whose owner then adds long stretches alone.
+    let b = random((4_000, 600), |k| 1 + k % 4, |rng, _| if rng.bool() { 7 } else { rng.usize(..) });
+    for gpu in gpus() {
+        let gpu = gpu.with_tuning(Tuning::shrunk()).profiled();
+        check_on(&gpu, &a, &b, None, None);
+        let fills = gpu.take_profile().into_iter().filter(|timing| timing.name == "streamed_fill");
+        assert!(fills.count() > 2, "the long row has no launch of its own");
+    }
+    check(&a, &b, None, &["streamed_fill"]);
+}
+
+#[test]
+fn a_small_narrow_product_has_no_survey() {
+    let a = scattered((30, 30), |i| i % 7);
+    for gpu in gpus().into_iter().map(|gpu| gpu.profiled()) {
+        check_on(&gpu, &a, &a, Some(&a), Some(1 << 20));
+        check_on(&gpu, &a, &a, None, None);
+        assert!(gpu.take_profile().iter().all(|timing| timing.name != "survey"));
+    }
+}
+
+#[test]
 fn an_addend_joins_the_pattern_in_every_method() {
     let (a, b) = (scattered((101, 80), skewed(120)), scattered((80, 15_000), skewed(150)));
     let d = scattered((101, 15_000), |i| skewed(400)(i + 50));

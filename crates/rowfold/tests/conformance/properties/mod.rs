@@ -260,7 +260,8 @@ fn factors_with_long_rows(rng: &mut Rng, size: usize) -> (Sample, Sample) {
     (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
     let mut b = Sample::new(rng, Layout::Uniform(2), k, n);
     // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
-    b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > size).for_each(Vec::clear);
+    let filled = if size == BRIEF_SIZE { 8 } else { size };
+    b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > filled).for_each(Vec::clear);
     (a, b)
 }
 
