@@ -165,6 +165,10 @@ tuning! {
     mark_group_eighths: 10, shrunk 6;
     /// The eighths of A's rows that must repeat the row before for bundles to repay their larger kernel.
     bundle_eighths: 2, shrunk 1;
+    /// The rows from which they are chained. With fewer, chains would leave too few tasks to fill the card.
+    chain_rows: 1 << 16, shrunk 100;
+    /// The most products of a row in a chain, which the card might otherwise wait for.
+    chain_products: 1 << 14, shrunk 600;
     /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
     streamed_words: 1024, shrunk 16;
     /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.

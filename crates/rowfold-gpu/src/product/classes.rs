@@ -35,8 +35,10 @@ pub struct Classes {
     pub types: Types,
     /// C's width in words of 32 columns.
     pub width: usize,
-    /// Whether the survey made bundles.
+    /// Whether the survey made bundles,
     pub bundled: bool,
+    /// or chains.
+    pub chained: bool,
     /// Whether there are masks.
     pub masked: bool,
     /// Whether the survey made runs into tasks.
@@ -82,6 +84,7 @@ impl Classes {
             types,
             width,
             bundled: false,
+            chained: false,
             masked: patterns.is_masked(),
             has_runs: false,
             segment,
@@ -139,6 +142,7 @@ impl Classes {
             bundled: self.bundled,
             dealt: false,
             runs: self.has_runs,
+            chained: self.chained,
             masked: self.masked,
         }
     }
@@ -164,6 +168,7 @@ impl Classes {
             bundled: false,
             dealt: true,
             runs: self.has_runs,
+            chained: self.chained,
             masked: self.masked,
         }
     }
@@ -220,7 +225,9 @@ impl Classes {
     /// The lanes that survey a row: enough to see all of most rows, and in a small matrix enough to fill the card.
     pub fn survey_group(&self, rows: usize, entries: usize) -> u32 {
         let for_length = 4 * entries / (SAMPLE * rows.max(1));
-        let for_card = 2 * self.card_threads() / rows.max(1);
+        // A chain lies within one plane of the survey.
+        let most_for_card = if rows >= self.tuning.chain_rows { 4 } else { usize::MAX };
+        let for_card = (2 * self.card_threads() / rows.max(1)).min(most_for_card);
         match for_length.max(for_card) {
             0..=1 => 1,
             2..=4 => 4,

@@ -3,9 +3,10 @@
 use super::classes::Classes;
 use super::kernels::bundle::Repeats;
 use super::kernels::finish::{self, Assigning, Stale};
-use super::kernels::lists::{self, EXTRA, Lists, Summary, TOTAL, WORDS};
+use super::kernels::lists::{self, CHAINED, EXTRA, Lists, Summary, TOTAL, WORDS};
 use super::kernels::operands::{Job, Operands};
 use super::kernels::runs::Runs;
+use super::kernels::shifts::Shifts;
 use super::kernels::sieve::Sieve;
 use super::kernels::survey::{MERGED, Notes, STREAMED};
 use super::kernels::task::{TASK_FIELDS, Tasks};
@@ -76,6 +77,7 @@ pub(super) struct Count<'a> {
     chain: Chain,
     lease: Option<Lease>,
     repeats: Repeats,
+    shifts: Shifts,
 }
 
 impl<'a> Count<'a> {
@@ -109,6 +111,7 @@ impl<'a> Count<'a> {
             offsets,
             spare,
             repeats: Repeats::NONE,
+            shifts: Shifts::NONE,
             scan,
             counters: counters.map(|region| region.at(zeros)),
             chain: Chain::at(chain.at(zeros)),
@@ -144,7 +147,7 @@ impl<'a> Count<'a> {
         let mut carving = Carving::default();
         let sizes = [b.entries * b.index_type.column_bytes(), 4 * b.entries, b.rows * b.index_type.offset_bytes()];
         let regions = sizes.map(|bytes| carving.take(bytes));
-        let (a, flags) = (self.operands.a, carving.take(self.operands.a.rows));
+        let (a, flags, moved) = (self.operands.a, carving.take(self.operands.a.rows), carving.take(b.rows));
         let Some(buffer) = self.spare.allocate(self.gpu, carving.bytes())? else { return Ok(None) };
         let [words, masks, lens] = regions.map(|region| region.of(&buffer));
         self.sorted.packed = Some(Packed { words, masks, lens });
@@ -152,11 +155,13 @@ impl<'a> Count<'a> {
         if !self.job.addend && !self.job.masked && self.sorted.classes.is_surveyed {
             let sampled = Ptr::new(self.counters[0].plus(8 * EXTRA));
             self.repeats = Repeats::new(Ptr::new(flags.of(&buffer)), sampled, a.rows, classes.tuning.bundle_eighths);
+            let (are_sought, most_products) = (a.rows >= tuning.chain_rows, tuning.chain_products as u32);
+            self.shifts = Shifts { are_sought, flags: Ptr::new(moved.of(&buffer)), most_products };
         }
         self.sorted.buffers.push(buffer);
         let grid = classes.grid((a.rows.max(b.rows) * classes.lanes()).div_ceil(PACK_THREADS), PACK_THREADS);
         let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed));
-        Ok(Some(launch!(pack::pack, self.types, grid, (b, packed, a, self.repeats), ())))
+        Ok(Some(launch!(pack::pack, self.types, grid, (b, packed, a, self.repeats, self.shifts), ())))
     }
 
     /// Lists the rows by method, and waits for the lists' lengths, unless the product is too small for that.
@@ -170,7 +175,7 @@ impl<'a> Count<'a> {
             return unsafe { self.gpu.run_in_turn(launches) };
         }
         let runs = if may_split_runs { self.offer_runs(patterns)? } else { Runs::NONE };
-        let Self { gpu, operands, sieve, job, types, repeats, .. } = *self;
+        let Self { gpu, operands, sieve, job, types, repeats, shifts, .. } = *self;
         let (Sorted { classes, notes, .. }, rows) = (&self.sorted, operands.a.rows);
         let (packed, group) = (self.sorted.packed.is_some(), classes.survey_group(rows, operands.a.entries));
         let counters = Ptr::<u64>::new(self.counters[0]);
@@ -185,17 +190,24 @@ impl<'a> Count<'a> {
                 survey::survey,
                 types,
                 grid,
-                (operands, marks, sieve, limits, lists, notes, repeats, runs, mailbox, publishes),
+                (operands, marks, sieve, limits, lists, notes, repeats, shifts, runs, mailbox, publishes),
                 (job, packed, group)
             ));
             if !publishes {
-                launches.push(launch!(lists::publish, types, Grid::new(1, 64), (counters, mailbox), ()));
+                launches.push(launch!(
+                    lists::publish,
+                    types,
+                    Grid::new(1, WORDS.next_power_of_two()),
+                    (counters, mailbox),
+                    ()
+                ));
             }
             // SAFETY: the operands are valid, and each list has a place for every row.
             unsafe { gpu.run_in_turn(launches) }
         })?;
         self.sorted.rows.summaries = Summary::all(&counters);
         self.sorted.classes.bundled = repeats.in_use(counters[EXTRA]);
+        self.sorted.classes.chained = counters[CHAINED] > 0;
         self.settle_runs(runs, counters[TOTAL] as usize);
         Ok(())
     }

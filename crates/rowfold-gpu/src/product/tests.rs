@@ -206,6 +206,22 @@ fn neighbouring_rows_with_equal_columns_are_bundled() {
 }
 
 #[test]
+fn rows_that_move_along_with_their_segments_are_chained() {
+    // Chains break at the edges, and around the rows that have another entry.
+    let band = |cols: usize, steps: &[usize], gap: usize| {
+        let row = |i: usize| steps.iter().map(move |step| i + step).chain((i % gap == 0).then_some(cols - 1));
+        let entries =
+            (0..200).flat_map(|i| row(i).filter(|&j| j < cols).map(move |j| (i, j, (i * 7 + j) as f64 / 9.0)));
+        Matrix::from_triplets(200, cols, entries)
+    };
+    let a = band(200, &[0, 1, 2, 9, 10, 30], 43);
+    for stretch in [1, 17, 4000] {
+        let steps: Vec<_> = (0..20).map(|step| step * step * stretch).collect();
+        check(&a, &band(400 * stretch + 100, &steps, 71), None, &["pack", "streamed_fill"]);
+    }
+}
+
+#[test]
 fn masks_sift_streamed_rows_and_few_places_take_dot_products() {
     let a = scattered((60, 80), skewed(120));
     for (cols, stretch) in [(300, 1), (300_000, 1000)] {

@@ -78,15 +78,20 @@ impl Repeats {
         }
     }
 
+    /// Whether bundles are used, once the flags are set.
+    pub fn are_used(self) -> bool {
+        let mut are_used = self.enough > 0;
+        if are_used {
+            are_used = self.sampled.get(0u32) >= self.enough;
+        }
+        are_used
+    }
+
     /// The rows in the bundle that holds `row`, of `rows`, and whether it is the first of them.
     pub fn bundle_of(self, row: usize, rows: usize) -> (u32, bool) {
         let mut size = 1u32.runtime();
         let mut place = 0usize;
-        let mut in_use = self.enough > 0;
-        if in_use {
-            in_use = self.sampled.get(0u32) >= self.enough;
-        }
-        if in_use {
+        if self.are_used() {
             while self.flags.get(row - place) != 0 {
                 place += 1;
             }

@@ -5,6 +5,7 @@ use super::deal::{Brought, Hands, NO_SLOT};
 use super::operands::{Job, Operands};
 use super::pieces::Pieces;
 use super::segments::{Segments, Staged};
+use super::source::Range;
 use super::turns::{NO_SEGMENT, Term};
 use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads};
@@ -24,6 +25,8 @@ pub struct Stride {
     pub depth: usize,
     /// Whether a task may be a bundle of rows.
     pub bundled: bool,
+    /// Whether it may be a chain of them.
+    pub chained: bool,
     /// Whether products are dealt to their sums' owners. Then they are not cut into pieces, and `group` is 1.
     pub dealt: bool,
     /// Whether a task may be one run of its row.
@@ -47,6 +50,8 @@ pub struct Fold {
     pub window: Window,
     /// Those of them that have sums.
     pub part: Part,
+    /// How far right of those the columns of this row of a chain lie.
+    pub shift: Column,
     /// The sums, one row after another.
     pub sums: Ptr<Value>,
     /// The rows in the bundle.
@@ -144,7 +149,7 @@ impl Fold {
         #[comptime] stride: Stride,
     ) -> Array<u32> {
         let depth = comptime![stride.depth];
-        let origin = self.window.range.from + Column::cast_from(operands.b.base);
+        let origin = self.window.range.from + self.shift + Column::cast_from(operands.b.base);
         let mut slots = Array::<u32>::new(depth);
         #[unroll]
         for u in 0..depth {
@@ -249,7 +254,9 @@ impl Fold {
                 scales[r] = operands.a_values.get(position + (self.rows as usize - 1).min(r) * entries);
             }
             let (row_start, row_len) = operands.segment(position);
-            let (first, products) = self.part.range.clip(operands.b, row_start, row_len);
+            let own = self.part.range;
+            let range = Range { from: own.from + self.shift, to: own.to + self.shift, partial: own.partial };
+            let (first, products) = range.clip(operands.b, row_start, row_len);
             start = first;
             len = products as u32;
         }

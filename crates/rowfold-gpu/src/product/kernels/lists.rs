@@ -17,8 +17,10 @@ pub const EXTRA: usize = CLASSES * COUNTERS;
 pub const TOTAL: usize = EXTRA + 1;
 /// the runs that have asked to be listed,
 pub const ASKED: usize = TOTAL + 1;
+/// whether there is any chain of rows,
+pub const CHAINED: usize = ASKED + 1;
 /// and the blocks that are done.
-const DONE: usize = ASKED + 1;
+const DONE: usize = CHAINED + 1;
 /// All the counters of one listing.
 pub const WORDS: usize = DONE + 1;
 /// The shared memory that [`Lists::append`] needs.

@@ -35,6 +35,7 @@ pub mod pieces;
 pub mod resident;
 pub mod runs;
 pub mod segments;
+pub mod shifts;
 pub mod sieve;
 pub mod source;
 pub mod streamed;

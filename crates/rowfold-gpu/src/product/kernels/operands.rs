@@ -73,11 +73,11 @@ impl Operands {
         (start + first.min(room), (room - first.min(room)).min(len as usize) as u32)
     }
 
-    /// The block copies `count` columns to C.
-    pub fn write_columns(self, at: usize, count: u32, columns: Ptr<Column>) {
+    /// The block copies `count` columns to C, each `shift` further right.
+    pub fn write_columns(self, at: usize, count: u32, columns: Ptr<Column>, shift: u32) {
         let threads = block_threads().comptime();
         for i in range_stepped(UNIT_POS_X, count, threads) {
-            self.c.set_column(at + i as usize, columns.get(i));
+            self.c.set_column(at + i as usize, columns.get(i) + Column::cast_from(shift));
         }
     }
 

@@ -1,6 +1,7 @@
 //! B's pattern as words of 32 columns, which makes marking a bitmap several times cheaper where columns cluster.
 
 use super::bundle::Repeats;
+use super::shifts::Shifts;
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
@@ -38,9 +39,9 @@ impl Marks {
 }
 
 /// A plane packs a row, one column to a lane. The first lane of each word gathers its bits from those after it.
-/// The same launch finds A's repeated rows.
+/// The same launch finds A's repeated rows, and B's moved ones.
 #[cube]
-pub fn pack(b: Pattern, marks: Marks, a: Pattern, repeats: Repeats) {
+pub fn pack(b: Pattern, marks: Marks, a: Pattern, repeats: Repeats, shifts: Shifts) {
     if repeats.enough > 0 {
         repeats.find(a);
     }
@@ -61,6 +62,12 @@ pub fn pack(b: Pattern, marks: Marks, a: Pattern, repeats: Repeats) {
                 if first + u * width < len {
                     written += pack_columns(columns[u], marks, start + written);
                 }
+            }
+        }
+        if shifts.are_sought {
+            let is_moved = shifts.is_moved(b, row, lanes, false);
+            if lane() == 0 {
+                shifts.flags.set(row, is_moved as u8);
             }
         }
         if lane() == 0 {

@@ -118,7 +118,7 @@ pub fn resident_fill(
         block::sync();
         let count = len.min(outputs as usize) as u32;
         if comptime![job.columns] {
-            operands.write_columns(at, count, columns);
+            operands.write_columns(at, count, columns, 0u32);
         }
         if comptime![job.values] {
             if !all_distinct {

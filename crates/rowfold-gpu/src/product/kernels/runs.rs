@@ -108,6 +108,7 @@ pub fn count_runs(
             let task = Task {
                 row,
                 rows: 1u32,
+                chain: 1u32,
                 slice: run,
                 whole: true,
                 is_run: true,

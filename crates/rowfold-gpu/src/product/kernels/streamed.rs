@@ -71,11 +71,13 @@ pub fn streamed_count(
         }
         let mut row = listed;
         let mut products = 0usize;
-        let mut rows = 1u32.runtime();
+        let (mut rows, mut chain) = (1u32.runtime(), 1u32.runtime());
         if counting.assumed_segment == 0 {
             row = counting.rows.get(listed);
             products = counting.notes.products.get(row) as usize;
-            rows = counting.notes.bundle.get(row) as u32;
+            let shared = counting.notes.bundle.get(row) as u32;
+            rows = shared % 4;
+            chain = shared / 4;
         }
         let source = Source::products(operands, marks, row, marking, comptime![job.addend]);
         products += source.entries * counting.assumed_segment;
@@ -111,13 +113,14 @@ pub fn streamed_count(
         if UNIT_POS_X < rows && counting.assumed_segment > 0 {
             operands.c.offsets.set(row, outputs);
             counting.notes.merged.set(row, 0u8);
-        } else if UNIT_POS_X < rows {
+        } else if UNIT_POS_X < rows * chain {
             add_to_count(operands.c.offsets, row + UNIT_POS_X as usize, outputs);
         }
         if UNIT_POS_X == 0 {
             let task = Task {
                 row,
                 rows,
+                chain,
                 slice,
                 whole: slices == 1,
                 is_run: false,
@@ -222,6 +225,7 @@ pub fn streamed_fill(
         let (flat, words) = (task.flat, task.words);
         let is_run = if comptime![stride.runs] { task.is_run } else { false.runtime() };
         let rows = if comptime![stride.bundled] { task.rows } else { 1u32.runtime() };
+        let chain = if comptime![stride.chained] { task.chain } else { 1u32.runtime() };
         let bitmap = Bitmap::new(memory, words + 1);
         let outputs = memory.skip(bitmap_bytes(words) / 4);
         let (output_room, entry_bytes) = (filling.room - bitmap_bytes(words), rows * filling.layouts.output_bytes);
@@ -270,22 +274,29 @@ pub fn streamed_fill(
                 let part = Part::new(window, entries, first, each.min(writable - first), at + first as usize);
                 if comptime![job.columns] && !(is_run && task.slice > 0) {
                     spell_columns(window, part, outputs.cast::<Column>());
-                    for r in 0..rows {
+                    for r in 0..rows * chain {
                         let (position, len) = operands.result_part(task.row + r as usize, part.at, part.len);
-                        operands.write_columns(position, len, outputs.cast::<Column>());
+                        operands.write_columns(position, len, outputs.cast::<Column>(), r.min(chain - 1));
                     }
                     block::sync();
                 }
                 if comptime![job.values] {
-                    let fold = Fold { window, part, sums: outputs.cast::<Value>(), rows, other_scales, hands };
-                    fold.add(operands, pieces, task.row, is_run, task.slice, stride);
-                    if is_run {
-                        let to = filling.runs.sums.skip(index * filling.runs.cols + part.at);
-                        block::copy::<Value>(to, fold.sums, part.len);
-                    } else {
-                        fold.write(operands, task.row);
+                    for link in 0..chain {
+                        let (row, sums) = (task.row + link as usize, outputs.cast::<Value>());
+                        let fold =
+                            Fold { window, part, shift: Column::cast_from(link), sums, rows, other_scales, hands };
+                        fold.add(operands, pieces, row, is_run, task.slice, stride);
+                        if is_run {
+                            block::copy::<Value>(
+                                filling.runs.sums.skip(index * filling.runs.cols + part.at),
+                                sums,
+                                part.len,
+                            );
+                        } else {
+                            fold.write(operands, row);
+                        }
+                        block::sync();
                     }
-                    block::sync();
                 }
             }
             at += writable as usize;

@@ -2,10 +2,11 @@
 
 use super::bundle::Repeats;
 use super::dots::dot_group;
-use super::lists::{Lists, Load, UNLISTED};
+use super::lists::{CHAINED, Lists, Load, UNLISTED};
 use super::operands::{Job, Operands};
 use super::pack::Marks;
 use super::runs::Runs;
+use super::shifts::Shifts;
 use super::sieve::Sieve;
 use crate::jit::{Ptr, kernel_struct, shared_memory};
 use crate::kernels::block::{global_thread, global_threads};
@@ -83,7 +84,7 @@ kernel_struct! {
         pub merged: Ptr<u8>,
         /// About how many products it has, if it is streamed.
         pub products: Ptr<u32>,
-        /// The rows in its bundle, if it is streamed.
+        /// If it is streamed, the rows in its bundle, plus four times those in its chain.
         pub bundle: Ptr<u8>,
     }
 }
@@ -109,6 +110,7 @@ pub fn survey(
     lists: Lists,
     notes: Notes,
     repeats: Repeats,
+    shifts: Shifts,
     runs: Runs,
     mailbox: Ptr<u64>,
     publishes: bool,
@@ -121,6 +123,12 @@ pub fn survey(
     let (_, addend_len) = operands.addend_row(row, job);
     let weight = weigh(operands, marks, row, addend_len.min(LONGEST) as u32, packed, group);
     let load = weight.load;
+    let (mut chain, mut follows) = (1u32.runtime(), false.runtime());
+    if comptime![packed] && shifts.are_sought && !repeats.are_used() {
+        let (rows, is_follower) = shifts.chain_of(operands, row, item == row, group);
+        chain = select(load.products <= shifts.most_products, rows, 1u32);
+        follows = is_follower && load.products <= shifts.most_products;
+    }
     let mut class = UNLISTED.runtime();
     let mut size = load.products;
     if item == row && lane().is_multiple_of(group) {
@@ -153,21 +161,26 @@ pub fn survey(
             operands.c.offsets.set(row, len);
         } else {
             let (mut bundle, mut leads) = (1u32.runtime(), true.runtime());
-            // Rows that might be merged are judged one by one, so they are never bundled.
+            // Rows that might be merged are judged one by one, so they are never bundled or chained.
             if comptime![packed]
                 && (load.products > limits.merge_products.max(limits.merge_alike)
                     || load.entries > limits.merge_entries)
             {
                 let (rows, is_first) = repeats.bundle_of(row, operands.a.rows);
                 bundle = rows;
-                leads = is_first;
+                leads = is_first && !follows;
+            } else {
+                chain = 1;
             }
-            class = choose(operands.a, row, weight, limits, bundle > 1);
+            if chain > 1 && lists.counters.atomic(CHAINED).load() == 0 {
+                lists.counters.atomic(CHAINED).store(1u64);
+            }
+            class = choose(operands.a, row, weight, limits, bundle > 1 || chain > 1 || !leads);
             if class >= STREAMED as u32 {
                 size = load.words;
                 operands.c.offsets.set(row, 0usize);
                 notes.products.set(row, load.products);
-                notes.bundle.set(row, bundle as u8);
+                notes.bundle.set(row, (bundle + 4 * chain) as u8);
                 class = select(leads, class, UNLISTED);
             }
         }
@@ -262,7 +275,7 @@ fn are_close(a: Pattern, first: usize, second: usize) -> bool {
 }
 
 #[cube]
-fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits, bundled: bool) -> u32 {
+fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits, is_shared: bool) -> u32 {
     let load = weight.load;
     let mut resident = 0u32;
     #[unroll]
@@ -277,7 +290,7 @@ fn choose(a: Pattern, row: usize, weight: Weight, limits: Limits, bundled: bool)
     }
     let clustered = load.products * 8 >= load.words * limits.clustered_eighths;
     let streams_well = resident > 0 && (clustered || span <= load.products * limits.thin_words);
-    let resides = resident < limits.resident_classes && !weight.sampled && !streams_well && !bundled;
+    let resides = resident < limits.resident_classes && !weight.sampled && !streams_well && !is_shared;
 
     // A scattered row needs a bitmap of its whole span, or else a word for each mark.
     let words = select(clustered, load.words, load.words.max(span.min(2 * limits.streamed_words)));

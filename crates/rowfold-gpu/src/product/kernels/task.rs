@@ -14,8 +14,10 @@ pub const TASK_FIELDS: usize = 12;
 pub struct Task {
     /// Its row,
     pub row: usize,
-    /// and how many rows there are in the bundle that this leads.
+    /// and how many rows there are in the bundle that this leads,
     pub rows: u32,
+    /// or in the chain.
+    pub chain: u32,
     /// How many tasks of the same row come straight before it.
     pub slice: usize,
     /// Whether it is the row's only task.
@@ -70,7 +72,8 @@ impl Tasks {
         let (place, size, bitmap) = (fields.get(0u32), fields.get(1u32), fields.get(2u32));
         Task {
             row: place.extract(0usize),
-            rows: place.extract(1usize) as u32 / 8,
+            rows: place.extract(1usize) as u32 / 8 % 4,
+            chain: place.extract(1usize) as u32 / 32,
             is_run: place.extract(1usize) & 4 != 0,
             whole: place.extract(1usize) & 2 != 0,
             flat: place.extract(1usize) & 1 != 0,
@@ -90,7 +93,10 @@ impl Tasks {
     /// Writes a task.
     pub fn set(self, index: usize, task: Task) {
         let fields = self.fields.skip(index * comptime![TASK_FIELDS / 4]);
-        let flags = 8 * task.rows as usize + 4 * task.is_run as usize + 2 * task.whole as usize + task.flat as usize;
+        let flags = 8 * (task.rows + 4 * task.chain) as usize
+            + 4 * task.is_run as usize
+            + 2 * task.whole as usize
+            + task.flat as usize;
         fields.set(0u32, quad(task.row, flags, task.slice, task.first));
         fields.set(1u32, quad(task.span, task.occupied, task.outputs, task.products));
         fields.set(2u32, quad(task.saved_words, task.saved_at, task.words as usize, task.entries));
