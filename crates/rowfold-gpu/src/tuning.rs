@@ -169,6 +169,11 @@ tuning! {
     chain_rows: 1 << 16, shrunk 100;
     /// The most products of a row in a chain, which the card might otherwise wait for.
     chain_products: 1 << 14, shrunk 600;
+    /// The steps of a chain's first row whose slots are noted for the others: a multiple of `fill_depth`. More would
+    /// take the memory that caches B.
+    chain_notes: 32, shrunk 4;
+    /// The largest block that notes them. It takes that memory on top of its class's, so it is less than the largest.
+    chain_note_threads: 64, shrunk 64;
     /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
     streamed_words: 1024, shrunk 16;
     /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.

@@ -116,7 +116,7 @@ pub fn resident_launches(sorted: &Sorted, operands: Operands, job: Job) -> Vec<L
 fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job) -> Vec<Launch> {
     let (classes, fills) = (&sorted.classes, &sorted.fills);
     let rows = sorted.streamed();
-    let (marks, stride) = (marks(operands.b, sorted.packed), classes.stride(rows));
+    let marks = marks(operands.b, sorted.packed);
     // Without columns to write, the bitmaps come from C's own, so one kernel serves with or without D and packing.
     let marking = if job.columns {
         classes.marking(rows, sorted.packed.is_some())
@@ -127,7 +127,7 @@ fn streamed_launches(sorted: &Sorted, operands: Operands, sieve: Sieve, job: Job
     let count = classes.fill_classes(Summary::default()).count as usize;
     let threads = |list: usize| if list < count { classes.lanes() << list } else { classes.dealt_threads() };
     let launch = |Joined { class, list, summary }| {
-        let stride = if class < count { stride } else { classes.dealt_stride() };
+        let stride = if class < count { classes.stride(rows, threads(class)) } else { classes.dealt_stride() };
         let (room, saved) = (summary.largest as u32, Ptr::new(sorted.saved));
         let filling = Filling { list, layouts: classes.layouts(), room, saved, runs: sorted.runs };
         let (types, grid) = (classes.types_for(job), classes.fill_grid(threads(class), summary, stride, job));

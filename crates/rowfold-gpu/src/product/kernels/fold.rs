@@ -27,6 +27,8 @@ pub struct Stride {
     pub bundled: bool,
     /// Whether it may be a chain of them.
     pub chained: bool,
+    /// The steps whose slots the first row of a chain notes for the others: a multiple of `depth`.
+    pub noted: u32,
     /// Whether products are dealt to their sums' owners. Then they are not cut into pieces, and `group` is 1.
     pub dealt: bool,
     /// Whether a task may be one run of its row.
@@ -58,7 +60,9 @@ pub struct Fold {
     pub rows: u32,
     /// What [`Segments::scales`] is to the first row, for each further row.
     pub other_scales: Ptr<Value>,
-    /// Where products are dealt, in place of those.
+    /// The slots that are noted.
+    pub notes: Ptr<u16>,
+    /// Where products are dealt, in place of both.
     pub hands: Hands,
 }
 
@@ -80,6 +84,7 @@ impl Fold {
         let skipped = select(alone, run * RUN_LENGTH, 0usize);
         let (first_entry, entries) = (row_start + skipped, select(alone, (row_len - skipped).min(RUN_LENGTH), row_len));
         block::fill::<Value>(self.sums, self.rows * self.part.len, semiring::identity());
+        let mut steps_done = 0u32;
         for run_start in range_stepped(0usize, entries, RUN_LENGTH) {
             let run_end = (run_start + RUN_LENGTH).min(entries);
             for first in range_stepped(run_start, run_end, comptime![threads as usize]) {
@@ -89,7 +94,7 @@ impl Fold {
                 if comptime![stride.dealt] {
                     self.deal_staged(operands, pieces.segments, staged, stride);
                 } else {
-                    self.add_staged(operands, pieces, staged, stride);
+                    steps_done = self.add_staged(operands, pieces, staged, steps_done, stride);
                 }
             }
             block::sync();
@@ -167,35 +172,76 @@ impl Fold {
         slots
     }
 
-    fn add_staged(self, operands: Operands, pieces: Pieces, staged: Staged, #[comptime] stride: Stride) {
+    /// Returns the steps of the part so far, of which there were `steps_before`.
+    fn add_staged(
+        self,
+        operands: Operands,
+        pieces: Pieces,
+        staged: Staged,
+        steps_before: u32,
+        #[comptime] stride: Stride,
+    ) -> u32 {
         let threads = block_threads().comptime();
         let mut turn = 0u32;
+        let mut steps_done = steps_before;
         for round in range_stepped(0u32, staged.total, comptime![threads * stride.group]) {
             let steps = pieces.cut(staged, round, comptime![stride.group.ilog2()].runtime());
             for step in range_stepped(0u32, steps, comptime![stride.depth as u32]) {
-                self.add_steps(operands, pieces, step, &mut turn, stride);
+                self.add_steps(operands, pieces, step, steps_done, &mut turn, stride);
+                steps_done += comptime![stride.depth as u32];
             }
         }
+        steps_done
     }
 
     /// Loads and ranks several steps' products in any order; only the adding waits. `turn` is the segment whose
     /// products may be added now.
-    fn add_steps(self, operands: Operands, pieces: Pieces, first: u32, turn: &mut u32, #[comptime] stride: Stride) {
+    fn add_steps(
+        self,
+        operands: Operands,
+        pieces: Pieces,
+        first: u32,
+        steps_done: u32,
+        turn: &mut u32,
+        #[comptime] stride: Stride,
+    ) {
+        let threads = block_threads().comptime();
         let planes = planes().comptime();
         let lanes = lanes().comptime();
         let (depth, group_bits) = (comptime![stride.depth], comptime![stride.group.ilog2()]);
         let (mut segments, mut live) = (Array::<u32>::new(depth), Array::<bool>::new(depth));
-        let mut columns = Array::<Column>::new(depth);
+        let (mut positions, mut slots) = (Array::<usize>::new(depth), Array::<u32>::new(depth));
         let mut b = Array::<Value>::new(depth);
         #[unroll]
         for u in 0..comptime![stride.depth] {
             let item = pieces.item(first + u as u32, group_bits);
             segments[u] = item.segment;
             live[u] = item.live;
-            columns[u] = operands.b.columns.get(item.position);
+            positions[u] = item.position;
             b[u] = operands.b_values.get(item.position);
         }
-        let slots = self.slots(operands, &columns, &mut live, stride);
+        let notes = self.notes.skip(steps_done * threads + UNIT_POS_X);
+        let is_noted = if comptime![stride.noted > 0] { steps_done < comptime![stride.noted] } else { false.runtime() };
+        if is_noted && self.shift > Column::from_int(0) {
+            #[unroll]
+            for u in 0..comptime![stride.depth] {
+                slots[u] = notes.get(u as u32 * threads) as u32;
+            }
+        } else {
+            let mut columns = Array::<Column>::new(depth);
+            #[unroll]
+            for u in 0..comptime![stride.depth] {
+                columns[u] = operands.b.columns.get(positions[u]);
+            }
+            let found = self.slots(operands, &columns, &mut live, stride);
+            #[unroll]
+            for u in 0..comptime![stride.depth] {
+                slots[u] = found[u];
+                if is_noted {
+                    notes.set(u as u32 * threads, found[u] as u16);
+                }
+            }
+        }
         #[unroll]
         for u in 0..comptime![stride.depth] {
             let sum = self.sums.skip(slots[u]);

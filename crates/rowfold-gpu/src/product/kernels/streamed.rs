@@ -217,8 +217,9 @@ pub fn streamed_fill(
     let partials = pieces.segments.partials;
     let (hands, after_hands) = Hands::new(rest, comptime![stride.depth]);
     let other_scales = rest.cast::<Value>();
-    let after_scales = other_scales.skip(comptime![threads * stride.other_scales(job)]).cast::<u32>();
-    let memory = if comptime![stride.dealt && job.values] { after_hands } else { after_scales };
+    let notes = other_scales.skip(comptime![threads * stride.other_scales(job)]).cast::<u16>();
+    let after_notes = notes.skip(comptime![threads * stride.noted]).cast::<u32>();
+    let memory = if comptime![stride.dealt && job.values] { after_hands } else { after_notes };
     for item in range_stepped(CUBE_POS_X as usize, filling.list.len, CUBE_COUNT_X as usize) {
         let index = filling.list.get(item);
         let task = tasks.get(index);
@@ -283,8 +284,16 @@ pub fn streamed_fill(
                 if comptime![job.values] {
                     for link in 0..chain {
                         let (row, sums) = (task.row + link as usize, outputs.cast::<Value>());
-                        let fold =
-                            Fold { window, part, shift: Column::cast_from(link), sums, rows, other_scales, hands };
+                        let fold = Fold {
+                            window,
+                            part,
+                            shift: Column::cast_from(link),
+                            sums,
+                            rows,
+                            other_scales,
+                            notes,
+                            hands,
+                        };
                         fold.add(operands, pieces, row, is_run, task.slice, stride);
                         if is_run {
                             block::copy::<Value>(
