@@ -168,10 +168,12 @@ fn many_short_segments_are_dealt_to_the_owners_of_their_sums() {
     // Every segment reaches column 7, whose owner then adds long stretches alone.
     let b = random((4_000, 600), |k| 1 + k % 4, |rng, _| if rng.bool() { 7 } else { rng.usize(..) });
     for gpu in gpus() {
-        let gpu = gpu.with_tuning(Tuning::shrunk()).profiled();
-        check_on(&gpu, &a, &b, None, None);
-        let fills = gpu.take_profile().into_iter().filter(|timing| timing.name == "streamed_fill");
-        assert!(fills.count() > 2, "the long row has no launch of its own");
+        let most_shared = |short_segment| {
+            let gpu = gpu.with_tuning(Tuning { short_segment, ..Tuning::shrunk() }).profiled();
+            check_on(&gpu, &a, &b, None, None);
+            gpu.take_profile().iter().filter(|timing| timing.name == "streamed_fill").map(|timing| timing.shared).max()
+        };
+        assert!(most_shared(16) > most_shared(0), "no block has the memory for dealing");
     }
     check(&a, &b, None, &["streamed_fill"]);
 }

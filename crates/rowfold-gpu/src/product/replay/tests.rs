@@ -12,7 +12,9 @@ fn check(tuning: Tuning, [a, b]: [&Matrix<f64>; 2], d: Option<&Matrix<f64>>, ker
     let held = gpus().into_iter().map(|gpu| {
         let gpu = gpu.with_tuning(tuning.clone()).profiled();
         let bytes = check_on(&gpu, a, b, d, Some(AMPLE));
-        assert_eq!(gpu.take_profile().iter().map(|timing| timing.name).collect::<Vec<_>>(), kernels);
+        let mut names: Vec<_> = gpu.take_profile().iter().map(|timing| timing.name).collect();
+        names.dedup_by(|later, earlier| later == earlier && *later == "streamed_fill");
+        assert_eq!(names, kernels);
         bytes
     });
     held.max().unwrap()
