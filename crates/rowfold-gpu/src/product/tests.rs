@@ -211,7 +211,7 @@ fn neighbouring_rows_with_equal_columns_are_bundled() {
 fn rows_that_move_along_with_their_segments_are_chained() {
     // Chains break at the edges, and around the rows that have another entry.
     let band = |cols: usize, steps: &[usize], gap: usize| {
-        let row = |i: usize| steps.iter().map(move |step| i + step).chain((i % gap == 0).then_some(cols - 1));
+        let row = |i: usize| steps.iter().map(move |step| i + step).chain(i.is_multiple_of(gap).then_some(cols - 1));
         let entries =
             (0..200).flat_map(|i| row(i).filter(|&j| j < cols).map(move |j| (i, j, (i * 7 + j) as f64 / 9.0)));
         Matrix::from_triplets(200, cols, entries)
@@ -253,5 +253,17 @@ fn a_selection_goes_band_by_band_and_breaks_ties_by_column() {
                 Variation { d: Some(&d), semiring, selection: Selection { above, top_k }, ..Variation::default() };
             check_reach(&a, &b, variation, &["find_cutoffs", "copy_kept"]);
         }
+    }
+}
+
+#[test]
+fn a_band_that_the_card_has_no_room_for_is_halved() {
+    let (a, b) = (scattered((40, 80), skewed(60)), scattered((80, 3_000), skewed(400)));
+    let variation = Variation { selection: Selection { above: None, top_k: Some(3) }, ..Variation::default() };
+    for gpu in gpus().into_iter().map(|gpu| gpu.profiled()) {
+        // A, B and C take three allocations each, and the count of products one.
+        gpu.fail_allocation(Some(10));
+        check_varied(&gpu, &a, &b, variation, None);
+        assert_eq!(gpu.take_profile().iter().filter(|timing| timing.name == "find_cutoffs").count(), 2);
     }
 }

@@ -1,7 +1,7 @@
 //! One band of rows: its whole product, and the choice among its entries.
 
 use super::kernels::{self, Cutoffs, Rows, Wanted};
-use super::{AIM_EIGHTHS, widths};
+use super::widths;
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
@@ -13,6 +13,8 @@ use rowfold_core::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern};
 use rowfold_core::{Error, IndexBase, Result};
 use std::ops::Range;
 
+/// A band is aimed at this many eighths of its room, since one that overflows is counted again.
+const AIM_EIGHTHS: u128 = 7;
 /// Covers the alignment of a band's arrays, and the chain of its scan.
 const SLACK: usize = 1024;
 /// A band's own arrays for one row: two offsets, a cutoff, and a share of the chain.
@@ -27,7 +29,7 @@ pub struct Bands {
     count_budget: usize,
 }
 
-pub enum Attempt {
+enum Attempt {
     Chosen(Box<Band>),
     /// The band has this many entries, which is too many.
     Overflowed(u64),
@@ -35,7 +37,7 @@ pub enum Attempt {
 
 /// A band's product, and what to keep of it.
 pub struct Band {
-    pub entries: u64,
+    entries: u64,
     pub kept: usize,
     pub scratch_bytes: usize,
     rows: Rows,
@@ -92,11 +94,43 @@ impl Bands {
         fitting.clamp(1, self.most_rows as u128) as usize
     }
 
+    /// Calls `each` with the bands that cover `rows`, of which the first is tried with `len` rows. A band that is too
+    /// large for the budget or for the card is tried again with fewer.
+    ///
+    /// # Safety
+    /// As for [`Self::attempt`], with `counts` for all rows of the product.
+    pub unsafe fn for_each(
+        &self,
+        gpu: &Gpu,
+        terms: &ProductTerms,
+        mut rows: Range<usize>,
+        mut len: usize,
+        counts: Option<Address>,
+        mut each: impl FnMut(Range<usize>, &Band) -> Result<()>,
+    ) -> Result<()> {
+        let mut most_for_card = usize::MAX;
+        while !rows.is_empty() {
+            let tried = rows.start..rows.start + len.min(most_for_card).clamp(1, rows.len());
+            let counts = counts.map(|all| all.plus(tried.start * terms.patterns.a.index_type.offset_bytes()));
+            // SAFETY: passed on from the caller.
+            match unsafe { self.attempt(gpu, terms, tried.clone(), counts) } {
+                Err(Error::OutOfMemory { .. }) if tried.len() > 1 => most_for_card = tried.len() / 2,
+                Err(error) => return Err(error),
+                Ok(Attempt::Overflowed(entries)) => len = self.rows_for(tried.len(), entries).min(tried.len() / 2),
+                Ok(Attempt::Chosen(band)) => {
+                    (rows.start, len) = (tried.end, self.rows_for(tried.len(), band.entries));
+                    each(tried, &band)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Computes a band and chooses its entries, unless it is too large. Each row's number of them goes to `counts`.
     ///
     /// # Safety
     /// As for [`Product::count_selected`]. There is room for the counts, which are as wide as offsets.
-    pub unsafe fn attempt(
+    unsafe fn attempt(
         &self,
         gpu: &Gpu,
         terms: &ProductTerms,

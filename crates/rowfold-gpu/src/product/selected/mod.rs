@@ -8,14 +8,11 @@ use super::foreign;
 use crate::Gpu;
 use crate::kernels::scan::{Chain, Report, Scan};
 use crate::scratch::{Carving, Spare};
-use band::{Attempt, Bands, Target};
+use band::{Band, Bands, Target};
+use rowfold_core::Result;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductTerms, Selection};
 use rowfold_core::raw::{Address, Parts, RawOffsets};
-use rowfold_core::{Error, IndexBase, Result};
 use std::ops::Range;
-
-/// A band is aimed at this many eighths of its room, since one that overflows is counted again.
-const AIM_EIGHTHS: u128 = 7;
 
 /// What a count leaves for its fill.
 struct Selected {
@@ -43,30 +40,23 @@ pub unsafe fn count(
     let (rows, index_type) = (terms.patterns.a.rows, terms.patterns.a.index_type);
     let scan = Scan::new(gpu.tuning(), rows);
     let (bands, mut spare) = Bands::new(gpu, terms, selection, budget, scan.chain_bytes())?;
-    let (mut pieces, mut first, mut widest) = (Vec::new(), 0, 0);
-    // SAFETY: the caller vouches for the terms and the offsets, and each piece's arrays are made to its size.
-    unsafe {
-        let mut len = bands.rows_for(rows, gpu.count_multiplications(&terms.patterns)?);
-        while first < rows {
-            let tried = first..rows.min(first + len);
-            let counts = offsets.map(|offsets| offsets.address.plus(first * index_type.offset_bytes()));
-            let band = match bands.attempt(gpu, terms, tried.clone(), counts)? {
-                Attempt::Chosen(band) => band,
-                Attempt::Overflowed(entries) => {
-                    len = bands.rows_for(tried.len(), entries).min(tried.len() / 2).max(1);
-                    continue;
-                }
-            };
-            let (entries, mut held) = (band.kept, None);
-            if let Some(RawOffsets { base, .. }) = offsets {
-                held = hold(gpu, terms, entries, &mut spare)?;
-                let target = |(_, arrays): &(_, [Address; 2])| Target { arrays: *arrays, base, parts: Parts::Both };
-                held.iter().try_for_each(|held| band.copy_kept(gpu, target(held), entries))?;
-            }
-            (first, len) = (tried.end, bands.rows_for(tried.len(), band.entries));
-            widest = widest.max(band.scratch_bytes);
-            pieces.push(Piece { rows: tried, entries, held });
+    let (mut pieces, mut widest) = (Vec::new(), 0);
+    let keep = |rows, band: &Band| {
+        let (entries, mut held) = (band.kept, None);
+        if let Some(RawOffsets { base, .. }) = offsets {
+            held = hold(gpu, terms, entries, &mut spare)?;
+            let target = |(_, arrays): &(_, [Address; 2])| Target { arrays: *arrays, base, parts: Parts::Both };
+            // SAFETY: the arrays are made to the piece's size.
+            held.iter().try_for_each(|held| unsafe { band.copy_kept(gpu, target(held), entries) })?;
         }
+        widest = widest.max(band.scratch_bytes);
+        pieces.push(Piece { rows, entries, held });
+        Ok(())
+    };
+    // SAFETY: the caller vouches for the terms and the offsets.
+    unsafe {
+        let len = bands.rows_for(rows, gpu.count_multiplications(&terms.patterns)?);
+        bands.for_each(gpu, terms, 0..rows, len, offsets.map(|offsets| offsets.address), keep)?;
     }
     let entries = pieces.iter().map(|piece| piece.entries as u64).sum();
     if let Some(offsets) = offsets {
@@ -102,23 +92,25 @@ fn widths(terms: &ProductTerms) -> [usize; 2] {
 /// As for [`Product::fill_selected`].
 pub unsafe fn fill(gpu: &Gpu, analysis: &Analysis, ProductFill { terms, c, parts }: &ProductFill) -> Result<()> {
     let Selected { bands, pieces } = analysis.downcast_ref().ok_or_else(|| foreign(gpu))?;
-    let (widths, base): (_, IndexBase) = (widths(terms), c.pattern.base);
-    let mut first = 0;
+    let (widths, base, mut written) = (widths(terms), c.pattern.base, 0);
+    let mut next_place = |wanted: usize| {
+        let (first, entries) = (written, wanted.min(c.pattern.entries - written));
+        written += entries;
+        ([c.pattern.columns.plus(first * widths[0]), c.values.plus(first * widths[1])], entries)
+    };
     for piece in pieces.iter().filter(|piece| piece.entries > 0) {
-        let entries = piece.entries.min(c.pattern.entries.saturating_sub(first));
-        let arrays = [c.pattern.columns.plus(first * widths[0]), c.values.plus(first * widths[1])];
-        first += entries;
-        // SAFETY: the caller vouches for the terms, and these entries lie within C's.
+        // SAFETY: the caller vouches for the terms, and each place lies within C.
         unsafe {
-            if let Some((_, held)) = &piece.held {
-                let mut wanted = [parts.columns(), parts.values()].into_iter().enumerate().filter(|part| part.1);
-                wanted.try_for_each(|(part, _)| gpu.copy(arrays[part], held[part], entries * widths[part]))?;
+            let Some((_, held)) = &piece.held else {
+                bands.for_each(gpu, terms, piece.rows.clone(), piece.rows.len(), None, |_, band| {
+                    let (arrays, entries) = next_place(band.kept);
+                    band.copy_kept(gpu, Target { arrays, base, parts: *parts }, entries)
+                })?;
                 continue;
-            }
-            let Attempt::Chosen(band) = bands.attempt(gpu, terms, piece.rows.clone(), None)? else {
-                return Err(Error::Argument("an operand has changed since the product was counted".into()));
             };
-            band.copy_kept(gpu, Target { arrays, base, parts: *parts }, entries)?;
+            let (arrays, entries) = next_place(piece.entries);
+            let mut wanted = [parts.columns(), parts.values()].into_iter().enumerate().filter(|part| part.1);
+            wanted.try_for_each(|(part, _)| gpu.copy(arrays[part], held[part], entries * widths[part]))?;
         }
     }
     Ok(())
