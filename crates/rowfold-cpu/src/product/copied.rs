@@ -67,7 +67,9 @@ fn straight<I: Index, T: Value>(
                 let b = values.b.as_ptr().add(start + done).cast::<[T; BLOCK]>().read();
                 let (mut sums, mut shifted) =
                     (b, factors.b.columns.as_ptr().add(start + done).cast::<[I; BLOCK]>().read());
-                sums.iter_mut().for_each(|sum| *sum = values.fold.step(a, *sum, T::ZERO));
+                for sum in &mut sums {
+                    *sum = values.fold.step(a, *sum, T::ZERO);
+                }
                 to.sums.add(written + done).cast::<[T; BLOCK]>().write(sums);
                 if let Some(columns) = to.columns {
                     shifted.iter_mut().for_each(|j| *j = I::from_usize(j.to_usize().wrapping_add(to.shift)));

@@ -205,9 +205,14 @@ pub unsafe fn walk<I: Index, T: Copy, V: Visit<T>>(
                 && last.to_usize() - first.to_usize() + 1 == columns.len()
             {
                 let first = first.to_usize();
-                b.iter().enumerate().for_each(|(at, &b)| visitor.visit(first + at, a, b));
+                // `for_each` may not be inlined, and would then be compiled without the fused multiply-add.
+                for (at, &b) in b.iter().enumerate() {
+                    visitor.visit(first + at, a, b);
+                }
             } else {
-                columns.iter().zip(b).for_each(|(column, &b)| visitor.visit(column.to_usize(), a, b));
+                for (column, &b) in columns.iter().zip(b) {
+                    visitor.visit(column.to_usize(), a, b);
+                }
             }
         }
     }
