@@ -1,6 +1,6 @@
 //! `rowfold add`
 
-use super::formula::{Pair, evaluate, on_device};
+use super::formula::{Pair, evaluate, on_device, shape_of};
 use crate::input::{Inputs, with_types};
 use crate::output::Destination;
 use crate::placement::{Cost, Placement};
@@ -25,7 +25,8 @@ impl Arguments {
     pub fn run(self, placement: &Placement, mut stopwatch: Stopwatch) -> Result<()> {
         let destination = Destination::new(self.pair.output.as_deref())?;
         let inputs = Inputs::open(&[&self.pair.a, &self.pair.b])?;
-        self.pair.shape(Call::sum, &inputs.headers(), &placement.host)?;
+        let headers = inputs.headers();
+        shape_of(&self.pair.outline(Call::sum, &headers, &placement.host), &headers)?;
         let complex = inputs.any_complex() || self.alpha.im != 0.0 || self.beta.im != 0.0;
         let [a_op, b_op] = self.pair.ops();
         let (outcome, device) = with_types!(complex, inputs.index_type(), T, O, I => {

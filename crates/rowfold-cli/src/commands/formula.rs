@@ -1,12 +1,12 @@
 //! What `multiply`, `add` and `galerkin` share: options, checks on headers, and a result that may need wider offsets.
 
-use crate::Result;
 use crate::input::Operands;
 use crate::output::{Destination, Outcome};
 use crate::report::describe;
+use crate::{Result, scalar};
 use rowfold::market::{Header, max_rows};
 use rowfold::raw::{self, Address, Call, RawCsr, RawPattern};
-use rowfold::{Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Size, Value, ValueType};
+use rowfold::{Complex64, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Size, Value, ValueType};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -31,18 +31,31 @@ impl Pair {
         [self.transpose_a, self.transpose_b].map(|transpose| if transpose { Op::Transpose } else { Op::Plain })
     }
 
-    /// The result's shape from the headers of A, B and perhaps D, so that a mismatch is known before they are read.
-    pub fn shape<'a>(
+    /// A formula on the outlines of A and B, whose headers come first.
+    pub fn outline<'a>(
         &self,
         formula: fn(raw::Operand<'a>, raw::Operand<'a>) -> Call<'a>,
         headers: &[Header],
         host: &'a Device,
-    ) -> Result<(usize, usize)> {
+    ) -> Call<'a> {
         let [a_op, b_op] = self.ops();
-        let mut call = formula(outline(&headers[0], a_op, host), outline(&headers[1], b_op, host));
-        call.d = headers.get(2).map(|d| outline(d, Op::Plain, host));
-        shape_of(&call, headers)
+        formula(outline(&headers[0], a_op, host), outline(&headers[1], b_op, host))
     }
+}
+
+/// How a product is scaled, and what is added to it.
+#[derive(clap::Args)]
+pub struct Terms {
+    /// Scales the product; real or complex, such as -0.5 or 1+2i
+    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
+    pub alpha: Complex64,
+    /// A matrix to add to the product
+    #[arg(long, value_name = "D")]
+    pub add: Option<PathBuf>,
+    /// Scales D
+    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
+    #[arg(requires = "add")]
+    pub beta: Complex64,
 }
 
 /// Which entries of a product are kept, by their values.

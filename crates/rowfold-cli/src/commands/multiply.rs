@@ -1,31 +1,23 @@
 //! `rowfold multiply`
 
-use super::formula::{Pair, Selection, count, evaluate, on_device, outline, shape_of};
+use super::formula::{Pair, Selection, Terms, count, evaluate, on_device, outline, shape_of};
 use crate::input::{Inputs, Operands, with_types};
 use crate::output::{Destination, Outcome};
 use crate::placement::{Cost, Placement};
 use crate::report::Stopwatch;
 use crate::squeeze::without_unused_columns;
-use crate::{Result, estimate, scalar};
+use crate::{Result, estimate};
 use rowfold::market::{Field, Header};
 use rowfold::raw::{self, Call};
-use rowfold::{Complex64, Device, Index, Offset, Op, Semiring, Value, product};
+use rowfold::{Device, Index, Offset, Op, Semiring, Value, product};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     pair: Pair,
-    /// Scales the product; real or complex, such as -0.5 or 1+2i
-    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    alpha: Complex64,
-    /// A matrix to add to the product
-    #[arg(long, value_name = "D")]
-    add: Option<PathBuf>,
-    /// Scales D
-    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    #[arg(requires = "add")]
-    beta: Complex64,
+    #[command(flatten)]
+    terms: Terms,
     /// Keep only the entries at places that M stores, whatever its values are
     #[arg(long, value_name = "M")]
     mask: Option<PathBuf>,
@@ -50,9 +42,10 @@ impl Arguments {
         let inputs = Inputs::open(&paths)?;
         let headers = inputs.headers();
         let shape = self.shape(&headers, &placement.host)?;
-        let valued = &headers[..2 + usize::from(self.add.is_some())];
-        let complex =
-            valued.iter().any(|header| header.field == Field::Complex) || self.alpha.im != 0.0 || self.beta.im != 0.0;
+        let valued = &headers[..2 + usize::from(self.terms.add.is_some())];
+        let complex = valued.iter().any(|header| header.field == Field::Complex)
+            || self.terms.alpha.im != 0.0
+            || self.terms.beta.im != 0.0;
         let (outcome, device) = with_types!(complex, inputs.index_type(), T, O, I => {
             let mut operands = inputs.read::<T, O, I>(&placement.host)?;
             stopwatch.lap("read");
@@ -70,7 +63,7 @@ impl Arguments {
 
     /// D, the mask and the excluded mask. Those that are given follow A and B among the operands.
     fn optional(&self) -> [Option<&Path>; 3] {
-        [&self.add, &self.mask, &self.exclude].map(Option::as_deref)
+        [&self.terms.add, &self.mask, &self.exclude].map(Option::as_deref)
     }
 
     /// What `operand` gives for the number of each optional operand.
@@ -81,8 +74,7 @@ impl Arguments {
 
     /// The result's shape, so that a mismatch or a bad setting is known before any file is read.
     fn shape(&self, headers: &[Header], host: &Device) -> Result<(usize, usize)> {
-        let [a, b] = [0, 1].map(|operand| outline(&headers[operand], self.pair.ops()[operand], host));
-        let mut call = Call::product(a, b);
+        let mut call = self.pair.outline(Call::product, headers, host);
         [call.d, call.mask, call.exclude] = self.pick(|operand| outline(&headers[operand], Op::Plain, host));
         call.selection = raw::Selection { above: self.selection.above, top_k: self.selection.top_k };
         shape_of(&call, headers)
@@ -99,7 +91,7 @@ impl Arguments {
     {
         let [a_op, b_op] = self.pair.ops();
         let job = |operands: &Operands<T, O, I>| {
-            let [alpha, beta] = [self.alpha, self.beta].map(T::from_complex64);
+            let [alpha, beta] = [self.terms.alpha, self.terms.beta].map(T::from_complex64);
             let [d, mask, exclude] = self.pick(|operand| operands.get(operand));
             let above = self.selection.above.map(|above| T::from_complex64(above.into()));
             let whole =

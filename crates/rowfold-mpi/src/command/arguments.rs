@@ -1,10 +1,7 @@
 //! The command line.
 
-use rowfold::Complex64;
 use rowfold_cli::commands::add::Arguments as Add;
-use rowfold_cli::commands::formula::{Pair, Selection};
-use rowfold_cli::scalar;
-use std::path::PathBuf;
+use rowfold_cli::commands::formula::{Pair, Selection, Terms};
 
 /// Sparse matrix products and sums across the ranks of an MPI job, from Matrix Market files; start it with mpirun
 #[derive(clap::Parser)]
@@ -32,16 +29,8 @@ pub enum Command {
 pub struct Multiply {
     #[command(flatten)]
     pub pair: Pair,
-    /// Scales the product; real or complex, such as -0.5 or 1+2i
-    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    pub alpha: Complex64,
-    /// A matrix to add to the product
-    #[arg(long, value_name = "D")]
-    pub add: Option<PathBuf>,
-    /// Scales D
-    #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    #[arg(requires = "add")]
-    pub beta: Complex64,
+    #[command(flatten)]
+    pub terms: Terms,
     #[command(flatten)]
     pub selection: Selection,
     /// Print the number of entries of the result, without computing it

@@ -25,11 +25,13 @@ struct Job<'a> {
 /// Collective.
 pub fn run(team: &Team, command: &Command, stopwatch: Stopwatch) -> Result<()> {
     let job = match command {
-        Command::Multiply(it) => Job { team, pair: &it.pair, scalars: [it.alpha, it.beta], multiply: Some(it) },
+        Command::Multiply(it) => {
+            Job { team, pair: &it.pair, scalars: [it.terms.alpha, it.terms.beta], multiply: Some(it) }
+        }
         Command::Add(it) => Job { team, pair: &it.pair, scalars: [it.alpha, it.beta], multiply: None },
     };
     let output = Output::new(team, job.pair.output.as_deref())?;
-    let addend = job.multiply.and_then(|multiply| multiply.add.as_deref());
+    let addend = job.multiply.and_then(|multiply| multiply.terms.add.as_deref());
     let files = Files::open(team, &[&*job.pair.a, &job.pair.b].into_iter().chain(addend).collect::<Vec<_>>())?;
     job.check_shapes(&files)?;
     let is_complex = files.headers().iter().any(|header| header.field == Field::Complex)
@@ -40,9 +42,9 @@ pub fn run(team: &Team, command: &Command, stopwatch: Stopwatch) -> Result<()> {
 impl Job<'_> {
     /// All ranks have the headers, so all come to the same answer.
     fn check_shapes(&self, files: &Files) -> Result<()> {
-        let (headers, host, [a_op, b_op]) = (files.headers(), Device::cpu(), self.pair.ops());
+        let (headers, host, [_, b_op]) = (files.headers(), Device::cpu(), self.pair.ops());
         let formula = if self.multiply.is_some() { Call::product } else { Call::sum };
-        let mut call = formula(outline(&headers[0], a_op, &host), outline(&headers[1], b_op, &host));
+        let mut call = self.pair.outline(formula, &headers, &host);
         call.d = headers.get(2).map(|d| outline(d, Op::Plain, &host));
         if let Some(Multiply { selection, .. }) = self.multiply {
             (call.selection.above, call.selection.top_k) = (selection.above, selection.top_k);
