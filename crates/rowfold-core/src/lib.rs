@@ -11,6 +11,7 @@ pub mod error;
 pub mod index;
 pub mod raw;
 pub mod reference;
+pub mod search;
 pub mod semiring;
 pub mod value;
 

@@ -4,6 +4,7 @@ use crate::device::share;
 use crate::simd::prefetch;
 use rowfold_core::Index;
 use rowfold_core::raw::{Address, RawPattern};
+use rowfold_core::search::first_where;
 use std::ops::Range;
 
 /// Evaluates `$body` with `$index` naming the signed integer of `$bytes` bytes.
@@ -211,26 +212,16 @@ impl<'a, I: Index> Rows<'a, I> {
         found
     }
 
-    /// The first row for which `reached` holds, as it does for all later ones; or the number of rows.
-    fn first_row(&self, reached: impl Fn(usize) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.rows);
-        while low < high {
-            let middle = low.midpoint(high);
-            if reached(middle) { high = middle } else { low = middle + 1 }
-        }
-        low
-    }
-
     /// The row that holds the entry at a position.
     pub fn row_of(&self, position: usize) -> usize {
-        self.first_row(|row| self.start(row + 1) > position)
+        first_where(self.rows, |row| self.start(row + 1) > position)
     }
 
     /// The rows of part `part` of `parts` that have about as many entries and rows each.
     pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
         let boundary = |part| {
             let goal = share(self.columns.len() + self.rows, part, parts);
-            self.first_row(|row| self.start(row) + row >= goal)
+            first_where(self.rows, |row| self.start(row) + row >= goal)
         };
         if parts == 1 { 0..self.rows } else { boundary(part)..boundary(part + 1) }
     }

@@ -1,6 +1,7 @@
 //! Which rank owns which rows.
 
 use crate::{Error, Result, Team};
+use rowfold_core::search::first_where;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -22,12 +23,8 @@ impl Split {
     /// Gives each of `ranks` an equal part of `cost(total)`, where `cost(n)` is that of the first n members.
     pub fn by_cost(total: usize, ranks: usize, cost: impl Fn(usize) -> u128) -> Self {
         let start = |rank: usize| {
-            let (mut low, mut high, target) = (0, total, cost(total) * rank as u128 / ranks as u128);
-            while low < high {
-                let middle = low.midpoint(high);
-                (low, high) = if cost(middle) < target { (middle + 1, high) } else { (low, middle) };
-            }
-            low
+            let target = cost(total) * rank as u128 / ranks as u128;
+            first_where(total, |members| cost(members) >= target)
         };
         Self((0..ranks).map(start).chain([total]).collect())
     }

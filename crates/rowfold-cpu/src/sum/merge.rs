@@ -7,6 +7,7 @@ use crate::simd::{Level, with_simd};
 use crate::view::{Offsets, Rows};
 use rowfold_core::Index;
 use rowfold_core::backend::SumPatterns;
+use rowfold_core::search::first_where;
 use std::ops::Range;
 
 /// The patterns of A and B.
@@ -52,7 +53,10 @@ impl<I: Index> Terms<'_, I> {
     /// The rows of part `part` of `parts` that have about as many entries and rows each.
     pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
         let work_above = |row| self.start(row) + row;
-        let boundary = |part| first_row_reaching(self.a.rows, share(work_above(self.a.rows), part, parts), work_above);
+        let boundary = |part| {
+            let goal = share(work_above(self.a.rows), part, parts);
+            first_where(self.a.rows, |row| work_above(row) >= goal)
+        };
         boundary(part)..boundary(part + 1)
     }
 
@@ -151,16 +155,6 @@ impl<I: Index> Terms<'_, I> {
         }
         Ok(flushed + len)
     }
-}
-
-/// The first row of `0..=rows` for which the ascending `work_above` reaches `goal`.
-fn first_row_reaching(rows: usize, goal: usize, work_above: impl Fn(usize) -> usize) -> usize {
-    let (mut low, mut high) = (0, rows);
-    while low < high {
-        let middle = low.midpoint(high);
-        (low, high) = if work_above(middle) < goal { (middle + 1, high) } else { (low, middle) };
-    }
-    low
 }
 
 /// [`SumSimd::merge`] without vectors or branches on the columns, for columns of any size.
