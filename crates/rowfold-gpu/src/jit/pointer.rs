@@ -4,14 +4,14 @@
 #![allow(dead_code, unused_variables)]
 
 use super::{Argument, Arguments, Declaration};
+use cubecl::frontend::cast_value;
+use cubecl::ir::ExpandValue;
+use cubecl::ir::dialect::general::ReinterpretCastOp;
+use cubecl::ir::interfaces::TypedExt;
+use cubecl::ir::pliron::{r#type::Typed, value::Value as IrValue};
+use cubecl::ir::types::{PointerType, RuntimeArrayType};
 use cubecl::prelude::*;
-use cubecl_core::frontend::cast_value;
-use cubecl_core::ir::ExpandValue;
-use cubecl_core::ir::dialect::general::ReinterpretCastOp;
-use cubecl_core::ir::interfaces::TypedExt;
-use cubecl_core::ir::pliron::{r#type::Typed, value::Value as IrValue};
-use cubecl_core::ir::types::{PointerType, RuntimeArrayType};
-use cubecl_core::unexpanded;
+use cubecl::unexpanded;
 use rowfold_core::raw::Address;
 use std::marker::PhantomData;
 

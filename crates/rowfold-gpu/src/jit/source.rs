@@ -1,10 +1,10 @@
 //! Generating one kernel's source.
 
 use crate::hardware::{Dialect, Target};
+use cubecl::ir::dialect::general::ReadScalarOp;
+use cubecl::ir::metadata::{Info, SizedInfoField};
+use cubecl::ir::settings::{Dim3, ExecutionMode, KernelSettings};
 use cubecl::prelude::*;
-use cubecl_core::ir::dialect::general::ReadScalarOp;
-use cubecl_core::ir::metadata::{Info, SizedInfoField};
-use cubecl_core::ir::settings::{Dim3, ExecutionMode, KernelSettings};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::{Cuda, Hip};
 use cubecl_runtime::compiler::Compiler;
