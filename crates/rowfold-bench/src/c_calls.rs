@@ -138,7 +138,7 @@ pub unsafe fn product(device: &Device, (a, b): (RawCsr, RawCsr)) -> Result<Box<d
 /// # Safety
 /// As for [`product`].
 pub unsafe fn sum(device: &Device, (a, b): (RawCsr, RawCsr)) -> Result<Box<dyn Matrix>> {
-    ensure!(a.pattern.index_type == IndexType::Narrow, "csrgeam takes 32-bit indices");
+    ensure!(a.pattern.index_type == IndexType::I32, "csrgeam takes 32-bit indices");
     let fill = match a.value_type {
         ValueType::F32 => rowfold_capi_rocsparse_scsrgeam,
         ValueType::F64 => rowfold_capi_rocsparse_dcsrgeam,

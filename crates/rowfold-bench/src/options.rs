@@ -208,9 +208,9 @@ pub enum Indices {
 impl From<Indices> for IndexType {
     fn from(indices: Indices) -> Self {
         match indices {
-            Indices::Narrow => Self::Narrow,
-            Indices::Mixed => Self::Mixed,
-            Indices::Wide => Self::Wide,
+            Indices::Narrow => Self::I32,
+            Indices::Mixed => Self::I64I32,
+            Indices::Wide => Self::I64,
         }
     }
 }

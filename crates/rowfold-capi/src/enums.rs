@@ -122,9 +122,9 @@ pub enum IndexWidth {
 /// The index type with these offsets and indices.
 pub fn index_type(widths: [IndexWidth; 2]) -> Result<IndexType> {
     match widths {
-        [IndexWidth::I32, IndexWidth::I32] => Ok(IndexType::Narrow),
-        [IndexWidth::I64, IndexWidth::I32] => Ok(IndexType::Mixed),
-        [IndexWidth::I64, IndexWidth::I64] => Ok(IndexType::Wide),
+        [IndexWidth::I32, IndexWidth::I32] => Ok(IndexType::I32),
+        [IndexWidth::I64, IndexWidth::I32] => Ok(IndexType::I64I32),
+        [IndexWidth::I64, IndexWidth::I64] => Ok(IndexType::I64),
         [offsets, indices] => {
             Status::NotImplemented.because(format!("{offsets:?} offsets do not go with {indices:?} indices"))
         }

@@ -91,7 +91,7 @@ impl ColumnMajor {
         let direction = if format == Format::Csc { Direction::Column } else { Direction::Row };
         let (settings, matrix) = (self.handle.settings()?, self.lines(direction)?);
         let mut placement = Placement::new(&settings);
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: self.descr.or_default().base, offsets: None };
+        let layout = SparseLayout { index_type: IndexType::I32, base: self.descr.or_default().base, offsets: None };
         let target = Target::new(format, layout, arrays.map(|array| array.address));
         if matrix.is_empty() {
             let Some(offsets) = target.layout.offsets.filter(|&offsets| offsets != Address::NULL) else {

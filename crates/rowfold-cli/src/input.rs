@@ -104,7 +104,7 @@ impl Inputs {
 
     /// The narrowest that holds every operand.
     pub fn index_type(&self) -> IndexType {
-        self.files.iter().map(|file| file.header().index_type()).max().unwrap_or(IndexType::Narrow)
+        self.files.iter().map(|file| file.header().index_type()).max().unwrap_or(IndexType::I32)
     }
 
     pub fn read<T: Value, O: Offset<I>, I: Index>(self, host: &Device) -> Result<Operands<T, O, I>> {

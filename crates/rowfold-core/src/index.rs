@@ -26,25 +26,25 @@ impl IndexBase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum IndexType {
     /// 32-bit offsets and columns.
-    Narrow,
+    I32,
     /// 64-bit offsets and 32-bit columns.
-    Mixed,
+    I64I32,
     /// 64-bit offsets and columns.
-    Wide,
+    I64,
 }
 
 impl IndexType {
     /// Every combination, narrowest first.
-    pub const ALL: [Self; 3] = [Self::Narrow, Self::Mixed, Self::Wide];
+    pub const ALL: [Self; 3] = [Self::I32, Self::I64I32, Self::I64];
 
     /// The size of one offset.
     pub const fn offset_bytes(self) -> usize {
-        if matches!(self, Self::Narrow) { 4 } else { 8 }
+        if matches!(self, Self::I32) { 4 } else { 8 }
     }
 
     /// The size of one column index.
     pub const fn column_bytes(self) -> usize {
-        if matches!(self, Self::Wide) { 8 } else { 4 }
+        if matches!(self, Self::I64) { 8 } else { 4 }
     }
 
     /// The most entries whose last offset still fits.
@@ -110,13 +110,13 @@ pub trait Offset<I: Index>: Index {
 }
 
 impl Offset<i32> for i32 {
-    const TYPE: IndexType = IndexType::Narrow;
+    const TYPE: IndexType = IndexType::I32;
 }
 impl Offset<i32> for i64 {
-    const TYPE: IndexType = IndexType::Mixed;
+    const TYPE: IndexType = IndexType::I64I32;
 }
 impl Offset<i64> for i64 {
-    const TYPE: IndexType = IndexType::Wide;
+    const TYPE: IndexType = IndexType::I64;
 }
 
 /// Evaluates `$body` with `$offset` and `$column` naming the types that an [`IndexType`] stands for.
@@ -124,17 +124,17 @@ impl Offset<i64> for i64 {
 macro_rules! with_index_types {
     ($index_type:expr, $offset:ident, $column:ident => $body:expr) => {
         match $index_type {
-            $crate::IndexType::Narrow => {
+            $crate::IndexType::I32 => {
                 type $offset = i32;
                 type $column = i32;
                 $body
             }
-            $crate::IndexType::Mixed => {
+            $crate::IndexType::I64I32 => {
                 type $offset = i64;
                 type $column = i32;
                 $body
             }
-            $crate::IndexType::Wide => {
+            $crate::IndexType::I64 => {
                 type $offset = i64;
                 type $column = i64;
                 $body

@@ -105,7 +105,7 @@ impl Operator {
         let second_if = |is_better: bool| if is_better | second.is_nan() { y } else { x };
         match self {
             Self::Plus => x.plus(y),
-            Self::Times => T::fma(x, y, T::NOTHING),
+            Self::Times => T::fma(x, y, T::NEGATIVE_ZERO),
             Self::Min => second_if(second < first),
             Self::Max => second_if(second > first),
             Self::And => truth((x != T::ZERO) & (y != T::ZERO)),

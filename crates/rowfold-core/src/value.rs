@@ -49,7 +49,7 @@ pub trait Value: sealed::Sealed + bytemuck::Pod + PartialEq + Debug + Send + Syn
     /// +0, where every fold starts.
     const ZERO: Self;
     /// −0: the only value that changes nothing when added, not even the sign of a zero.
-    const NOTHING: Self;
+    const NEGATIVE_ZERO: Self;
     /// 1.
     const ONE: Self;
 
@@ -64,7 +64,7 @@ pub trait Value: sealed::Sealed + bytemuck::Pod + PartialEq + Debug + Send + Syn
     /// Rounds to this type; a real type takes the real part.
     fn from_complex64(value: Complex64) -> Self;
 
-    /// `sum + scalar·value`: how α and β enter a result, starting from [`Self::NOTHING`].
+    /// `sum + scalar·value`: how α and β enter a result, starting from [`Self::NEGATIVE_ZERO`].
     ///
     /// A zero scalar adds +0 whatever the value is. A scalar of one adds the value as it is, which keeps
     /// a complex infinity from turning into NaN.
@@ -93,7 +93,7 @@ macro_rules! real_and_complex {
         impl Value for $real {
             const TYPE: ValueType = ValueType::$real_type;
             const ZERO: Self = 0.0;
-            const NOTHING: Self = -0.0;
+            const NEGATIVE_ZERO: Self = -0.0;
             const ONE: Self = 1.0;
 
             #[inline(always)]
@@ -122,7 +122,7 @@ macro_rules! real_and_complex {
         impl Value for $complex {
             const TYPE: ValueType = ValueType::$complex_type;
             const ZERO: Self = Complex::new(0.0, 0.0);
-            const NOTHING: Self = Complex::new(-0.0, -0.0);
+            const NEGATIVE_ZERO: Self = Complex::new(-0.0, -0.0);
             const ONE: Self = Complex::new(1.0, 0.0);
 
             #[inline(always)]
@@ -197,8 +197,8 @@ mod tests {
 
     #[test]
     fn a_zero_scalar_hides_nan_and_a_unit_scalar_keeps_infinity() {
-        assert!(f32::add_scaled(0.0, f32::NAN, f32::NOTHING).same_bits(0.0));
+        assert!(f32::add_scaled(0.0, f32::NAN, f32::NEGATIVE_ZERO).same_bits(0.0));
         let infinite = Complex::new(f64::INFINITY, -0.0);
-        assert!(Complex64::add_scaled(Complex64::ONE, infinite, Complex64::NOTHING).same_bits(infinite));
+        assert!(Complex64::add_scaled(Complex64::ONE, infinite, Complex64::NEGATIVE_ZERO).same_bits(infinite));
     }
 }

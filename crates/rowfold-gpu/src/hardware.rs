@@ -14,10 +14,10 @@ pub enum Dialect {
 pub struct Target {
     /// The compiler's language.
     pub dialect: Dialect,
-    /// Threads that run in step, a *plane*: 32 or 64.
+    /// Threads that run in step, a *warp*: 32 or 64.
     pub lanes: usize,
-    /// Whether one instruction reduces a value over a plane (`redux.sync`, from compute capability 8.0).
-    pub plane_reduce: bool,
+    /// Whether one instruction reduces a value over a warp (`redux.sync`, from compute capability 8.0).
+    pub warp_reduce: bool,
 }
 
 /// A card's target and capacities.

@@ -7,7 +7,7 @@ use rowfold_core::raw::{Address, RawCsr, RawPattern};
 use rowfold_core::reference::Matrix;
 use rowfold_core::{IndexBase, IndexType, ValueType};
 
-/// The emulator at both plane widths, and the first real card of each maker that has one here.
+/// The emulator at both warp widths, and the first real card of each maker that has one here.
 /// `ROWFOLD_TEST_DEVICES` names the kinds that are wanted, if not all are.
 pub fn gpus() -> Vec<Gpu> {
     let kinds = std::env::var("ROWFOLD_TEST_DEVICES").unwrap_or("emulator,cuda,hip".into());
@@ -55,7 +55,7 @@ pub fn to_card(gpu: &Gpu, matrix: &Matrix<f64>) -> (RawCsr, [Buffer; 3]) {
         rows: matrix.rows.len(),
         cols: matrix.cols,
         entries: values.len(),
-        index_type: IndexType::Narrow,
+        index_type: IndexType::I32,
         base: IndexBase::Zero,
         offsets: buffers[0].address(),
         columns: buffers[1].address(),

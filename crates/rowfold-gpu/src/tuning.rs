@@ -39,7 +39,7 @@ macro_rules! tuning {
 }
 
 tuning! {
-    /// Counts that one thread of a scan takes. Odd, so that the threads of a plane use different banks.
+    /// Counts that one thread of a scan takes. Odd, so that the threads of a warp use different banks.
     scan_depth: 15, shrunk 1;
 
     /// The threads of a block that inspects a pattern. Large blocks leave the host few reports to add up.
@@ -50,7 +50,7 @@ tuning! {
     inspect_depth: 8, shrunk 2;
     /// The widest digit of the sort, at most 11. A pass of 11 bits takes twice as long as one of 8.
     sort_digit_bits: 10, shrunk 4;
-    /// The threads of a sorting block: a power of two. Each further plane adds a tally for every bin.
+    /// The threads of a sorting block: a power of two. Each further warp adds a tally for every bin.
     sort_threads: 256, shrunk 128;
     /// The most entries that a sorting thread holds, up to 16. Deeper tiles write longer runs to each bin.
     sort_depth: 16, shrunk 2;
@@ -62,7 +62,7 @@ tuning! {
     /// The windows that its probe may find in a run of entries. Random columns set 20, and are sorted much sooner.
     shortcut_windows: 14, shrunk 14;
 
-    /// The threads of a block of the sampled product: a power of two, and two planes or more. A larger block finds
+    /// The threads of a block of the sampled product: a power of two, and two warps or more. A larger block finds
     /// more lines in its processor's cache, but idles more threads while it searches the offsets.
     sampled_threads: 256, shrunk 128;
     /// The same where a group loops along a line. Its chunks take longer, and their lines fill the cache sooner.
@@ -108,7 +108,7 @@ tuning! {
 
     /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
     pack_row_length: 14, shrunk 6;
-    /// The longest average row that is packed. A plane packs a row alone, and would take longer than the whole count.
+    /// The longest average row that is packed. A warp packs a row alone, and would take longer than the whole count.
     pack_longest: 16384, shrunk 16384;
     /// About the products from which packing saves more than its launch takes.
     pack_products: 1 << 18, shrunk 0;
@@ -124,9 +124,9 @@ tuning! {
 
     /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
     merge_entries: 12, shrunk 3;
-    /// The most products in a merged row. Each entry of C waits for a load, and a plane waits for its longest row.
+    /// The most products in a merged row. Each entry of C waits for a load, and a warp waits for its longest row.
     merge_products: 96, shrunk 12;
-    /// The same for a row that is like the one before, as in a band. Its plane's rows are equally long, and share loads.
+    /// The same for a row that is like the one before, as in a band. Its warp's rows are equally long, and share loads.
     merge_alike_products: 144, shrunk 16;
     /// Up to this many products, a row is merged whatever its segments are like.
     merge_any_products: 12, shrunk 6;
@@ -135,12 +135,12 @@ tuning! {
     /// Past that too, a merged row must resemble the one before it, so that they share cache lines, unless B has at
     /// most this many entries and stays in the cache anyway.
     cached_entries: 1 << 20, shrunk 100;
-    /// Up to this many rows, there is a plane for each, and none is merged or copied: that saves launches.
+    /// Up to this many rows, there is a warp for each, and none is merged or copied: that saves launches.
     few_rows: 8448, shrunk 10;
-    /// The entries of C that a plane of merged rows gathers for each lane before it writes.
+    /// The entries of C that a warp of merged rows gathers for each lane before it writes.
     merge_room: 32, shrunk 2;
     /// The percentage of on-chip memory that the merge's fill uses as shared memory, or 0 for the driver's choice.
-    /// Its gathers gain more from cache than from resident planes.
+    /// Its gathers gain more from cache than from resident warps.
     merge_carve_out: 44, shrunk 0;
 
     /// Products that a thread of a resident row holds: at most 32.
@@ -174,9 +174,9 @@ tuning! {
     chain_notes: 32, shrunk 4;
     /// The largest block that notes them. It takes that memory on top of its class's, so it is less than the largest.
     chain_note_threads: 64, shrunk 64;
-    /// The most words that one plane marks when counting a streamed row. Each further class has 8 times as many.
+    /// The most words that one warp marks when counting a streamed row. Each further class has 8 times as many.
     streamed_words: 1024, shrunk 16;
-    /// The bitmap of a plane that counts, in words: small enough for a processor to hold its most blocks.
+    /// The bitmap of a warp that counts, in words: small enough for a processor to hold its most blocks.
     count_words_small: 768, shrunk 4;
     /// The bitmap of a middling block that counts.
     count_words_medium: 8192, shrunk 16;
@@ -223,7 +223,7 @@ tuning! {
     dealt_class_threads: 1024, shrunk 128;
     /// or if it has this many entries of A, and more than its share, so that the card would wait for its turns.
     dealt_entries: 2048, shrunk 60;
-    /// The block of a dealt task: a power of two, and two planes or more. It has a processor's registers to itself.
+    /// The block of a dealt task: a power of two, and two warps or more. It has a processor's registers to itself.
     dealt_threads: 1024, shrunk 128;
     /// The most products that a thread deals at once,
     dealt_depth: 4, shrunk 2;
@@ -244,7 +244,7 @@ tuning! {
 
     /// A masked row takes dot products if they need at most this many searches, which cost what streaming any row does,
     dot_searches: 192, shrunk 8;
-    /// and one more for each so many products. One plane makes them all, where a streamed row may have many blocks.
+    /// and one more for each so many products. One warp makes them all, where a streamed row may have many blocks.
     dot_products: 32, shrunk 8;
     /// The lanes for a row of dot products where the average row of A is no longer: a power of two,
     dot_team: 4, shrunk 16;
@@ -274,7 +274,7 @@ tuning! {
     /// The cycles from one batch of a task to its next.
     replay_wait_cycles: 700, shrunk 700;
     /// The most batches that a group loads at once, up to 4, where the card would wait for the longest task.
-    /// Elsewhere one is best, since it leaves registers for more planes.
+    /// Elsewhere one is best, since it leaves registers for more warps.
     replay_depth: 4, shrunk 2;
     /// The threads that refill on one processor, times their batches.
     replay_processor_threads: 1280, shrunk 1280;
@@ -316,7 +316,7 @@ tuning! {
     dense_kept_percent: 14, shrunk 14;
     /// Kept entries that a lane of the fill has in flight when it gathers strips. Copying a tile, it has twice as many.
     dense_fill_depth: 8, shrunk 2;
-    /// The elements whose segments a plane of the fill takes at once, if it has the lanes for them.
+    /// The elements whose segments a warp of the fill takes at once, if it has the lanes for them.
     dense_strip_elements: 8192, shrunk 256;
     /// Blocks for each processor that read tiles again. Enough to even out, and few enough to cost little when idle.
     dense_again_blocks: 12, shrunk 1;

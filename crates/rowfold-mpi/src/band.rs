@@ -59,7 +59,7 @@ impl Pattern {
             rows: self.rows(),
             cols: self.cols,
             entries: self.columns.len(),
-            index_type: IndexType::Wide,
+            index_type: IndexType::I64,
             base: IndexBase::Zero,
             offsets: Address::of(self.offsets.as_ptr()),
             columns: Address::of(self.columns.as_ptr()),

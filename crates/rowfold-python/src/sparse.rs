@@ -12,7 +12,7 @@ use std::time::Instant;
 const NAMES: [&str; 7] = ["A", "B", "D", "P", "R", "S", "out"];
 
 pub fn index_type(wide: bool) -> IndexType {
-    if wide { IndexType::Wide } else { IndexType::Narrow }
+    if wide { IndexType::I64 } else { IndexType::I32 }
 }
 
 pub fn element_type(code: &Bound<PyAny>) -> PyResult<ElementType> {

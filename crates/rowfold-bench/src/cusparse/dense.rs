@@ -54,7 +54,7 @@ impl Cusparse {
 
     fn compress(&self, work: &Work) -> Result<Output> {
         let (&Self { ref api, handle, .. }, Spec { shape: (rows, cols), row_major, .. }) = (self, work.spec);
-        let (index_type, base, none) = (IndexType::Narrow, IndexBase::Zero, Address::NULL);
+        let (index_type, base, none) = (IndexType::I32, IndexBase::Zero, Address::NULL);
         let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: none, columns: none };
         let mut c = Output::new(rows, cols, &RawCsr { pattern, value_type: ValueType::F32, values: none })?;
         let (mut rows, mut cols, mut entries, mut bytes) = (rows as i64, cols as i64, 0, 0);

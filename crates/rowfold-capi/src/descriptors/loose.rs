@@ -106,7 +106,7 @@ impl Loose {
         let (entries, base) = (self.len()?, self.descr.get()?.base);
         let (offsets, columns) = (self.offsets.require_for(rows)?, self.columns.require_for(entries)?);
         let values = self.values.map(|values| values.require_for(entries)).transpose()?.unwrap_or_default();
-        let pattern = RawPattern { rows, cols, entries, index_type: IndexType::Narrow, base, offsets, columns };
+        let pattern = RawPattern { rows, cols, entries, index_type: IndexType::I32, base, offsets, columns };
         Ok(RawCsr { pattern, value_type, values })
     }
 }

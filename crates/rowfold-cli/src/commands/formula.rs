@@ -71,7 +71,7 @@ pub struct Selection {
 
 /// An operand with a file's shape and no arrays.
 pub fn outline<'a>(&Header { rows, cols, .. }: &Header, op: Op, host: &'a Device) -> raw::Operand<'a> {
-    let (index_type, base, null) = (IndexType::Wide, IndexBase::Zero, Address::NULL);
+    let (index_type, base, null) = (IndexType::I64, IndexBase::Zero, Address::NULL);
     let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: null, columns: null };
     raw::Operand { op, ..raw::Operand::unchecked(host, RawCsr { pattern, value_type: ValueType::F64, values: null }) }
 }

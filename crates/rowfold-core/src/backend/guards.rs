@@ -10,17 +10,17 @@ pub type Guarded<'a> = &'a mut dyn FnMut(&dyn Backend) -> Result<()>;
 /// What a device with a queue offers, because a wait costs it as much as a small call.
 pub trait Guards {
     /// Memory through which checks, one after another, tell later work their outcome.
-    fn new_verdict(&self) -> Result<Buffer>;
+    fn new_validation_flag(&self) -> Result<Buffer>;
 
     /// [`Patterns::inspect`](super::Patterns::inspect), sharing the first wait of `work`.
     /// Unless every pattern is canonical, `work` fails or has no effect, and its error is dropped.
     ///
     /// # Safety
-    /// As for an inspection. `work` is sound for canonical patterns, and `verdict` is from [`Self::new_verdict`].
+    /// As for an inspection. `work` is sound for canonical patterns, and `validation_flag` is from [`Self::new_validation_flag`].
     unsafe fn inspect_ahead_of(
         &self,
         patterns: &[(&'static str, RawPattern)],
-        verdict: &Buffer,
+        validation_flag: &Buffer,
         work: Guarded,
     ) -> Result<Vec<Inspection>>;
 
@@ -28,11 +28,11 @@ pub trait Guards {
     /// Returns false if that is known not to be so. Never allocates.
     ///
     /// # Safety
-    /// As for an inspection. There are patterns, `work` is sound for their fingerprints, and `verdict` is from [`Self::new_verdict`].
+    /// As for an inspection. There are patterns, `work` is sound for their fingerprints, and `validation_flag` is from [`Self::new_validation_flag`].
     unsafe fn unless_changed(
         &self,
         watched: &[(RawPattern, u64)],
-        verdict: &Buffer,
+        validation_flag: &Buffer,
         work: Guarded,
         on_change: OnChange,
     ) -> Result<bool>;

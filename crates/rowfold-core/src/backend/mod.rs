@@ -17,8 +17,8 @@ mod sum;
 
 pub use guards::{Guarded, Guards, OnChange};
 pub use memory::{Buffer, Memory, Release};
-pub use nonzeros::{Nonzeros, SparseEntries, SparseLayout, Total, default_survey_budget, wrong_count};
-pub use pattern::{Arranged, IndexArray, Inspection, Patterns, ValueMap, find_fault};
+pub use nonzeros::{Nonzeros, SparseEntries, SparseLayout, Total, default_conversion_budget, wrong_count};
+pub use pattern::{CanonicalCopy, IndexArray, Inspection, Patterns, ValueMap, find_fault};
 pub use product::{Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 pub use sampled::{Batches, Format, RawFactor, RawPlaces, Sampled, Sampling};
 pub use sum::{Sum, SumFill, SumPatterns};

@@ -28,7 +28,7 @@ pub trait Nonzeros {
     ///
     /// # Safety
     /// See the trait.
-    unsafe fn survey_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted>;
+    unsafe fn analyze_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted>;
 
     /// Writes the nonzeros, sorted by row and column. Never waits. It may take values from the survey, and writes
     /// nothing beyond the surveyed count, whatever the matrix and the offsets now hold.
@@ -96,7 +96,7 @@ pub struct SparseEntries {
 }
 
 /// The scratch budget of a caller who sets none: a quarter of the matrix, 16 bytes a row, and 64 MB.
-pub fn default_survey_budget(matrix: &RawDense) -> usize {
+pub fn default_conversion_budget(matrix: &RawDense) -> usize {
     let bytes = matrix.rows.saturating_mul(matrix.cols).saturating_mul(matrix.element_type.bytes());
     (bytes / 4).saturating_add(matrix.rows.saturating_mul(16)).saturating_add(64_000_000)
 }

@@ -32,17 +32,17 @@ pub trait Patterns {
     /// order, starting from the first. Null values give the pattern alone.
     ///
     /// `canonical` says that the matrix already is so; then it has no repeats to count, and the call never waits.
-    /// `keep_map` asks for what [`Self::rearrange`] needs.
+    /// `keep_map` asks for what [`Self::gather_values`] needs.
     ///
     /// # Safety
     /// The pattern is valid, and canonical if that is claimed. The arrays are on this device.
-    unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged>;
+    unsafe fn canonicalize(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<CanonicalCopy>;
 
-    /// Writes to `to` the values that [`Self::arrange`] would give `op(matrix)` now. Never allocates or waits.
+    /// Writes to `to` the values that [`Self::canonicalize`] would give `op(matrix)` now. Never allocates or waits.
     ///
     /// # Safety
     /// `map` came from this device for `matrix`'s pattern and `op`, and `to` has room for `map.entries` values.
-    unsafe fn rearrange(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()>;
+    unsafe fn gather_values(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()>;
 
     /// Copies `len` indices to another width, adding `shift` to each. Never waits.
     ///
@@ -78,7 +78,7 @@ pub struct Inspection {
 
 /// A canonical copy of an operand.
 #[derive(Debug)]
-pub struct Arranged {
+pub struct CanonicalCopy {
     /// Its entries, after repeats were added.
     pub entries: usize,
     /// Its offsets.

@@ -72,7 +72,7 @@ impl<T: Value> Matrix<T> {
 /// Adds `scalar·term` to a row of a result. Entries that the term lacks stay as they are.
 fn add_term<T: Value>(row: &mut Row<T>, scalar: T, term: &Row<T>) {
     for (&j, &value) in term {
-        let sum = row.entry(j).or_insert(T::NOTHING);
+        let sum = row.entry(j).or_insert(T::NEGATIVE_ZERO);
         *sum = T::add_scaled(scalar, value, *sum);
     }
 }

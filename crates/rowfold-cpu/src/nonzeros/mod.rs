@@ -53,7 +53,7 @@ impl Nonzeros for Cpu {
         }
     }
 
-    unsafe fn survey_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted> {
+    unsafe fn analyze_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted> {
         // SAFETY: the caller makes the same promises.
         let survey = unsafe { Survey::new(self, matrix, layout, budget) }?;
         let (entries, scratch_bytes) = (survey.start(matrix.rows), size_of_val(&survey.starts[..]));

@@ -1,6 +1,6 @@
 //! Checking patterns and making them canonical.
 
-mod arrange;
+mod canonicalize;
 pub mod inspect;
 mod transpose;
 
@@ -9,7 +9,7 @@ pub use transpose::Transposition;
 use crate::Cpu;
 use crate::view::with_index;
 use inspect::Findings;
-use rowfold_core::backend::{Arranged, IndexArray, Inspection, Patterns, ValueMap};
+use rowfold_core::backend::{CanonicalCopy, IndexArray, Inspection, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 use rowfold_core::{Index, Result, with_index_types, with_value_type};
 
@@ -30,20 +30,20 @@ impl Patterns for Cpu {
         Ok(found.into_iter().map(|found| found.fingerprint).collect())
     }
 
-    unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {
+    unsafe fn canonicalize(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<CanonicalCopy> {
         // SAFETY: the caller's promises are passed on, and the types are the matrix's.
         unsafe {
             with_index_types!(matrix.pattern.index_type, O, I => {
-                arrange::arrange::<O, I>(self, matrix, op, canonical, keep_map)
+                canonicalize::canonicalize::<O, I>(self, matrix, op, canonical, keep_map)
             })
         }
     }
 
-    unsafe fn rearrange(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()> {
+    unsafe fn gather_values(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()> {
         // SAFETY: the caller's promises are passed on, and the types are the matrix's.
         unsafe {
             with_index!(matrix.pattern.index_type.offset_bytes(), O => with_value_type!(matrix.value_type, T => {
-                arrange::gather::<O, T>(self, map, matrix, op, to)
+                canonicalize::gather::<O, T>(self, map, matrix, op, to)
             }));
         }
         Ok(())

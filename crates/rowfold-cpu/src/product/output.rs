@@ -328,7 +328,7 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
     #[inline(never)]
     fn rest_of_d(&mut self) {
         while let Some(column) = self.next_in_d() {
-            let value = self.add_from_d(T::NOTHING);
+            let value = self.add_from_d(T::NEGATIVE_ZERO);
             self.push(column, value);
         }
     }
@@ -394,7 +394,7 @@ impl<'a, I: Index, T: Value> Output<'a, I, T> {
                 if in_d == column {
                     value = self.add_from_d(value);
                 } else {
-                    let alone = self.add_from_d(T::NOTHING);
+                    let alone = self.add_from_d(T::NEGATIVE_ZERO);
                     self.push(in_d, alone);
                 }
                 in_d = self.next_in_d().unwrap_or(usize::MAX);
@@ -422,7 +422,7 @@ fn finish<T: Value>(level: Level, fold: Fold, alpha: T, sums: &mut [T]) {
         with_fma!(
             level,
             for sum in sums {
-                *sum = T::fma(alpha, *sum, T::NOTHING);
+                *sum = T::fma(alpha, *sum, T::NEGATIVE_ZERO);
             }
         );
     }

@@ -189,7 +189,7 @@ unsafe fn update<T: Value, S>(
                         values.add(position).write(narrow(T::add_scaled(
                             beta,
                             old,
-                            T::add_scaled(alpha, sum, T::NOTHING),
+                            T::add_scaled(alpha, sum, T::NEGATIVE_ZERO),
                         )));
                     }
                 }

@@ -24,7 +24,7 @@ fn sums<E: Element>(level: Level, inner: usize, is_contiguous: bool) -> Vec<E::S
         rows: LINES,
         cols: LINES,
         entries: pairs.len(),
-        index_type: IndexType::Narrow,
+        index_type: IndexType::I32,
         base: IndexBase::Zero,
         outer: Address::NULL,
         indices: Address::of(pairs.as_ptr()),
@@ -61,7 +61,7 @@ fn fetching_ahead_in_a_large_operand_changes_nothing() {
     let offsets: Vec<_> = (0..=rows).map(|row| (row * len) as i32).collect();
     let columns: Vec<_> = (0..rows * len).map(|at| (at * 47) as i32).collect();
     let (outer, indices) = (Address::of(offsets.as_ptr()), Address::of(columns.as_ptr()));
-    let (format, index_type, base, entries) = (Format::Csr, IndexType::Narrow, IndexBase::Zero, columns.len());
+    let (format, index_type, base, entries) = (Format::Csr, IndexType::I32, IndexBase::Zero, columns.len());
     let places = RawPlaces { format, rows, cols, entries, index_type, base, outer, indices, checked: false };
     let mut values = vec![0.0f32; entries];
     let sampling =

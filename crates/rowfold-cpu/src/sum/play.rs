@@ -75,8 +75,8 @@ impl<'a> Player<'a> {
         macro_rules! run {
             ($scales_a:literal, $scales_b:literal) => {
                 with_simd!(self.level, simd => combine(simd, script, from, to, #[inline(always)] |byte, a: T, b: T| {
-                    let with_a = if $scales_a { T::fma(alpha, a, T::NOTHING) } else { a };
-                    let sum = if byte & IN_A != 0 { with_a } else { T::NOTHING };
+                    let with_a = if $scales_a { T::fma(alpha, a, T::NEGATIVE_ZERO) } else { a };
+                    let sum = if byte & IN_A != 0 { with_a } else { T::NEGATIVE_ZERO };
                     let with_b = if $scales_b { T::fma(beta, b, sum) } else { sum.plus(b) };
                     if byte & IN_B != 0 { with_b } else { sum }
                 }))

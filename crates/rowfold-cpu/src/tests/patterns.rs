@@ -41,7 +41,7 @@ unsafe fn assert_holds(address: Address, expected: &Integers) {
     }
 }
 
-fn check_arrange<T: Value>(rng: &mut Rng) {
+fn check_canonicalize<T: Value>(rng: &mut Rng) {
     let (cpu, (shape, cols)) = (any_cpu(rng), any_matrix(rng));
     let (index_type, base) = (rng.choice(IndexType::ALL).unwrap(), any_base(rng));
     let op = rng.choice([Op::Plain, Op::Transpose, Op::ConjugateTranspose]).unwrap();
@@ -55,7 +55,7 @@ fn check_arrange<T: Value>(rng: &mut Rng) {
 
     // SAFETY: the pattern is valid, and the copy's arrays are read only once their length is confirmed.
     unsafe {
-        let copy = cpu.arrange(&given, op, is_canonical(&shape) && rng.bool(), keep_map).unwrap();
+        let copy = cpu.canonicalize(&given, op, is_canonical(&shape) && rng.bool(), keep_map).unwrap();
         assert_eq!(
             (copy.entries, copy.values.is_some(), copy.map.is_some()),
             (expected.values.len(), has_values, keep_map)
@@ -67,7 +67,7 @@ fn check_arrange<T: Value>(rng: &mut Rng) {
         }
         if let Some(map) = &copy.map {
             let mut values = vec![T::ONE; copy.entries];
-            cpu.rearrange(map, &raw, op, Address::of(values.as_mut_ptr())).unwrap();
+            cpu.gather_values(map, &raw, op, Address::of(values.as_mut_ptr())).unwrap();
             assert_same_bits(&values, &expected.values);
         }
     }
@@ -75,7 +75,7 @@ fn check_arrange<T: Value>(rng: &mut Rng) {
 
 #[test]
 fn arranged_copies_match_the_reference() {
-    for_seeds(800, |rng| with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => check_arrange::<T>(rng)));
+    for_seeds(800, |rng| with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => check_canonicalize::<T>(rng)));
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn inspection_sees_a_swap_on_either_side_of_a_block_boundary() {
         let cpu = any_cpu(rng);
         let inspect_shape = |shape: &Shape| {
             let values = shape.iter().flatten().map(|_| 0.0f32).collect();
-            inspect(&cpu, &mut Stored::new(shape, 3, values, IndexType::Narrow, IndexBase::Zero)).unwrap()
+            inspect(&cpu, &mut Stored::new(shape, 3, values, IndexType::I32, IndexBase::Zero)).unwrap()
         };
         let mut shape = vec![vec![0, 1, 2]; 9000];
         let sorted = inspect_shape(&shape);
@@ -100,7 +100,7 @@ fn inspection_sees_order_and_any_change_whatever_the_threads() {
     for_seeds(600, |rng| {
         let (cpu, (shape, cols)) = (any_cpu(rng), any_matrix(rng));
         let values = shape.iter().flatten().map(|_| 0.0f32).collect();
-        let mut matrix = Stored::new(&shape, cols, values, IndexType::Mixed, any_base(rng));
+        let mut matrix = Stored::new(&shape, cols, values, IndexType::I64I32, any_base(rng));
         let found = inspect(&cpu, &mut matrix).unwrap();
         assert_eq!(found.canonical, is_canonical(&shape));
         assert_eq!(inspect(&any_cpu(rng), &mut matrix), Ok(found));
@@ -125,10 +125,10 @@ fn inspection_sees_order_and_any_change_whatever_the_threads() {
 
 #[test]
 fn repeats_are_added_and_sorted_by_eye() {
-    let mut row = Stored::new(&vec![vec![2, 0, 2]], 3, vec![1.0, 2.0, 3.0], IndexType::Narrow, IndexBase::Zero);
+    let mut row = Stored::new(&vec![vec![2, 0, 2]], 3, vec![1.0, 2.0, 3.0], IndexType::I32, IndexBase::Zero);
     // SAFETY: the pattern is valid, and the copy has two entries.
     unsafe {
-        let copy = Cpu::new().arrange(&row.raw(), Op::Plain, false, false).unwrap();
+        let copy = Cpu::new().canonicalize(&row.raw(), Op::Plain, false, false).unwrap();
         assert_eq!(copy.entries, 2);
         assert_eq!(copy.columns.address().slice::<i32>(2), [0, 2]);
         assert_eq!(copy.values.unwrap().address().slice::<f64>(2), [2.0, 4.0]);

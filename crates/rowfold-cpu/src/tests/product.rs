@@ -24,7 +24,7 @@ pub struct Case<T> {
 impl<T: Value> Case<T> {
     /// A·B, with a C of `entries` that holds nothing useful yet.
     pub fn plain(a: &Matrix<T>, b: &Matrix<T>, entries: usize) -> Self {
-        let [a, b] = [a, b].map(|matrix| Stored::of(matrix, IndexType::Narrow, IndexBase::Zero));
+        let [a, b] = [a, b].map(|matrix| Stored::of(matrix, IndexType::I32, IndexBase::Zero));
         let c = blank(&a, b.cols, entries, IndexBase::Zero);
         Self::of(a, b, c)
     }
@@ -134,7 +134,7 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: 
     let d = (rng.u8(..3) == 0).then(|| any_mask(rng, &reference::product(T::ONE, &a, &b, None)));
     let [alpha, beta] =
         [(); 2].map(|()| [T::ZERO, T::ONE, T::ONE, T::ONE, any_value(rng), any_value(rng)][rng.usize(..6)]);
-    let index_type = if cols > i32::MAX as usize { IndexType::Wide } else { rng.choice(IndexType::ALL).unwrap() };
+    let index_type = if cols > i32::MAX as usize { IndexType::I64 } else { rng.choice(IndexType::ALL).unwrap() };
     let mut expected = reference::product_over(semiring, alpha, &a, &b, d.as_ref().map(|d| (beta, d)));
     let masks = [2, 3].map(|rarity| (varied && rng.u8(..rarity) == 0).then(|| any_mask(rng, &expected)));
     for (mask, apply) in masks.iter().zip([Matrix::inside, Matrix::outside]) {
@@ -304,7 +304,7 @@ fn an_outer_product_too_large_for_its_offsets_is_counted_and_refused() {
 fn scratch_does_not_grow_with_the_width() {
     let a = Matrix::from_triplets(1, 2, [(0, 0, 1.0), (0, 1, 1.0)]);
     let b = Matrix::from_triplets(2, 1 << 40, [(0, (1 << 40) - 1, 5.0), (1, 0, 7.0)]);
-    let [a, b] = [&a, &b].map(|matrix| Stored::of(matrix, IndexType::Wide, IndexBase::Zero));
+    let [a, b] = [&a, &b].map(|matrix| Stored::of(matrix, IndexType::I64, IndexBase::Zero));
     let mut case = Case::of(a.clone(), b.clone(), blank(&a, b.cols, 2, IndexBase::Zero));
     assert!(case.count(&Cpu::new(), usize::MAX).unwrap().scratch_bytes < 100_000);
 }
@@ -315,7 +315,7 @@ fn wrong_offsets_write_nothing_outside_c_and_leave_the_analysis_usable() {
         let kind = rng.u8(..5);
         let shape = any_shape(rng, kind, 60, 60);
         let a = with_values::<f64>(rng, &shape, 60);
-        let expected = Stored::of(&reference::product(1.0, &a, &a, None), IndexType::Narrow, IndexBase::Zero);
+        let expected = Stored::of(&reference::product(1.0, &a, &a, None), IndexType::I32, IndexBase::Zero);
         let (cpu, entries) = (any_cpu(rng), expected.values.len());
         let mut case = Case::plain(&a, &a, entries);
         let counted = case.count(&cpu, usize::MAX).unwrap();
@@ -340,7 +340,7 @@ fn a_thin_mask_on_a_dense_product_takes_dot_products() {
     let mut rng = Rng::with_seed(1);
     let a = with_values::<f64>(&mut rng, &vec![(0..200).collect(); 200], 200);
     let mask = Matrix::from_triplets(200, 200, (0..200).map(|i| (i, i * 7 % 200, 1.0)));
-    let store = |matrix: &Matrix<f64>| Stored::of(matrix, IndexType::Narrow, IndexBase::Zero);
+    let store = |matrix: &Matrix<f64>| Stored::of(matrix, IndexType::I32, IndexBase::Zero);
     let (cpu, mut case) = (Cpu::new(), Case { masks: [Some(store(&mask)), None], ..Case::plain(&a, &a, 200) });
     let counted = case.count(&cpu, usize::MAX).unwrap();
     assert!(counted.analysis.downcast_ref::<Analysed>().unwrap().has_columns());
@@ -356,7 +356,7 @@ fn a_refill_stays_in_bounds_whatever_columns_stand_for_the_mask() {
         let product = reference::product(1.0, &a, &a, None);
         let mask = any_mask(rng, &product);
         let [mask, expected] =
-            [&mask, &product.inside(&mask)].map(|it| Stored::of(it, IndexType::Narrow, IndexBase::Zero));
+            [&mask, &product.inside(&mask)].map(|it| Stored::of(it, IndexType::I32, IndexBase::Zero));
         let (cpu, entries) = (any_cpu(rng), expected.values.len());
         let mut case = Case { masks: [Some(mask), None], ..Case::plain(&a, &a, entries) };
         let budget = minimum_budget(&mut case, &cpu) * rng.usize(1..4);

@@ -7,7 +7,7 @@ use rowfold_core::{IndexType, Value, ValueType, reference, with_value_type};
 
 fn check<T: Value>(rng: &mut Rng) {
     let (cpu, index_type) = (any_cpu(rng), rng.choice(IndexType::ALL).unwrap());
-    let widest = if index_type == IndexType::Wide { 1 << 40 } else { 100 };
+    let widest = if index_type == IndexType::I64 { 1 << 40 } else { 100 };
     let (rows, cols) = (rng.usize(..200), rng.choice([1, 20, 300, i32::MAX as usize, widest]).unwrap());
     let [a_shape, mut b_shape] = [rng.u8(..5), rng.u8(..5)].map(|kind| any_shape(rng, kind, rows, cols));
     let shared_rows = rng.choice([0, rows / 2, rows]).unwrap();

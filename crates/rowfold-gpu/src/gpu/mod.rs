@@ -210,8 +210,8 @@ impl Gpu {
 
     fn resolve<'a>(&self, launch: &'a Launch) -> Result<(Function, &'a Launch)> {
         let (grid, hardware) = (launch.grid, self.hardware());
-        let whole_planes = (1..=1024).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
-        if !whole_planes || grid.shared > hardware.shared_per_block || grid.blocks > i32::MAX as usize {
+        let whole_warps = (1..=1024).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
+        if !whole_warps || grid.shared > hardware.shared_per_block || grid.blocks > i32::MAX as usize {
             return Err(Error::Driver(format!("{} cannot launch {} with {grid:?}", self.name(), launch.name)));
         }
         Ok((self.queue.card.kernels.get(self.driver(), launch)?, launch))

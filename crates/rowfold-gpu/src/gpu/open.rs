@@ -25,7 +25,7 @@ impl Gpu {
         Self::of_maker(Dialect::Hip, ordinal)
     }
 
-    /// For tests: a card with planes of 32 or 64 lanes that runs the real kernels on the calling thread.
+    /// For tests: a card with warps of 32 or 64 lanes that runs the real kernels on the calling thread.
     /// It needs a C++ compiler.
     #[cfg(feature = "emulator")]
     pub fn emulator(lanes: usize) -> Result<Self> {

@@ -18,7 +18,7 @@ fn count_from(to: Ptr<u64>, first: u64, len: usize) {
 
 fn counting(to: Address, first: u64, len: usize) -> Launch {
     let grid = Grid::new(len.div_ceil(64), 64);
-    launch!(count_from, Types::pattern(IndexType::Narrow), grid, (Ptr::<u64>::new(to), first, len), ())
+    launch!(count_from, Types::pattern(IndexType::I32), grid, (Ptr::<u64>::new(to), first, len), ())
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn a_chained_scan_gives_offsets_and_mails_its_total() {
         // SAFETY: the buffers have the sizes that the scan asks for.
         unsafe {
             gpu.zero(chain.address(), chain.bytes()).unwrap();
-            gpu.run(scan.launch(IndexType::Narrow, offsets, Chain::at(chain.address()), report)).unwrap();
+            gpu.run(scan.launch(IndexType::I32, offsets, Chain::at(chain.address()), report)).unwrap();
         }
         assert_eq!(mailbox.wait().unwrap()[0], u64::from(expected[5000] - 1));
         assert_eq!(download::<u32>(&gpu, &data), expected);

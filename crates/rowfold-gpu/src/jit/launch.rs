@@ -27,7 +27,7 @@ impl Arguments {
 pub struct Grid {
     /// Blocks, in one dimension. A launch of none does nothing and compiles nothing.
     pub blocks: usize,
-    /// Threads in a block: a multiple of the plane's lanes, and part of the kernel's identity.
+    /// Threads in a block: a multiple of the warp's lanes, and part of the kernel's identity.
     pub threads: usize,
     /// Bytes of shared memory for each block. Kernels declare none of their own, and divide these.
     pub shared: usize,

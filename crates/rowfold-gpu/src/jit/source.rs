@@ -20,7 +20,7 @@ pub mod marker {
     pub struct Threads;
     pub struct Lanes;
     pub struct Hip;
-    pub struct PlaneReduce;
+    pub struct WarpReduce;
 }
 
 /// A stored column index, read as unsigned so that one comparison rejects negative ones too.
@@ -79,7 +79,7 @@ impl Declaration {
         scope.register_size::<marker::Threads>(threads);
         scope.register_size::<marker::Lanes>(target.lanes);
         scope.register_size::<marker::Hip>((target.dialect == Dialect::Hip).into());
-        scope.register_size::<marker::PlaneReduce>(target.plane_reduce.into());
+        scope.register_size::<marker::WarpReduce>(target.warp_reduce.into());
         Self { scope, settings, target, pointers: 0.into(), scalars: 0.into() }
     }
 
@@ -107,7 +107,7 @@ impl Declaration {
             Dialect::Hip => CppCompiler::<Hip>::default().compile(definition, &options),
         };
         let kernel = kernel.map_err(|error| Error::Driver(format!("could not generate a kernel: {error}")))?;
-        // Whole planes reach every plane operation. Naming them all makes CUDA gather lanes that have diverged.
+        // Whole warps reach every warp operation. Naming them all makes CUDA gather lanes that have diverged.
         Ok(kernel.source.replace("__activemask()", "0xffffffffu"))
     }
 }
@@ -122,7 +122,7 @@ pub fn target() -> comptime_type!(Target) {
     intrinsic!(|scope| Target {
         dialect: if setting::<marker::Hip>(scope) == 1 { Dialect::Hip } else { Dialect::Cuda },
         lanes: setting::<marker::Lanes>(scope),
-        plane_reduce: setting::<marker::PlaneReduce>(scope) == 1,
+        warp_reduce: setting::<marker::WarpReduce>(scope) == 1,
     })
 }
 

@@ -1,15 +1,15 @@
 //! Work shared by the threads of a block. Every thread of the block must make each call.
 
-use super::plane::{self, Reduce, lane, lanes, plane_index};
+use super::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::jit::{Ptr, block_threads};
 use cubecl::prelude::*;
 
-/// Elements of shared memory that [`scan`] and [`reduce`] need: one for each plane of the largest block.
+/// Elements of shared memory that [`scan`] and [`reduce`] need: one for each warp of the largest block.
 pub const PARTIALS: usize = 32;
 
-/// The planes in a block. Follow the call with `.comptime()`.
+/// The warps in a block. Follow the call with `.comptime()`.
 #[cube]
-pub fn planes() -> comptime_type!(u32) {
+pub fn warps() -> comptime_type!(u32) {
     let threads = block_threads().comptime();
     let lanes = lanes().comptime();
     comptime![threads / lanes]
@@ -29,50 +29,50 @@ pub fn global_threads() -> usize {
     CUBE_COUNT_X as usize * threads as usize
 }
 
-/// A barrier over the block, which is cheaper when that is a single plane.
+/// A barrier over the block, which is cheaper when that is a single warp.
 #[cube]
 pub fn sync() {
-    let planes = planes().comptime();
-    if comptime![planes == 1] {
+    let warps = warps().comptime();
+    if comptime![warps == 1] {
         sync_plane();
     } else {
         sync_cube();
     }
 }
 
-/// The sum over earlier threads, and over all. The block has a power of two of planes.
+/// The sum over earlier threads, and over all. The block has a power of two of warps.
 ///
 /// `partials` is read after this call's barrier, so it needs another barrier before its next use.
 #[cube]
 pub fn scan<T: Int>(value: T, partials: Ptr<T>) -> (T, T) {
-    let planes = planes().comptime();
+    let warps = warps().comptime();
     let lanes = lanes().comptime();
-    let through = plane::scan::<T>(value);
+    let through = warp::scan::<T>(value);
     let mut before = through - value;
     let mut running = through;
-    if comptime![planes > 1] {
+    if comptime![warps > 1] {
         if lane() == lanes - 1 {
-            partials.set(plane_index(), through);
+            partials.set(warp_index(), through);
         }
         sync_cube();
-        let own = partials.get(lane() % planes);
-        running = plane::group_scan::<T>(own, planes);
-        before += plane_shuffle(running - own, plane_index());
+        let own = partials.get(lane() % warps);
+        running = warp::group_scan::<T>(own, warps);
+        before += plane_shuffle(running - own, warp_index());
     }
-    (before, plane::last::<T>(running))
+    (before, warp::last::<T>(running))
 }
 
 /// Combines unsigned values over the block, and tells every thread. `partials` is used as in [`scan`].
 #[cube]
 pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce, partials: Ptr<T>) -> T {
-    let planes = planes().comptime();
-    let mut result = plane::reduce::<T>(value, how);
-    if comptime![planes > 1] {
+    let warps = warps().comptime();
+    let mut result = warp::reduce::<T>(value, how);
+    if comptime![warps > 1] {
         if lane() == 0 {
-            partials.set(plane_index(), result);
+            partials.set(warp_index(), result);
         }
         sync_cube();
-        result = plane::group_reduce::<T>(partials.get(lane() % planes), how, planes);
+        result = warp::group_reduce::<T>(partials.get(lane() % warps), how, warps);
     }
     result
 }

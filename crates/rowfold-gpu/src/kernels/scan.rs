@@ -5,7 +5,7 @@
 //! and a sum share one word, so no fence is needed.
 
 use super::block::{self, PARTIALS};
-use super::plane::{self, Reduce, lane, lanes, plane_index};
+use super::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::jit::{Grid, Launch, Ptr, Types, block_threads, kernel_struct, launch, shared_memory};
 use crate::tuning::Tuning;
 use cubecl::prelude::*;
@@ -52,7 +52,7 @@ impl Chain {
     pub fn sum_before(self, tile: usize, own: u64, notice: Ptr<u64>) -> u64 {
         let lanes = lanes().comptime();
         let tiles = self.words.skip(1u32);
-        if plane_index() == 0 {
+        if warp_index() == 0 {
             if lane() == 0 {
                 tiles.atomic(tile).store(own << FLAG_BITS | OWN_SUM);
             }
@@ -63,10 +63,10 @@ impl Chain {
                 if (lane() as usize) < unseen {
                     word = tiles.atomic(unseen - 1 - lane() as usize).load();
                 }
-                let complete = plane::ballot(word & PREFIX != 0);
-                let needed = plane::count_before(complete) == 0;
+                let complete = warp::ballot(word & PREFIX != 0);
+                let needed = warp::count_before(complete) == 0;
                 if !plane_any(needed && word == 0) {
-                    before += plane::reduce::<u64>(select(needed, word >> FLAG_BITS, 0u64), Reduce::Sum);
+                    before += warp::reduce::<u64>(select(needed, word >> FLAG_BITS, 0u64), Reduce::Sum);
                     unseen = select(complete == 0, unseen - lanes as usize, 0usize);
                 }
             }

@@ -1,21 +1,21 @@
-//! Dealing work out to whole planes, and the entries of a plane's segments to its lanes.
+//! Dealing work out to whole warps, and the entries of a warp's segments to its lanes.
 
-use super::block::planes;
-use super::plane::{lanes, plane_index};
+use super::block::warps;
+use super::warp::{lanes, warp_index};
 use cubecl::prelude::*;
 
-/// [`plane_index`], in such a way that the compiler sees that all lanes agree. It then keeps what follows from it in
-/// registers that the plane shares, and spares each shuffle a check for lanes that have diverged.
+/// [`warp_index`], in such a way that the compiler sees that all lanes agree. It then keeps what follows from it in
+/// registers that the warp shares, and spares each shuffle a check for lanes that have diverged.
 #[cube]
-pub fn shared_plane_index() -> usize {
-    plane_shuffle(plane_index(), 0u32) as usize
+pub fn shared_warp_index() -> usize {
+    plane_shuffle(warp_index(), 0u32) as usize
 }
 
 /// The same within the whole launch.
 #[cube]
-pub fn global_plane() -> usize {
-    let planes = planes().comptime();
-    CUBE_POS_X as usize * planes as usize + shared_plane_index()
+pub fn global_warp() -> usize {
+    let warps = warps().comptime();
+    CUBE_POS_X as usize * warps as usize + shared_warp_index()
 }
 
 /// The first lane whose `end` is above this lane's `number`. Ends ascend, and the last is above every number.

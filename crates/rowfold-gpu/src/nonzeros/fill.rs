@@ -5,8 +5,8 @@ use super::form::{Bits, Count, Form};
 use super::tile::{Corner, Stage, Tiles};
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::block::global_threads;
-use crate::kernels::plane::{self, lane, lanes};
-use crate::kernels::segments::{global_plane, owner_of};
+use crate::kernels::segments::{global_warp, owner_of};
+use crate::kernels::warp::{self, lane, lanes};
 use cubecl::prelude::*;
 
 kernel_struct! {
@@ -46,7 +46,7 @@ impl Sparse {
     }
 }
 
-/// For tiles whose segments follow each other in the result: a plane copies what the survey kept of one, with
+/// For tiles whose segments follow each other in the result: a warp copies what the survey kept of one, with
 /// `depth` entries to a lane in flight.
 #[cube]
 pub fn dense_fill_tiles(
@@ -60,7 +60,7 @@ pub fn dense_fill_tiles(
     let lanes = lanes().comptime();
     let width = comptime![lanes as usize];
     let count = select(kept.state.get(REFUSED) == 0, tiles.down * tiles.across, 0u32) as usize;
-    for tile in range_stepped(global_plane(), count, global_threads() / width) {
+    for tile in range_stepped(global_warp(), count, global_threads() / width) {
         let corner = tiles.corner(tile as u32, form);
         let (len, from) = (kept.lens.get(tile), tile * kept.room as usize);
         let start = to.start(tiles, corner, 0u32, form);
@@ -87,7 +87,7 @@ pub fn dense_fill_tiles(
 kernel_struct! {
     /// How segments are cut into *strips*, which follow each other in the result: a part of one row, or whole rows.
     pub struct Strips {
-        /// The rows of a strip, and its segments in each: together no more than a plane's lanes.
+        /// The rows of a strip, and its segments in each: together no more than a warp's lanes.
         pub rows: u32,
         pub segments: u32,
         /// The strips side by side,
@@ -97,8 +97,8 @@ kernel_struct! {
     }
 }
 
-/// For other tiles: a plane gathers what was kept of a strip, each lane standing for one segment. Short reads are
-/// much cheaper than short writes, and neighbouring planes take neighbouring rows, which share those reads.
+/// For other tiles: a warp gathers what was kept of a strip, each lane standing for one segment. Short reads are
+/// much cheaper than short writes, and neighbouring warps take neighbouring rows, which share those reads.
 #[cube]
 pub fn dense_fill_strips(
     #[comptime] _settled: (),
@@ -112,7 +112,7 @@ pub fn dense_fill_strips(
     let lanes = lanes().comptime();
     let (width, height) = comptime![(lanes as usize, form.rows as usize)];
     let count = select(kept.state.get(REFUSED) == 0, strips.count, 0usize);
-    for strip in range_stepped(global_plane(), count, global_threads() / width) {
+    for strip in range_stepped(global_warp(), count, global_threads() / width) {
         let stack = (strip / height) as u32;
         let top = ((stack / strips.across) as usize * height + strip % height) * strips.rows as usize;
         let (below, across) =
@@ -129,11 +129,11 @@ pub fn dense_fill_strips(
             len = select(rank == NOT_KEPT, 0u32, (usize::cast_from(to.segments.get(segment + 1)) - start) as u32);
         }
         // The strip's kept entries are numbered through. These turn a number into a source and a position.
-        let end = plane::scan::<u32>(len);
+        let end = warp::scan::<u32>(len);
         let source = tile as usize * kept.room as usize + rank as usize - (end - len) as usize;
         let origin = plane_shuffle(start, 0u32);
         let skipped = (start - origin) as u32 - (end - len);
-        let total = plane::last::<u32>(end);
+        let total = warp::last::<u32>(end);
         for first in range_stepped(0u32, total, comptime![lanes * depth as u32]) {
             let mut owners = Array::<u32>::new(depth);
             let mut places = Array::<u32>::new(depth);

@@ -18,7 +18,7 @@ use crate::Gpu;
 use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
 use form::{Form, Settled};
 use rowfold_core::backend::{
-    Analysis, Counted, IndexArray, Memory, Nonzeros, SparseEntries, SparseLayout, Total, default_survey_budget,
+    Analysis, Counted, IndexArray, Memory, Nonzeros, SparseEntries, SparseLayout, Total, default_conversion_budget,
 };
 use rowfold_core::dense::RawDense;
 use rowfold_core::raw::Address;
@@ -62,7 +62,7 @@ impl Nonzeros for Gpu {
         mailbox.map(|mailbox| Ok(mailbox.wait()?[0])).transpose()
     }
 
-    unsafe fn survey_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted> {
+    unsafe fn analyze_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted> {
         let mut survey = Survey::new(self, matrix, layout, budget)?;
         // SAFETY: the caller makes the same promises.
         let entries = unsafe { survey.count(self) }?;
@@ -82,7 +82,7 @@ impl Nonzeros for Gpu {
         layout: &SparseLayout,
         to: &SparseEntries,
     ) -> Result<()> {
-        let survey = Survey::new(self, matrix, layout, default_survey_budget(matrix))?;
+        let survey = Survey::new(self, matrix, layout, default_conversion_budget(matrix))?;
         // SAFETY: the caller makes the same promises.
         unsafe { survey.check_and_fill(self, counts, to) }
     }
@@ -134,7 +134,7 @@ impl Tiles {
 
 /// A 64-bit `usize`, and columns of `column_bytes`.
 fn types_for(column_bytes: usize) -> Types {
-    Types::pattern(if column_bytes == 4 { IndexType::Mixed } else { IndexType::Wide })
+    Types::pattern(if column_bytes == 4 { IndexType::I64I32 } else { IndexType::I64 })
 }
 
 /// A block for each of `tiles`, with room to list `listed` nonzeros.

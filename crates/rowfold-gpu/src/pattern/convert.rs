@@ -12,7 +12,7 @@ use rowfold_core::backend::IndexArray;
 pub fn convert(gpu: &Gpu, to: IndexArray, from: IndexArray, len: usize, shift: i64) -> Launch {
     let (to_wide, from_wide, in_place) = (to.width == 8, from.width == 8, to.address == from.address);
     let (to, from) = (Ptr::<i32>::new(to.address), Ptr::<i32>::new(from.address));
-    let (types, grid) = (Types::pattern(IndexType::Wide), striding(gpu, len));
+    let (types, grid) = (Types::pattern(IndexType::I64), striding(gpu, len));
     launch!(convert_indices, types, grid, (to, from, len, shift as u64), (to_wide, from_wide, in_place))
 }
 

@@ -11,13 +11,13 @@ use rowfold_core::raw::{Address, RawPattern};
 use std::sync::Arc;
 
 /// The verdict, and then the tally from which a check finds it. Each check leaves the tally at zero.
-const VERDICT_BYTES: usize = 16;
+const VALIDATION_FLAG_BYTES: usize = 16;
 
 impl Guards for Gpu {
-    fn new_verdict(&self) -> Result<Buffer> {
-        let verdict = self.allocate(VERDICT_BYTES)?;
+    fn new_validation_flag(&self) -> Result<Buffer> {
+        let verdict = self.allocate(VALIDATION_FLAG_BYTES)?;
         // SAFETY: the buffer is this large.
-        unsafe { self.zero(verdict.address(), VERDICT_BYTES) }.map(|()| verdict)
+        unsafe { self.zero(verdict.address(), VALIDATION_FLAG_BYTES) }.map(|()| verdict)
     }
 
     unsafe fn inspect_ahead_of(

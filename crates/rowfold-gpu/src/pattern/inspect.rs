@@ -9,7 +9,7 @@ use crate::gpu::{MAILBOX_CAPACITY, Mailbox};
 use crate::jit::{Column, Grid, Launch, Ptr, Types, block_threads, kernel_struct, launch, shared_memory};
 use crate::kernels::block::{self, PARTIALS};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::Reduce;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 use rowfold_core::backend::{Inspection, Memory, find_fault};
 use rowfold_core::raw::{Address, RawPattern};

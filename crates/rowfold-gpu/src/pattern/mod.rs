@@ -1,6 +1,6 @@
 //! Checking patterns, and sorted or transposed copies of matrices.
 
-mod arrange;
+mod canonicalize;
 mod convert;
 mod gather;
 mod guards;
@@ -12,7 +12,7 @@ mod tests;
 use crate::Gpu;
 use crate::jit::Grid;
 use rowfold_core::Result;
-use rowfold_core::backend::{Arranged, Buffer, Guards, IndexArray, Inspection, Memory, Patterns, ValueMap};
+use rowfold_core::backend::{Buffer, CanonicalCopy, Guards, IndexArray, Inspection, Memory, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 
 /// The block of a kernel whose threads work alone.
@@ -28,12 +28,12 @@ impl Patterns for Gpu {
         Some(self)
     }
 
-    unsafe fn arrange(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {
+    unsafe fn canonicalize(&self, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<CanonicalCopy> {
         // SAFETY: the requirements are the same.
-        unsafe { arrange::arrange(self, matrix, op, canonical, keep_map) }
+        unsafe { canonicalize::canonicalize(self, matrix, op, canonical, keep_map) }
     }
 
-    unsafe fn rearrange(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()> {
+    unsafe fn gather_values(&self, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Result<()> {
         // SAFETY: the map names positions among the matrix's values, and `to` has room for its entries.
         unsafe { self.run(gather::gather(self, map, matrix, op, to)) }
     }

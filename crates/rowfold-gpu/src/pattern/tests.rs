@@ -98,7 +98,14 @@ fn type_pairs() -> Vec<(IndexType, ValueType)> {
 }
 
 /// Compares a copy, and the values that its map gathers, with the reference.
-fn check_arrange<T: Value>(gpu: &Gpu, stored: &Stored, index_type: IndexType, op: Op, canonical: bool, keep_map: bool) {
+fn check_canonicalize<T: Value>(
+    gpu: &Gpu,
+    stored: &Stored,
+    index_type: IndexType,
+    op: Op,
+    canonical: bool,
+    keep_map: bool,
+) {
     let mut random = fastrand::Rng::with_seed(7);
     // Imaginary parts often cancel, so that the sign of a zero sum is tested too.
     let value = |_| T::from_complex64(Complex64::new(random.f64() - 0.5, random.i8(-1..=1).into()));
@@ -117,7 +124,7 @@ fn check_arrange<T: Value>(gpu: &Gpu, stored: &Stored, index_type: IndexType, op
     let matrix = RawCsr { pattern, value_type: T::TYPE, values: values.address() };
     gpu.reset_usage();
     // SAFETY: the pattern is valid, and canonical where that is claimed.
-    let copy = unsafe { gpu.arrange(&matrix, op, canonical, keep_map) }.unwrap();
+    let copy = unsafe { gpu.canonicalize(&matrix, op, canonical, keep_map) }.unwrap();
     assert_eq!(gpu.usage().waits, usize::from(!canonical), "{case}");
     assert_eq!((copy.entries, copy.map.is_some()), (expected_values.len(), keep_map), "{case}");
     assert!(download_indices(gpu, &copy.offsets, index_type.offset_bytes()) == expected_pattern.offsets, "{case}");
@@ -127,7 +134,7 @@ fn check_arrange<T: Value>(gpu: &Gpu, stored: &Stored, index_type: IndexType, op
     if let Some(map) = &copy.map {
         gpu.reset_usage();
         // SAFETY: the map is this matrix's, and there is room for its entries.
-        unsafe { gpu.rearrange(map, &matrix, op, again.address()) }.unwrap();
+        unsafe { gpu.gather_values(map, &matrix, op, again.address()) }.unwrap();
         assert_eq!((gpu.usage().allocations, gpu.usage().waits), (0, 0));
         check_values(&again);
     }
@@ -136,9 +143,8 @@ fn check_arrange<T: Value>(gpu: &Gpu, stored: &Stored, index_type: IndexType, op
 #[test]
 fn a_descent_counts_only_within_a_row() {
     for gpu in shrunk_gpus() {
-        let canonical = |rows: &[Vec<usize>]| {
-            Stored::of(4, IndexBase::One, rows).inspect(&gpu, IndexType::Narrow).unwrap().canonical
-        };
+        let canonical =
+            |rows: &[Vec<usize>]| Stored::of(4, IndexBase::One, rows).inspect(&gpu, IndexType::I32).unwrap().canonical;
         assert!(canonical(&[]) && canonical(&[vec![], vec![]]));
         assert!(canonical(&[vec![], vec![1, 3], vec![], vec![], vec![3], vec![0, 2], vec![]]));
         assert!(!canonical(&[vec![0], vec![], vec![2, 1]]) && !canonical(&[vec![2, 2], vec![3]]));
@@ -156,7 +162,7 @@ fn any_change_to_a_pattern_gives_the_reference_verdict_or_another_fingerprint() 
             let mut changed = sound.clone();
             let array = if trial % 2 == 0 { &mut changed.offsets } else { &mut changed.columns };
             let place = [0, array.len() - 1, random.usize(..array.len())][trial / 2 % 3];
-            let far = if index_type == IndexType::Wide { 1 << 32 } else { 1 << 30 };
+            let far = if index_type == IndexType::I64 { 1 << 32 } else { 1 << 30 };
             array[place] += [1, -1, 500, -far, far][trial / 6 % 5];
             if let Ok(inspection) = changed.inspect(&gpu, index_type) {
                 assert_ne!(inspection.fingerprint, original.fingerprint);
@@ -169,7 +175,7 @@ fn any_change_to_a_pattern_gives_the_reference_verdict_or_another_fingerprint() 
 fn several_patterns_share_one_wait_and_the_first_malformed_one_is_named() {
     for gpu in shrunk_gpus() {
         let [good, bad] =
-            [1, 2].map(|column| Stored::of(2, IndexBase::Zero, &[vec![column]]).upload(&gpu, IndexType::Narrow));
+            [1, 2].map(|column| Stored::of(2, IndexBase::Zero, &[vec![column]]).upload(&gpu, IndexType::I32));
         // SAFETY: the arrays have the stated lengths.
         let (both, error) = unsafe {
             let both = (gpu.inspect(&[("A", good.0), ("B", good.0)]).unwrap().len(), gpu.usage().waits);
@@ -190,7 +196,7 @@ fn copies_match_the_reference_for_every_shape_and_operation() {
             {
                 let stored = Stored::random((seed + i / 2) as u64, rows, cols, canonical);
                 let (op, keep_map) = (OPS[(seed + i) % 3], seed % 2 == 0);
-                with_value_type!(value_type, T => check_arrange::<T>(&gpu, &stored, index_type, op, canonical, keep_map));
+                with_value_type!(value_type, T => check_canonicalize::<T>(&gpu, &stored, index_type, op, canonical, keep_map));
             }
         }
     }
@@ -200,8 +206,8 @@ fn copies_match_the_reference_for_every_shape_and_operation() {
 fn copies_match_the_reference_with_the_widest_digits_and_tiles() {
     for gpu in gpus() {
         let stored = Stored::random(1, 3000, 1000, true);
-        check_arrange::<f64>(&gpu, &stored, IndexType::Narrow, Op::Transpose, true, false);
-        check_arrange::<Complex64>(&gpu, &stored, IndexType::Wide, Op::ConjugateTranspose, true, true);
+        check_canonicalize::<f64>(&gpu, &stored, IndexType::I32, Op::Transpose, true, false);
+        check_canonicalize::<Complex64>(&gpu, &stored, IndexType::I64, Op::ConjugateTranspose, true, true);
     }
 }
 
@@ -214,7 +220,7 @@ fn a_transpose_is_right_on_either_side_of_the_longest_column_that_needs_no_sort(
             let row =
                 |i: usize| [i % 300, 300 + i * 7 % 400].into_iter().chain((i >= 2000 - len).then_some(700)).collect();
             let stored = Stored::of(1100, IndexBase::One, &(0..2000).map(row).collect::<Vec<_>>());
-            check_arrange::<Complex64>(&gpu, &stored, index_type, Op::ConjugateTranspose, true, true);
+            check_canonicalize::<Complex64>(&gpu, &stored, index_type, Op::ConjugateTranspose, true, true);
         }
     }
 }
@@ -222,10 +228,10 @@ fn a_transpose_is_right_on_either_side_of_the_longest_column_that_needs_no_sort(
 #[test]
 fn sorting_rows_takes_no_memory_for_the_width() {
     for gpu in shrunk_gpus() {
-        for (index_type, cols) in [(IndexType::Narrow, i32::MAX as usize), (IndexType::Wide, i64::MAX as usize)] {
+        for (index_type, cols) in [(IndexType::I32, i32::MAX as usize), (IndexType::I64, i64::MAX as usize)] {
             let stored =
                 Stored::of(cols, IndexBase::One, &[vec![cols - 1, 0, cols / 2, 0], vec![], vec![7, cols - 2, 5]]);
-            check_arrange::<f32>(&gpu, &stored, index_type, Op::Plain, false, false);
+            check_canonicalize::<f32>(&gpu, &stored, index_type, Op::Plain, false, false);
             assert!(gpu.usage().peak_bytes < 1 << 16);
         }
     }
@@ -234,14 +240,13 @@ fn sorting_rows_takes_no_memory_for_the_width() {
 #[test]
 fn a_pattern_alone_is_copied_and_each_failed_allocation_is_an_error_that_leaks_nothing() {
     for gpu in shrunk_gpus() {
-        let (pattern, _arrays) =
-            Stored::of(3, IndexBase::Zero, &[vec![2, 0, 2], vec![0]]).upload(&gpu, IndexType::Narrow);
+        let (pattern, _arrays) = Stored::of(3, IndexBase::Zero, &[vec![2, 0, 2], vec![0]]).upload(&gpu, IndexType::I32);
         let matrix = RawCsr { pattern, value_type: ValueType::F64, values: Address::NULL };
         let live = gpu.usage().live_bytes;
         let attempt = |after| {
             gpu.fail_allocation(Some(after));
             // SAFETY: the pattern is valid.
-            let outcome = unsafe { gpu.arrange(&matrix, Op::Transpose, false, false) };
+            let outcome = unsafe { gpu.canonicalize(&matrix, Op::Transpose, false, false) };
             if let Err(error) = &outcome {
                 assert!(matches!(error, Error::OutOfMemory { .. }) && gpu.usage().live_bytes == live);
             }

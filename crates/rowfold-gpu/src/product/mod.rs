@@ -149,7 +149,7 @@ struct Sorted {
     fills: Listed,
     /// and their saved bitmaps.
     saved: Address,
-    /// The most entries of C in one plane of merged rows.
+    /// The most entries of C in one warp of merged rows.
     widest_merge: usize,
     /// What a plan keeps in place of all these lists.
     refills: Option<replay::Refills>,

@@ -17,7 +17,7 @@ use side::{Side, WIDEST};
 
 const GATHER_THREADS: usize = 256;
 
-/// The lanes of the narrowest plane.
+/// The lanes of the narrowest warp.
 const WIDEST_GROUP: usize = 32;
 
 /// The most bytes of sums that a thread holds without spilling, on a full processor.
@@ -58,7 +58,7 @@ fn is_worth_copying(gpu: &Gpu, sampling: &Sampling, side: &Side) -> bool {
 /// Types with a `usize` of 32 bits if that holds these sizes with a bit to spare.
 fn types_for(gpu: &Gpu, sizes: &[usize], value: ValueType) -> Types {
     let is_narrow = sizes.iter().all(|&size| size <= gpu.tuning().sampled_narrow_size);
-    Types::new(if is_narrow { IndexType::Narrow } else { IndexType::Mixed }, value)
+    Types::new(if is_narrow { IndexType::I32 } else { IndexType::I64I32 }, value)
 }
 
 fn pieces(side: &Side, piece: usize) -> usize {
@@ -135,7 +135,7 @@ fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize, steps: usiz
 fn threads_for(gpu: &Gpu, method: Method, types: Types) -> (usize, usize) {
     let tuning = gpu.tuning();
     // Wide places, and many wide sums, take more registers than the table allows for.
-    if types.index != IndexType::Narrow || method.bundle * types.value.bytes() > LEAN_SUM_BYTES {
+    if types.index != IndexType::I32 || method.bundle * types.value.bytes() > LEAN_SUM_BYTES {
         return (tuning.sampled_threads, tuning.sampled_processor_threads * 3 / 4);
     }
     let threads = if method.is_short { tuning.sampled_threads } else { tuning.sampled_long_threads };

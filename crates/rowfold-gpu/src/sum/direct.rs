@@ -7,7 +7,7 @@ use crate::gpu::fault::{FAULT_MALFORMED, FAULT_ROW_LENGTH};
 use crate::jit::{Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{Reduce, lane, plane_index};
+use crate::kernels::warp::{Reduce, lane, warp_index};
 use cubecl::prelude::*;
 use rowfold_core::raw::Parts;
 
@@ -31,11 +31,11 @@ pub fn sum_direct(
     #[comptime] parts: Parts,
 ) {
     let room = tile::room(shape);
-    if plane_index() < 2 {
-        let step = (CUBE_POS_X + plane_index()) as u64 * share as u64;
+    if warp_index() < 2 {
+        let step = (CUBE_POS_X + warp_index()) as u64 * share as u64;
         let row = path.row_at(Rows { first: 0usize, end: path.a.rows }, step, comptime![shape.probes]);
         if lane() == 0 {
-            room.notices.set(plane_index(), row as u64);
+            room.notices.set(warp_index(), row as u64);
         }
     }
     sync_cube();

@@ -2,7 +2,7 @@
 
 use crate::jit::kernel_struct;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, lane, lanes};
+use crate::kernels::warp::{self, lane, lanes};
 use cubecl::prelude::*;
 use rowfold_core::backend::SumPatterns;
 
@@ -56,12 +56,12 @@ impl Path {
         self.a.start(row).min(self.a.entries) as u64 + self.b.start(row).min(self.b.entries) as u64 + row as u64
     }
 
-    /// A plane finds the row that holds a step, or the end of `rows`.
+    /// A warp finds the row that holds a step, or the end of `rows`.
     pub fn row_at(self, rows: Rows, step: u64, #[comptime] probes: usize) -> usize {
         search(self, rows.first, rows.end - rows.first, step, Seek::Row, probes)
     }
 
-    /// A plane cuts the path after `step` steps, within canonical `rows`. Where that would part two entries of one
+    /// A warp cuts the path after `step` steps, within canonical `rows`. Where that would part two entries of one
     /// column, it cuts a step later.
     pub fn cut(self, rows: Rows, step: u64, #[comptime] probes: usize) -> Cut {
         let row = self.row_at(rows, step, probes);
@@ -113,7 +113,7 @@ fn search(path: Path, first: usize, len: usize, goal: u64, #[comptime] seek: See
         let mut passed = 0usize;
         #[unroll]
         for probe in 0..probes {
-            passed += plane::count(plane::ballot(counts[probe])) as usize * spacing;
+            passed += warp::count(warp::ballot(counts[probe])) as usize * spacing;
         }
         at += passed;
         left = (left - passed).min(spacing - 1);

@@ -7,7 +7,7 @@ use super::words::{MASKS, STARTS, WORD, Words};
 use crate::Gpu;
 use crate::jit::{Column, Grid, Ptr, shared_memory};
 use crate::kernels::block::{self, PARTIALS};
-use crate::kernels::plane::{lane, plane_index};
+use crate::kernels::warp::{lane, warp_index};
 use cubecl::prelude::*;
 use rowfold_core::IndexType;
 
@@ -25,7 +25,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// A block has at least two planes, one to find each end of its tile.
+    /// A block has at least two warps, one to find each end of its tile.
     pub fn new(gpu: &Gpu) -> Self {
         let tuning = gpu.tuning();
         let threads = tuning.sum_threads.max(2 * gpu.hardware().target.lanes);
@@ -108,10 +108,10 @@ pub struct Walk {
 /// One barrier publishes the cuts, and only after it is the rest of the room written. A second publishes the tile.
 #[cube]
 pub fn merge(path: Path, rows: Rows, first: u64, end: u64, room: Room, #[comptime] shape: Shape) -> Walk {
-    if plane_index() < 2 {
-        let cut = path.cut(rows, select(plane_index() == 0, first, end), comptime![shape.probes]);
+    if warp_index() < 2 {
+        let cut = path.cut(rows, select(warp_index() == 0, first, end), comptime![shape.probes]);
         if lane() == 0 {
-            let notice = room.cuts.skip(3 * plane_index());
+            let notice = room.cuts.skip(3 * warp_index());
             notice.set(0u32, cut.row as u64);
             notice.set(1u32, cut.a as u64);
             notice.set(2u32, cut.b as u64);

@@ -120,7 +120,7 @@ impl Header {
         let holds = |kind: &IndexType| {
             self.rows.max(self.cols) as u64 <= kind.max_dimension() && entries <= kind.max_entries(IndexBase::Zero)
         };
-        IndexType::ALL.into_iter().find(holds).unwrap_or(IndexType::Wide)
+        IndexType::ALL.into_iter().find(holds).unwrap_or(IndexType::I64)
     }
 
     pub(super) fn has_values(&self) -> bool {

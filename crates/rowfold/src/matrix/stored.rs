@@ -68,9 +68,9 @@ impl<'a> Borrowed<'a> {
     }
 
     /// A canonical copy of op(self).
-    pub(crate) fn arrange(&self) -> Result<Stored> {
+    pub(crate) fn canonicalize(&self) -> Result<Stored> {
         // SAFETY: the arrays were checked and are borrowed.
-        let copy = unsafe { self.operand.arrange() }?;
+        let copy = unsafe { self.operand.canonicalize() }?;
         let (device, raw) = (self.operand.device, self.operand.pattern_of(&copy));
         let values = copy.values.map_or_else(|| device.backend().allocate(0), Ok)?;
         // SAFETY: the back end made these arrays canonical, and nothing else holds them.

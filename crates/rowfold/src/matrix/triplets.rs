@@ -71,7 +71,7 @@ unsafe fn build(
     }))?;
     // SAFETY: the sort has filled all three arrays.
     let stored = unsafe { Stored::check(host, shape, (value_type, index_type, base), arrays) }?;
-    if stored.pattern.trust == Trust::Canonical { Ok(stored) } else { stored.borrow().arrange() }
+    if stored.pattern.trust == Trust::Canonical { Ok(stored) } else { stored.borrow().canonicalize() }
 }
 
 /// What one task's triplets hold.

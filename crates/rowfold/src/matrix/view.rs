@@ -189,7 +189,7 @@ impl<'a, T: Value, O: Offset<I>, I: Index> Operand<'a, T, O, I> {
 
     /// The operand as a matrix of its own on the same device, with sorted rows and repeats added in stored order.
     pub fn to_csr(&self) -> Result<Csr<T, O, I>> {
-        self.borrowed.arrange().map(Csr::wrap)
+        self.borrowed.canonicalize().map(Csr::wrap)
     }
 
     /// The operand with its types erased.

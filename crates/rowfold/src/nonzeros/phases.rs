@@ -58,7 +58,7 @@ impl<'a, T: Value, I: Index> CountedCoordinates<'a, T, I> {
     /// # Safety
     /// The matrix has values `T`, and stays on its device as it is for `'a`.
     pub(super) unsafe fn new(call: DenseCall<'a>, base: IndexBase) -> Result<Self> {
-        let index_type = if size_of::<I>() == 4 { IndexType::Mixed } else { IndexType::Wide };
+        let index_type = if size_of::<I>() == 4 { IndexType::I64I32 } else { IndexType::I64 };
         // SAFETY: passed on from the caller, and there are no offsets.
         unsafe { CountedNonzeros::new(call, &SparseLayout { index_type, base, offsets: None }) }.map(Self)
     }

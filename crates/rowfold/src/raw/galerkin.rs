@@ -23,7 +23,7 @@ fn factors(patterns: &ProductPatterns) -> [RawPattern; 3] {
 }
 
 fn with_wide_offsets(pattern: RawPattern, offsets: Address) -> RawPattern {
-    RawPattern { index_type: IndexType::Mixed, offsets, ..pattern }
+    RawPattern { index_type: IndexType::I64I32, offsets, ..pattern }
 }
 
 /// The terms of A·P.
@@ -44,7 +44,7 @@ pub(super) unsafe fn count(
     // SAFETY: passed on from the caller.
     unsafe {
         let counted = match count_as_given(call, factors(patterns), terms, offsets) {
-            Err(Failure::Inner(Error::Overflow { .. })) if call.index_type == IndexType::Narrow => {
+            Err(Failure::Inner(Error::Overflow { .. })) if call.index_type == IndexType::I32 => {
                 count_widened(call, factors(patterns), terms, offsets)
             }
             steps => steps.map(Steps::into_counted),
@@ -130,14 +130,14 @@ unsafe fn count_widened(
     // SAFETY: widening keeps a pattern canonical. Both arrays of offsets have room, and the count fits the narrow one.
     unsafe {
         for factor in &mut factors {
-            let (wide, buffers) = convert_indices(device, factor, (IndexType::Mixed, factor.base), false)?;
+            let (wide, buffers) = convert_indices(device, factor, (IndexType::I64I32, factor.base), false)?;
             *factor = wide;
             arrays.extend(buffers);
         }
         let place = offsets.map(|offsets| RawOffsets { address: own.address(), ..offsets });
         let mut steps = count_as_given(call, factors, terms, place)?;
         if let Some(RawOffsets { address, base }) = offsets {
-            IndexType::Narrow.check_entries(base, steps.outer.entries)?;
+            IndexType::I32.check_entries(base, steps.outer.entries)?;
             let from = IndexArray { address: own.address(), width: size_of::<i64>() };
             device.backend().convert_indices(IndexArray { address, width: size_of::<i32>() }, from, rows + 1, 0)?;
         }

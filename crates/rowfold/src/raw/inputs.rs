@@ -1,7 +1,7 @@
 //! Turns a call's operands into what a back end takes: canonical matrices of one index type.
 
 use super::call::{OPERANDS, VALUED};
-use super::{Address, Arranged, Buffer, Call, Op, Operand, RawPattern, Trust, convert_indices};
+use super::{Address, Buffer, Call, CanonicalCopy, Op, Operand, RawPattern, Trust, convert_indices};
 use crate::{Error, IndexType, Result};
 use rowfold_core::backend::{Inspection, ProductPatterns};
 
@@ -47,7 +47,7 @@ enum Source {
 #[derive(Debug)]
 struct Copied {
     /// Absent if the indices were only widened. The values are then the caller's, and the columns may be.
-    arranged: Option<Arranged>,
+    arranged: Option<CanonicalCopy>,
     pattern: RawPattern,
     _widened: Vec<Buffer>,
 }
@@ -163,7 +163,7 @@ impl Inputs {
                 (&Source::SameAs(twin), ..) if values[twin] != Address::NULL && same_values(twin) => values[twin],
                 (_, Some(map), Some(room)) => {
                     // SAFETY: the map was made for this pattern and op, and `make_room` has sized the room.
-                    unsafe { call.device().backend().rearrange(map, &operand.matrix, operand.op, room.address()) }?;
+                    unsafe { call.device().backend().gather_values(map, &operand.matrix, operand.op, room.address()) }?;
                     room.address()
                 }
                 _ => arranged.values.as_ref().map_or(Address::NULL, Buffer::address),
@@ -217,7 +217,8 @@ impl Copied {
     /// The operand is valid, and canonical if that is claimed.
     unsafe fn new(operand: &Operand, index_type: IndexType, keep: Keep) -> Result<Self> {
         // SAFETY: passed on from the caller.
-        let arranged = (!is_ready(operand)).then(|| unsafe { operand.arrange_valid(keep == Keep::Map) }).transpose()?;
+        let arranged =
+            (!is_ready(operand)).then(|| unsafe { operand.canonicalize_valid(keep == Keep::Map) }).transpose()?;
         let narrow = arranged.as_ref().map_or(operand.matrix.pattern, |copy| operand.pattern_of(copy));
         // SAFETY: the pattern is valid, and the call's index type is at least as wide as its own.
         let (pattern, _widened) =

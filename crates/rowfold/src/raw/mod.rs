@@ -23,7 +23,7 @@
 //!         rows: 2,
 //!         cols: 2,
 //!         entries,
-//!         index_type: IndexType::Narrow,
+//!         index_type: IndexType::I32,
 //!         base: IndexBase::Zero,
 //!         offsets: Address::of(offsets),
 //!         columns: Address::of(columns),
@@ -63,7 +63,7 @@ pub use operand::{Operand, Trust};
 pub(crate) use operand::{check_extent, convert_indices, describe_indices};
 pub use phases::{Reuse, Size};
 pub use prepared::Prepared;
-pub use rowfold_core::backend::{Arranged, Backend, Buffer, IndexArray, Memory, Patterns, Release};
+pub use rowfold_core::backend::{Backend, Buffer, CanonicalCopy, IndexArray, Memory, Patterns, Release};
 pub use rowfold_core::backend::{Batches, Format, RawFactor, RawPlaces, Sampling, Selection};
 pub use rowfold_core::backend::{SparseEntries, SparseLayout, Total};
 pub use rowfold_core::raw::*;

@@ -2,7 +2,7 @@
 
 use super::{IndexArray, RawDense, describe_indices};
 use crate::{Device, Error, Result};
-use rowfold_core::backend::{Counted, SparseEntries, SparseLayout, Total, default_survey_budget};
+use rowfold_core::backend::{Counted, SparseEntries, SparseLayout, Total, default_conversion_budget};
 
 /// The nonzeros of a dense matrix with any strides, row by row. For counts by column or for CSC, pass
 /// [`RawDense::transposed`].
@@ -62,9 +62,9 @@ impl<'a> DenseCall<'a> {
     /// See the type. The offsets have room for one more than the rows.
     pub unsafe fn survey(&self, layout: &SparseLayout) -> Result<Surveyed> {
         self.check_layout(layout)?;
-        let budget = self.budget.unwrap_or_else(|| default_survey_budget(&self.matrix));
+        let budget = self.budget.unwrap_or_else(|| default_conversion_budget(&self.matrix));
         // SAFETY: the types were just checked, and the caller vouches for the arrays.
-        let counted = unsafe { self.device.backend().survey_nonzeros(&self.matrix, layout, budget) }?;
+        let counted = unsafe { self.device.backend().analyze_nonzeros(&self.matrix, layout, budget) }?;
         Ok(Surveyed { device: self.device.clone(), counted })
     }
 

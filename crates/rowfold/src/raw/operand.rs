@@ -1,6 +1,6 @@
 //! One matrix as it enters a formula.
 
-use super::{Address, Arranged, Buffer, IndexArray, Op, RawCsr, RawPattern};
+use super::{Address, Buffer, CanonicalCopy, IndexArray, Op, RawCsr, RawPattern};
 use crate::{Device, Error, IndexBase, IndexType, Result};
 
 /// What is known of an operand's index arrays.
@@ -65,21 +65,21 @@ impl<'a> Operand<'a> {
     ///
     /// # Safety
     /// As for [`Self::checked`].
-    pub unsafe fn arrange(&self) -> Result<Arranged> {
+    pub unsafe fn canonicalize(&self) -> Result<CanonicalCopy> {
         // SAFETY: the caller vouches for the arrays, and `checked` makes sure that they are valid.
-        unsafe { self.checked("A")?.arrange_valid(false) }
+        unsafe { self.checked("A")?.canonicalize_valid(false) }
     }
 
     /// # Safety
     /// The arrays are on the device, valid, and canonical if that is claimed.
-    pub(super) unsafe fn arrange_valid(&self, keep_map: bool) -> Result<Arranged> {
+    pub(super) unsafe fn canonicalize_valid(&self, keep_map: bool) -> Result<CanonicalCopy> {
         self.device.array_bytes(self.shape().0 + 1, self.matrix.pattern.index_type.offset_bytes())?;
         // SAFETY: passed on from the caller.
-        unsafe { self.device.backend().arrange(&self.matrix, self.op, self.trust == Trust::Canonical, keep_map) }
+        unsafe { self.device.backend().canonicalize(&self.matrix, self.op, self.trust == Trust::Canonical, keep_map) }
     }
 
     /// The pattern of a copy that was made of this operand.
-    pub fn pattern_of(&self, copy: &Arranged) -> RawPattern {
+    pub fn pattern_of(&self, copy: &CanonicalCopy) -> RawPattern {
         let (rows, cols) = self.shape();
         let (offsets, columns) = (copy.offsets.address(), copy.columns.address());
         RawPattern { rows, cols, entries: copy.entries, offsets, columns, ..self.matrix.pattern }
@@ -99,9 +99,9 @@ impl<'a> Operand<'a> {
 
 pub(crate) fn describe_indices(index_type: IndexType) -> &'static str {
     match index_type {
-        IndexType::Narrow => "32-bit indices",
-        IndexType::Mixed => "64-bit offsets with 32-bit columns",
-        IndexType::Wide => "64-bit indices",
+        IndexType::I32 => "32-bit indices",
+        IndexType::I64I32 => "64-bit offsets with 32-bit columns",
+        IndexType::I64 => "64-bit indices",
     }
 }
 

@@ -53,7 +53,7 @@ impl Call<'_> {
             (entries, products)
         };
         let fits = entries <= self.index_type.max_entries(self.a.matrix.pattern.base);
-        let index_type = if fits { self.index_type } else { self.index_type.max(IndexType::Mixed) };
+        let index_type = if fits { self.index_type } else { self.index_type.max(IndexType::I64I32) };
         let entry_bytes = (index_type.column_bytes() + self.value_type().bytes()) as u64;
         let offset_bytes = (rows as u64 + 1) * index_type.offset_bytes() as u64;
         Ok(Size { entries, products, bytes: entries.saturating_mul(entry_bytes).saturating_add(offset_bytes) })
@@ -78,7 +78,7 @@ impl Call<'_> {
         unsafe {
             let found = inspect(self, |batch| {
                 let Some(guards) = backend.guards() else { return backend.inspect(batch) };
-                let verdict: &Buffer = verdict.insert(guards.new_verdict()?);
+                let verdict: &Buffer = verdict.insert(guards.new_validation_flag()?);
                 if !self.may_need_no_copies() {
                     return backend.inspect(batch);
                 }

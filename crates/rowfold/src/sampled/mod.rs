@@ -123,7 +123,7 @@ fn new_matrix(device: &Device, sampling: Sampling, s: Borrowed, shared: Option<&
     let RawCsr { pattern, value_type, values } = s.operand.matrix;
     let fresh_values = |entries| device.allocate_array(entries, value_type.bytes());
     let mut result = match shared {
-        _ if s.operand.trust != Trust::Canonical => s.arrange()?,
+        _ if s.operand.trust != Trust::Canonical => s.canonicalize()?,
         None => s.copy_to(s.operand.device)?,
         Some(shared) if sampling.beta != Scalar::of(0.0) => s.copy_values_to(shared.clone())?,
         Some(shared) => Stored { pattern: shared.clone(), value_type, values: fresh_values(pattern.entries)? },

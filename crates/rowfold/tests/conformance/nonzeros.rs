@@ -227,7 +227,7 @@ fn the_least_budget_gives_the_same_result_and_less_is_refused() {
     for target in targets() {
         let sample = Sample::<f32>::new(&target.device, (212, 300), (300, 1), 0, mixed);
         let call = DenseCall { budget: Some(0), ..DenseCall::new(&target.device, sample.raw) };
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: IndexBase::Zero, offsets: None };
+        let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: None };
         // SAFETY: the sample owns the matrix.
         let Err(Error::Budget { minimum, .. }) = (unsafe { call.survey(&layout) }) else { panic!("no budget error") };
         sample.check::<i32, i32>(&target.device, IndexBase::Zero, Some(minimum));
@@ -243,7 +243,7 @@ fn wrong_counts_are_refused_before_any_entry_is_written() {
         let (counts, offsets) = (Array::new(device, &counts), Array::<i32>::garbage(device, 213));
         let [columns, values] = [(); 2].map(|()| Array::<i32>::garbage(device, 211 * 300));
         let (untouched, offsets) = (columns.read(), Some(offsets.buffer.address()));
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: IndexBase::Zero, offsets };
+        let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets };
         let to = SparseEntries { rows: None, columns: columns.buffer.address(), values: values.buffer.address() };
         // SAFETY: the arrays have room for the sum of the counts.
         let outcome =
@@ -259,7 +259,7 @@ fn a_fill_stays_within_the_count_when_the_matrix_has_changed() {
     for target in targets() {
         let device = &target.device;
         let mut sample = Sample::<f32>::new(device, (212, 300), (300, 1), 0, |_| 0.5);
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: IndexBase::Zero, offsets: None };
+        let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: None };
         // SAFETY: the sample owns the matrix.
         let surveyed = unsafe { DenseCall::new(device, sample.raw).survey(&layout) }.unwrap();
         sample.words.write(&[1; 212 * 300]);
@@ -307,7 +307,7 @@ fn a_card_waits_only_for_a_count_on_the_host_and_survives_any_failed_allocation(
 
         let (counts, total) = (Array::<i32>::garbage(device, 212), Array::<i32>::garbage(device, 1));
         let [columns, values] = [(); 2].map(|()| Array::<i32>::garbage(device, 5781));
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: IndexBase::Zero, offsets: None };
+        let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: None };
         let to = SparseEntries { rows: None, columns: columns.buffer.address(), values: values.buffer.address() };
         let call = DenseCall::new(device, a.raw());
         gpu.reset_usage();
@@ -331,7 +331,7 @@ fn huge_matrices_are_counted_in_64_bits_and_overflow_with_the_true_count() {
         let call = DenseCall::new(device, RawDense { rows: SIDE, cols: SIDE, row_stride: 1, ..sample.raw });
         let (offsets, total) = (Array::<i32>::garbage(device, SIDE + 1), Array::<i32>::garbage(device, 1));
         let address = Some(offsets.buffer.address());
-        let layout = SparseLayout { index_type: IndexType::Narrow, base: IndexBase::Zero, offsets: address };
+        let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: address };
         let overflow = Error::Overflow { entries, limit: i32::MAX as u64 };
         // SAFETY: the sample owns every element, and the arrays have room.
         unsafe {

@@ -22,7 +22,7 @@ impl Square {
         let (rows, entries) = (self.offsets.buffer.bytes() / 4 - 1, self.columns.buffer.bytes() / 4);
         let unless_empty = |address| if entries == 0 { Address::NULL } else { address };
         let (offsets, columns) = (self.offsets.buffer.address(), unless_empty(self.columns.buffer.address()));
-        let (index_type, base) = (IndexType::Narrow, IndexBase::Zero);
+        let (index_type, base) = (IndexType::I32, IndexBase::Zero);
         let pattern = RawPattern { rows, cols: rows, entries, index_type, base, offsets, columns };
         RawCsr { pattern, value_type: ValueType::F64, values: unless_empty(self.values.buffer.address()) }
     }
@@ -203,7 +203,7 @@ fn operands_of_different_index_types_are_widened() {
         // SAFETY: the arrays have their stated lengths.
         let size = |call: &Call| unsafe { call.size() };
         assert_eq!(size(&call).unwrap().bytes, 3 * 8 + 2 * 16);
-        call.index_type = IndexType::Narrow;
+        call.index_type = IndexType::I32;
         assert_eq!(message(size(&call)), "B has 64-bit indices, but C has only 32-bit indices");
     }
 }

@@ -103,10 +103,10 @@ fn indices_of_every_length_are_read_and_ask_for_types_that_hold_them() {
         let text = file("coordinate pattern general", &format!("1 {column} 1\n1 {column}\n"));
         assert_eq!(entries::<f64>(&text), [(0, column - 1, 1.0)]);
         let index_type = Reader::new("a.mtx", text.as_bytes()).unwrap().header().index_type();
-        assert_eq!(index_type, if digits < 10 { IndexType::Narrow } else { IndexType::Wide });
+        assert_eq!(index_type, if digits < 10 { IndexType::I32 } else { IndexType::I64 });
     }
     let many = file("coordinate pattern symmetric", "9 9 1073741824\n");
-    assert_eq!(Reader::new("a.mtx", many.as_bytes()).unwrap().header().index_type(), IndexType::Mixed);
+    assert_eq!(Reader::new("a.mtx", many.as_bytes()).unwrap().header().index_type(), IndexType::I64I32);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Runs a block's threads as fibers.
 //!
-//! Each thread runs as far as it can before another starts, and each plane as far as it can before another starts.
+//! Each thread runs as far as it can before another starts, and each warp as far as it can before another starts.
 //! So a missing barrier around global memory shows as a wrong result, in one order or another.
 
 use super::fiber::{self, Context, Stack};
@@ -22,14 +22,14 @@ pub type Entry = unsafe extern "C" fn(*mut Thread, *const u64);
 #[allow(dead_code, reason = "kernels make some of these")]
 enum Stop {
     Ready = 0,
-    Plane = 1,
-    PlaneBarrier = 2,
+    Warp = 1,
+    WarpBarrier = 2,
     Block = 3,
     Poll = 4,
     Done = 5,
 }
 
-/// What the lanes of a plane brought to their last meeting.
+/// What the lanes of a warp brought to their last meeting.
 #[repr(C)]
 #[derive(Clone)]
 struct Exchange {
@@ -66,7 +66,7 @@ impl Thread {
         match self.stop {
             Stop::Done => format!("thread {index} has returned"),
             Stop::Block => format!("thread {index} is at the block barrier in line {line}"),
-            _ => format!("thread {index} is at the plane operation in line {line}"),
+            _ => format!("thread {index} is at the warp operation in line {line}"),
         }
     }
 }
@@ -82,7 +82,7 @@ unsafe extern "C" fn start(thread: *mut Thread) -> ! {
 }
 
 unsafe extern "C" fn suspend(thread: *mut Thread, stop: Stop, line: u32, value: u64) {
-    // SAFETY: this runs on the thread's own fiber, so the scheduler is suspended in `run_plane`.
+    // SAFETY: this runs on the thread's own fiber, so the scheduler is suspended in `run_warp`.
     unsafe {
         ((*thread).stop, (*thread).line, (*thread).value) = (stop, line, value);
         fiber::switch(thread.cast(), &raw mut (*thread).own, (*thread).scheduler);
@@ -164,7 +164,7 @@ impl Block {
     }
 
     fn step(&mut self, random: &mut Random) -> Result<bool, String> {
-        random.order(self.exchanges.len()).try_for_each(|plane| self.run_plane(plane, random))?;
+        random.order(self.exchanges.len()).try_for_each(|warp| self.run_warp(warp, random))?;
         if self.threads.iter().any(|thread| thread.stop == Stop::Poll) {
             return Ok(false);
         }
@@ -181,10 +181,10 @@ impl Block {
         Ok(false)
     }
 
-    /// Runs a plane until one of its threads polls, or each has returned or reached a block barrier.
-    fn run_plane(&mut self, plane: usize, random: &mut Random) -> Result<(), String> {
-        let threads = &mut self.threads[plane * self.lanes..][..self.lanes];
-        let exchange = &mut self.exchanges[plane];
+    /// Runs a warp until one of its threads polls, or each has returned or reached a block barrier.
+    fn run_warp(&mut self, warp: usize, random: &mut Random) -> Result<(), String> {
+        let threads = &mut self.threads[warp * self.lanes..][..self.lanes];
+        let exchange = &mut self.exchanges[warp];
         loop {
             for lane in random.order(self.lanes) {
                 if matches!(threads[lane].stop, Stop::Ready | Stop::Poll) {
@@ -202,15 +202,15 @@ impl Block {
                 }
                 return Ok(());
             }
-            let Some(first) = threads.iter().find(|thread| matches!(thread.stop, Stop::Plane | Stop::PlaneBarrier))
+            let Some(first) = threads.iter().find(|thread| matches!(thread.stop, Stop::Warp | Stop::WarpBarrier))
             else {
                 return Ok(());
             };
             if let Some(other) = threads.iter().find(|thread| (thread.stop, thread.line) != (first.stop, first.line)) {
-                return Err(format!("divergent plane: {}, but {}", first.place(), other.place()));
+                return Err(format!("divergent warp: {}, but {}", first.place(), other.place()));
             }
-            if first.stop == Stop::PlaneBarrier {
-                self.reach.races.plane_barrier(plane);
+            if first.stop == Stop::WarpBarrier {
+                self.reach.races.warp_barrier(warp);
             }
             exchange.ballot = 0;
             for (lane, thread) in threads.iter_mut().enumerate() {

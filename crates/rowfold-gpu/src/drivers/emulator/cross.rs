@@ -35,7 +35,7 @@ impl CrossCompilers {
     }
 }
 
-/// A compiler for each architecture in `ROWFOLD_CROSS_COMPILE` whose planes have this width.
+/// A compiler for each architecture in `ROWFOLD_CROSS_COMPILE` whose warps have this width.
 fn compilers(lanes: usize) -> Result<Vec<(Target, RuntimeCompiler)>> {
     let list = std::env::var("ROWFOLD_CROSS_COMPILE").unwrap_or_default();
     let mut compilers = Vec::new();

@@ -53,7 +53,7 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    /// The name of the card with planes of this width.
+    /// The name of the card with warps of this width.
     pub fn name(lanes: usize) -> String {
         format!("emulator:{lanes}")
     }
@@ -61,13 +61,13 @@ impl Emulator {
     /// A card whose order of threads follows from `ROWFOLD_EMULATOR_SEED`, which may be any text.
     pub fn open(lanes: usize) -> Result<Self> {
         if !matches!(lanes, 32 | 64) {
-            return Err(Error::Argument(format!("the emulator's planes have 32 or 64 lanes, not {lanes}")));
+            return Err(Error::Argument(format!("the emulator's warps have 32 or 64 lanes, not {lanes}")));
         }
         let seed = std::env::var_os("ROWFOLD_EMULATOR_SEED").unwrap_or_default();
         Ok(Self {
             info: DeviceInfo {
                 name: Self::name(lanes),
-                model: format!("emulator with planes of {lanes} lanes"),
+                model: format!("emulator with warps of {lanes} lanes"),
                 architecture: std::env::consts::ARCH.into(),
                 memory_bytes: MEMORY_BYTES,
             },

@@ -8,12 +8,12 @@ namespace emulator {
 typedef unsigned long long Word;
 
 // Mirrors `Stop` in block.rs.
-enum Stop : unsigned { PLANE = 1, PLANE_BARRIER = 2, BLOCK = 3, POLL = 4 };
+enum Stop : unsigned { WARP = 1, WARP_BARRIER = 2, BLOCK = 3, POLL = 4 };
 
 // Mirrors `Access` in races.rs.
 enum Access : unsigned { READ, WRITE, ATOMIC };
 
-// Mirrors `Exchange` in block.rs: what the lanes of a plane brought to their last meeting.
+// Mirrors `Exchange` in block.rs: what the lanes of a warp brought to their last meeting.
 struct Exchange {
     Word ballot;
     Word values[64];
@@ -31,11 +31,11 @@ struct Thread {
 struct Dim { unsigned x, y, z; };
 
 inline const Exchange& meet(Thread* thread, unsigned line, Word value) {
-    thread->suspend(thread, PLANE, line, value);
+    thread->suspend(thread, WARP, line, value);
     return *thread->exchange;
 }
 
-// A lane outside the plane gives the caller its own value.
+// A lane outside the warp gives the caller its own value.
 template <class T> T shuffle(Thread* thread, unsigned line, T value, unsigned lane) {
     Word bits = 0;
     __builtin_memcpy(&bits, &value, sizeof value);
@@ -76,7 +76,7 @@ template <class... Parameters> void call(void (*kernel)(Thread*, Parameters...),
 #define gridDim (emulator::Dim{thread_->blocks, 1, 1})
 
 #define __syncthreads() thread_->suspend(thread_, emulator::BLOCK, __LINE__, 0)
-#define __builtin_amdgcn_wave_barrier() thread_->suspend(thread_, emulator::PLANE_BARRIER, __LINE__, 0)
+#define __builtin_amdgcn_wave_barrier() thread_->suspend(thread_, emulator::WARP_BARRIER, __LINE__, 0)
 #define __builtin_amdgcn_fence(order, scope)
 #define __threadfence()
 

@@ -32,20 +32,20 @@ struct Clock {
     lanes: u32,
     now: u64,
     block_barrier: u64,
-    plane_barriers: [u64; 32],
+    warp_barriers: [u64; 32],
 }
 
 impl Clock {
-    fn same_plane(&self, touch: Touch, thread: u32) -> bool {
+    fn same_warp(&self, touch: Touch, thread: u32) -> bool {
         (touch.thread ^ thread) < self.lanes
     }
 
     /// Whether no barrier parts an earlier access from what `thread` does now.
     fn unordered(&self, touch: Touch, thread: u32) -> bool {
-        let after_plane_barrier = || touch.time >= self.plane_barriers[(thread / self.lanes) as usize];
+        let after_warp_barrier = || touch.time >= self.warp_barriers[(thread / self.lanes) as usize];
         touch.time >= self.block_barrier
             && touch.thread != thread
-            && (!self.same_plane(touch, thread) || after_plane_barrier())
+            && (!self.same_warp(touch, thread) || after_warp_barrier())
     }
 }
 
@@ -60,7 +60,7 @@ pub struct Races {
 
 impl Races {
     pub fn new(lanes: usize) -> Self {
-        let clock = Clock { lanes: lanes as u32, now: 1, block_barrier: 1, plane_barriers: [0; 32] };
+        let clock = Clock { lanes: lanes as u32, now: 1, block_barrier: 1, warp_barriers: [0; 32] };
         Self { clock, grain: 4, cells: Vec::new() }
     }
 
@@ -70,9 +70,9 @@ impl Races {
         self.clock.block_barrier = self.clock.now;
     }
 
-    pub fn plane_barrier(&mut self, plane: usize) {
+    pub fn warp_barrier(&mut self, warp: usize) {
         self.clock.now += 1;
-        self.clock.plane_barriers[plane] = self.clock.now;
+        self.clock.warp_barriers[warp] = self.clock.now;
     }
 
     /// Notes an aligned access, or describes an earlier one that it races with.
@@ -93,8 +93,8 @@ impl Races {
                 }
             }
             let [latest, other] = &mut cell[access as usize];
-            // An access from another plane is kept in preference, since no plane barrier can order it.
-            let other_is_foreign = clock.unordered(*other, thread) && !clock.same_plane(*other, thread);
+            // An access from another warp is kept in preference, since no warp barrier can order it.
+            let other_is_foreign = clock.unordered(*other, thread) && !clock.same_warp(*other, thread);
             if clock.unordered(*latest, thread) && !other_is_foreign {
                 *other = *latest;
             }

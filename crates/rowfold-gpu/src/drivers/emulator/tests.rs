@@ -9,13 +9,13 @@ enum Mistake {
     None,
     NoBarrier,
     TwoBarriers,
-    HalfAPlane,
+    HalfAWarp,
     EndlessWait,
     GlobalOverrun,
     SharedOverrun,
     ReadFarAway,
     Misaligned,
-    PlaneBarrierOnly,
+    WarpBarrierOnly,
     ShuffleAsBarrier,
     OverwriteAfterRead,
 }
@@ -33,7 +33,7 @@ fn reverse(data: Ptr<u32>, #[comptime] mistake: Mistake) {
                 sync_cube();
             }
         }
-        Mistake::HalfAPlane => {
+        Mistake::HalfAWarp => {
             if UNIT_POS_X < 16 {
                 sync_plane();
             }
@@ -47,7 +47,7 @@ fn reverse(data: Ptr<u32>, #[comptime] mistake: Mistake) {
         Mistake::SharedOverrun => staged.set(128u32, 0u32),
         Mistake::ReadFarAway => staged.set(UNIT_POS_X, data.get(UNIT_POS_X + 1_000_000_000)),
         Mistake::Misaligned => data.cast::<u64>().set(0u32, 0u64),
-        Mistake::PlaneBarrierOnly => {
+        Mistake::WarpBarrierOnly => {
             sync_plane();
             data.set(UNIT_POS_X, staged.get(UNIT_POS_X ^ 32));
         }
@@ -73,7 +73,7 @@ fn reverse(data: Ptr<u32>, #[comptime] mistake: Mistake) {
 fn reverses(lanes: usize, mistake: Mistake) -> Result<bool, String> {
     let gpu = Gpu::emulator(lanes).unwrap();
     let data = upload(&gpu, &[0].into_iter().chain(0..128).collect::<Vec<u32>>());
-    let (types, grid) = (Types::pattern(IndexType::Narrow), Grid::new(1, 128).shared(512));
+    let (types, grid) = (Types::pattern(IndexType::I32), Grid::new(1, 128).shared(512));
     let launch = launch!(reverse, types, grid, (Ptr::<u32>::new(data.address().plus(4))), (mistake));
     // SAFETY: the emulator stops a kernel before an access that is out of bounds.
     unsafe { gpu.run(launch) }.map_err(|error| error.to_string())?;
@@ -83,21 +83,21 @@ fn reverses(lanes: usize, mistake: Mistake) -> Result<bool, String> {
 #[test]
 fn a_sound_kernel_works_at_both_widths() {
     assert_eq!([32, 64].map(|lanes| reverses(lanes, Mistake::None)), [Ok(true), Ok(true)]);
-    assert_eq!(reverses(64, Mistake::PlaneBarrierOnly), Ok(true));
+    assert_eq!(reverses(64, Mistake::WarpBarrierOnly), Ok(true));
 }
 
 #[test]
 fn each_mistake_in_a_kernel_is_caught() {
     for (mistake, cause) in [
         (Mistake::TwoBarriers, "divergent barriers"),
-        (Mistake::HalfAPlane, "divergent plane"),
+        (Mistake::HalfAWarp, "divergent warp"),
         (Mistake::EndlessWait, "deadlock"),
         (Mistake::GlobalOverrun, "writes 4 bytes at 516 of the 516 of pointer 0's allocation: out of bounds"),
         (Mistake::SharedOverrun, "writes 4 bytes at 512 of the 512 of shared memory: out of bounds"),
         (Mistake::ReadFarAway, "out of bounds"),
         (Mistake::Misaligned, "misaligned"),
         (Mistake::NoBarrier, "a race"),
-        (Mistake::PlaneBarrierOnly, "a race"),
+        (Mistake::WarpBarrierOnly, "a race"),
         (Mistake::ShuffleAsBarrier, "a race"),
         (Mistake::OverwriteAfterRead, "a race"),
     ] {

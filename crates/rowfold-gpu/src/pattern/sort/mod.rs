@@ -276,8 +276,8 @@ impl<'a> Plan<'a> {
             verdict,
         };
         let (index_type, types) = (pattern.index_type, self.types());
-        let planes = threads / self.gpu.hardware().target.lanes;
-        let shared = pass::shared_bytes(threads * depth, self.widest, planes, digits.bins(), index_type.offset_bytes());
+        let warps = threads / self.gpu.hardware().target.lanes;
+        let shared = pass::shared_bytes(threads * depth, self.widest, warps, digits.bins(), index_type.offset_bytes());
         launch!(pass::sort_pass, types, Grid::new(self.tiles(), threads).shared(shared), (pass), (bits, depth, cargo))
     }
 }

@@ -9,11 +9,11 @@ use super::digits::{bin_of, bins_per_thread};
 use super::look_back::{Ledger, own_bin};
 use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
-use crate::kernels::bins::{rank_in_plane, sum_over_planes};
-use crate::kernels::block::{self, PARTIALS, planes};
-use crate::kernels::plane::{lane, lanes, plane_index};
+use crate::kernels::bins::{rank_in_warp, sum_over_warps};
+use crate::kernels::block::{self, PARTIALS, warps};
 use crate::kernels::scan::Chain;
 use crate::kernels::value::conjugate;
+use crate::kernels::warp::{lane, lanes, warp_index};
 use cubecl::prelude::*;
 
 kernel_struct! {
@@ -46,8 +46,8 @@ kernel_struct! {
 }
 
 /// The shared memory of [`sort_pass`], where no array has elements of more than `widest` bytes.
-pub fn shared_bytes(tile: usize, widest: usize, planes: usize, bins: usize, offset_bytes: usize) -> usize {
-    16 + 2 * 8 * PARTIALS + (bins * offset_bytes).next_multiple_of(16) + (tile * widest).max(2 * planes * bins)
+pub fn shared_bytes(tile: usize, widest: usize, warps: usize, bins: usize, offset_bytes: usize) -> usize {
+    16 + 2 * 8 * PARTIALS + (bins * offset_bytes).next_multiple_of(16) + (tile * widest).max(2 * warps * bins)
 }
 
 /// Barriers, in order: the tallies are cleared; they are complete; (a scan;) they have become starts; every slot is
@@ -58,7 +58,7 @@ pub fn sort_pass(pass: Pass, #[comptime] bits: u32, #[comptime] depth: usize, #[
         terminate!();
     }
     let threads = block_threads().comptime();
-    let planes = planes().comptime();
+    let warps = warps().comptime();
     let owned = bins_per_thread(bits).comptime();
     let bins = comptime![1u32 << bits];
     let notice = shared_memory::<u64>();
@@ -66,11 +66,11 @@ pub fn sort_pass(pass: Pass, #[comptime] bits: u32, #[comptime] depth: usize, #[
     // For each bin, first its first slot, and then what to add to a slot to get a place in the whole list.
     let by_bin = partials.skip(comptime![2 * PARTIALS]).cast::<usize>();
     let stage = by_bin.skip(bins).cast::<Vector<u32, Const<4>>>();
-    // For each plane and bin, first the plane's entries in the bin, and then those of earlier planes.
+    // For each warp and bin, first the warp's entries in the bin, and then those of earlier warps.
     let tallies = stage.cast::<u16>();
-    let own_tallies = tallies.skip(plane_index() * bins);
+    let own_tallies = tallies.skip(warp_index() * bins);
 
-    block::fill::<u32>(stage.cast::<u32>(), comptime![planes * bins / 2], 0u32);
+    block::fill::<u32>(stage.cast::<u32>(), comptime![warps * bins / 2], 0u32);
     let index = pass.tickets.take_tile(notice);
     let first = index * comptime![threads as usize * depth];
     let tile = Tile { first, len: (pass.len - first).min(comptime![threads as usize * depth]) as u32, depth };
@@ -80,13 +80,13 @@ pub fn sort_pass(pass: Pass, #[comptime] bits: u32, #[comptime] depth: usize, #[
     tile.load::<Column>(pass.from.keys, &mut keys);
     #[unroll]
     for i in 0..depth {
-        slots[i] = rank_in_plane(tile.bin(pass, &keys, i, bits), u64::MAX.runtime(), own_tallies, bits);
+        slots[i] = rank_in_warp(tile.bin(pass, &keys, i, bits), u64::MAX.runtime(), own_tallies, bits);
     }
     sync_cube();
 
     let mut counts = Array::<u32>::new(owned);
     let mut starts = Array::<u32>::new(owned);
-    sum_planes(tallies, &mut counts, bits);
+    sum_warps(tallies, &mut counts, bits);
     pass.ledger.publish(index, &counts, bits);
     lay_out_bins(&counts, &mut starts, by_bin, partials.cast::<u32>(), bits);
     sync_cube();
@@ -146,7 +146,7 @@ impl Pass {
     }
 }
 
-/// A block's part of the list. Each plane holds a consecutive part of it, in strips a lane wide.
+/// A block's part of the list. Each warp holds a consecutive part of it, in strips a lane wide.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 struct Tile {
@@ -161,7 +161,7 @@ impl Tile {
     /// Where in the tile this thread's `i`-th entry is.
     fn held(self, #[comptime] i: usize) -> u32 {
         let lanes = lanes().comptime();
-        plane_index() * comptime![self.depth as u32 * lanes] + comptime![i as u32 * lanes] + lane()
+        warp_index() * comptime![self.depth as u32 * lanes] + comptime![i as u32 * lanes] + lane()
     }
 
     /// Entries past the end take the last bin, and so the last slots, which are never written out.
@@ -223,16 +223,16 @@ impl Tile {
     }
 }
 
-/// Counts the tile's entries in this thread's bins, and replaces each plane's tally with the sum of those before.
+/// Counts the tile's entries in this thread's bins, and replaces each warp's tally with the sum of those before.
 #[cube]
-fn sum_planes(tallies: Ptr<u16>, counts: &mut Array<u32>, #[comptime] bits: u32) {
+fn sum_warps(tallies: Ptr<u16>, counts: &mut Array<u32>, #[comptime] bits: u32) {
     let owned = bins_per_thread(bits).comptime();
     #[unroll]
     for k in 0..owned {
         let (bin, exists) = own_bin(k, bits);
         counts[k] = 0;
         if exists {
-            counts[k] = sum_over_planes(bin, tallies, bits);
+            counts[k] = sum_over_warps(bin, tallies, bits);
         }
     }
 }

@@ -12,9 +12,9 @@ use super::survey::{row_in_strip, strip_rows};
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, global_threads};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, Reduce, lane, lanes};
-use crate::kernels::segments::{global_plane, owner_of};
+use crate::kernels::segments::{global_warp, owner_of};
 use crate::kernels::value::{conjugate, zero};
+use crate::kernels::warp::{self, Reduce, lane, lanes};
 use cubecl::prelude::*;
 
 /// Entries that a thread has in flight.
@@ -60,8 +60,7 @@ pub fn probe_columns(pattern: Pattern, most: u32, verdict: Verdict) {
     for i in 0..DEPTH {
         let position = (UNIT_POS_X as usize / 32 * DEPTH + i) * spacing + UNIT_POS_X as usize % 32;
         let window = u32::cast_from(pattern.column(position.min(pattern.entries - 1))) / 32;
-        windows +=
-            plane::group_reduce::<u32>(1u32 << ((window * 0x9e37_79b1u32) >> 27), Reduce::Or, 32u32).count_ones();
+        windows += warp::group_reduce::<u32>(1u32 << ((window * 0x9e37_79b1u32) >> 27), Reduce::Or, 32u32).count_ones();
     }
     let all = block::reduce::<u32>(windows, Reduce::Sum, shared_memory::<u32>());
     if UNIT_POS_X == 0 && all > most * comptime![threads * DEPTH as u32] {
@@ -69,13 +68,13 @@ pub fn probe_columns(pattern: Pattern, most: u32, verdict: Verdict) {
     }
 }
 
-/// Counts each column's entries from zero. Planes give up once any column has more than `longest`, since the
+/// Counts each column's entries from zero. Warps give up once any column has more than `longest`, since the
 /// draws from one counter wait for each other.
 #[cube]
 pub fn draw_tickets(pattern: Pattern, counts: Ptr<usize>, tickets: Ptr<u8>, longest: u32, verdict: Verdict) {
     let lanes = lanes().comptime();
     let bytes = usize::size().comptime();
-    let own_first = global_plane() * lanes as usize * DEPTH + lane() as usize;
+    let own_first = global_warp() * lanes as usize * DEPTH + lane() as usize;
     for first in range_stepped(own_first, pattern.entries, global_threads() * DEPTH) {
         let mut columns = Array::<usize>::new(DEPTH);
         let mut drawn = Array::<u32>::new(DEPTH);
@@ -107,12 +106,12 @@ pub fn draw_tickets(pattern: Pattern, counts: Ptr<usize>, tickets: Ptr<u8>, long
     }
 }
 
-/// Puts each entry among those of its column. A plane takes [`DEPTH`] consecutive strips, each a lane wide.
+/// Puts each entry among those of its column. A warp takes [`DEPTH`] consecutive strips, each a lane wide.
 #[cube]
 pub fn drop_entries(pattern: Pattern, offsets: Ptr<usize>, tickets: Ptr<u8>, to: Ptr<Dropped>, verdict: Verdict) {
     let lanes = lanes().comptime();
     let entries = select(verdict.needs_sort(), 0usize, pattern.entries);
-    for first in range_stepped(global_plane() * lanes as usize * DEPTH, entries, global_threads() * DEPTH) {
+    for first in range_stepped(global_warp() * lanes as usize * DEPTH, entries, global_threads() * DEPTH) {
         let mut places = Array::<usize>::new(DEPTH);
         #[unroll]
         for i in 0..DEPTH {
@@ -144,16 +143,16 @@ kernel_struct! {
     }
 }
 
-/// A plane takes a row of the transpose for each lane, and writes their entries in order, as `to`'s partners.
+/// A warp takes a row of the transpose for each lane, and writes their entries in order, as `to`'s partners.
 #[cube]
 pub fn rank_entries(list: Unranked, values: Ptr<Value>, to: Entries, verdict: Verdict, #[comptime] cargo: Cargo) {
     let lanes = lanes().comptime();
     let rows = select(verdict.needs_sort(), 0usize, list.rows);
-    for top in range_stepped(global_plane() * lanes as usize, rows, global_threads()) {
+    for top in range_stepped(global_warp() * lanes as usize, rows, global_threads()) {
         let origin = list.offsets.get(top);
         let own_start = (list.offsets.get((top + lane() as usize).min(rows)) - origin) as u32;
         let own_end = (list.offsets.get((top + lane() as usize + 1).min(rows)) - origin) as u32;
-        let (entries, total) = (list.entries.skip(origin - list.base), plane::last::<u32>(own_end));
+        let (entries, total) = (list.entries.skip(origin - list.base), warp::last::<u32>(own_end));
         for first in range_stepped(0u32, total, lanes) {
             let number = (first + lane()).min(total - 1);
             let entry = entries.get(number);

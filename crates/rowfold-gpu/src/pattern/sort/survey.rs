@@ -5,10 +5,10 @@ use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, block_threads, shared_memory};
 use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::matrix::{Pattern, lower_bound};
-use crate::kernels::plane::{lane, lanes};
+use crate::kernels::warp::{lane, lanes};
 use cubecl::prelude::*;
 
-/// A plane takes `depth` consecutive strips of entries, each a lane wide.
+/// A warp takes `depth` consecutive strips of entries, each a lane wide.
 ///
 /// The barriers part the clearing, the counting and the reading of the block's histograms.
 #[cube]
@@ -72,7 +72,7 @@ pub fn strip_rows(pattern: Pattern, first: usize, #[comptime] strips: usize) -> 
     pattern.row_of((first + (lane() as usize).min(strips) * lanes as usize).min(pattern.entries - 1))
 }
 
-/// The row of a position in a strip, given the plane's [`strip_rows`].
+/// The row of a position in a strip, given the warp's [`strip_rows`].
 #[cube]
 pub fn row_in_strip(pattern: Pattern, rows: usize, position: usize, #[comptime] strip: usize) -> Column {
     let (low, high) = (plane_shuffle(rows, comptime![strip as u32]), plane_shuffle(rows, comptime![strip as u32 + 1]));

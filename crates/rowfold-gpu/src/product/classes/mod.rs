@@ -113,7 +113,7 @@ impl Classes {
     /// The lanes that survey a row: enough to see all of most rows, and in a small matrix enough to fill the card.
     pub fn survey_group(&self, rows: usize, entries: usize) -> u32 {
         let for_length = 4 * entries / (SAMPLE * rows.max(1));
-        // A chain lies within one plane of the survey.
+        // A chain lies within one warp of the survey.
         let most_for_card = if rows >= self.tuning.chain_rows { 4 } else { usize::MAX };
         let for_card = (2 * self.card_threads() / rows.max(1)).min(most_for_card);
         match for_length.max(for_card) {

@@ -35,7 +35,7 @@ impl Classes {
         Grid::new(if any { rows.div_ceil(MERGE_THREADS) } else { 0 }, MERGE_THREADS)
     }
 
-    /// The fill of merged rows, and the entries that a plane of it gathers.
+    /// The fill of merged rows, and the entries that a warp of it gathers.
     pub fn merge_fill_grid(&self, rows: usize, widest: usize, job: Job) -> (Grid, u32) {
         let entry_bytes = MERGE_THREADS / self.lanes() * self.entry_bytes(job);
         let fitting = (self.hardware.shared_per_block - SLACK) / entry_bytes;
@@ -48,7 +48,7 @@ impl Classes {
         self.beside(self.grid(rows, COPY_THREADS))
     }
 
-    /// The blocks for rows of dot products, and the lanes for each row. Many short rows share their planes.
+    /// The blocks for rows of dot products, and the lanes for each row. Many short rows share their warps.
     pub fn dots_grid(&self, rows: Summary) -> (Grid, u32) {
         let (lanes, tuning) = (self.lanes(), &self.tuning);
         let are_short = rows.entries <= tuning.dot_team * rows.len && rows.len >= tuning.dot_team_rows;

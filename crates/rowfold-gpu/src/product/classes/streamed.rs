@@ -63,7 +63,7 @@ impl Classes {
         let threads = threads.unwrap_or(least_threads).min(MOST_THREADS);
         let available = (self.hardware.shared_per_block - self.piece_bytes(threads, false)) / 4;
         let words = words.min(available - MOST_TOP_WORDS as usize);
-        // A plane clears and reads a whole level by itself, so it turns to two levels sooner.
+        // A warp clears and reads a whole level by itself, so it turns to two levels sooner.
         let flat_words = if threads == self.lanes() { words / 2 } else { words };
         let most_top = if self.width <= flat_words { 0 } else { (words / 2).min(self.width.div_ceil(32)) };
         let most_top = most_top.min(MOST_TOP_WORDS as usize);

@@ -3,7 +3,7 @@
 use crate::jit::{Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::lower_bound;
-use crate::kernels::plane::Reduce;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 
 /// Words of bits, and for each word the bits set before it.
@@ -42,7 +42,7 @@ impl Bitmap {
     pub fn rank_vectors<N: Size>(self, vectors: u32, partials: Ptr<u64>) -> u32 {
         let threads = block_threads().comptime();
         let (bits, ranks) = (self.bits.cast::<Vector<u32, N>>(), self.ranks.cast::<Vector<u32, N>>());
-        // An odd share keeps the threads of a plane on different banks.
+        // An odd share keeps the threads of a warp on different banks.
         let share = vectors.div_ceil(threads) | 1;
         let first = UNIT_POS_X * share;
         let end = (first + share).min(vectors);
@@ -74,7 +74,7 @@ impl Bitmap {
     /// The bits set in `words` words, and the words that have any. A barrier ends the marking, and one the reading.
     pub fn census(self, words: u32, partials: Ptr<u64>) -> (u32, u32) {
         let threads = block_threads().comptime();
-        let planes = block::planes().comptime();
+        let warps = block::warps().comptime();
         block::sync();
         let mut bits = 0u32;
         let mut occupied = 0u32;
@@ -85,7 +85,7 @@ impl Bitmap {
         let sums = partials.cast::<u32>();
         let totals = (
             block::reduce::<u32>(bits, Reduce::Sum, sums),
-            block::reduce::<u32>(occupied, Reduce::Sum, sums.skip(planes)),
+            block::reduce::<u32>(occupied, Reduce::Sum, sums.skip(warps)),
         );
         block::sync();
         totals

@@ -6,7 +6,7 @@
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{lane, lanes};
+use crate::kernels::warp::{lane, lanes};
 use cubecl::prelude::*;
 
 /// The most rows in a bundle.
@@ -53,7 +53,7 @@ impl Repeats {
 
 #[cube]
 impl Repeats {
-    /// The launch sets the flags. A plane compares a row.
+    /// The launch sets the flags. A warp compares a row.
     pub fn find(self, a: Pattern) {
         let lanes = lanes().comptime();
         let width = comptime![lanes as usize];

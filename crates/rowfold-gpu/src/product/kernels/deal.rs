@@ -5,13 +5,13 @@
 
 use super::segments::Segments;
 use crate::jit::{Ptr, Types, Value, block_threads};
-use crate::kernels::bins::{rank_in_plane, sum_over_planes};
-use crate::kernels::block::{self, planes};
-use crate::kernels::plane::{self, lane, lanes, plane_index};
+use crate::kernels::bins::{rank_in_warp, sum_over_warps};
+use crate::kernels::block::{self, warps};
 use crate::kernels::semiring;
+use crate::kernels::warp::{self, lane, lanes, warp_index};
 use cubecl::prelude::*;
 
-/// The most owners. Each costs a tally in every plane.
+/// The most owners. Each costs a tally in every warp.
 const OWNERS: usize = 256;
 /// Products that an owner loads at once.
 const AHEAD: usize = 8;
@@ -30,7 +30,7 @@ pub struct Hands {
     tallies: Ptr<u16>,
 }
 
-/// The products that a thread brings to a step, a plane's width apart. Each plane's follow those of the one before.
+/// The products that a thread brings to a step, a warp's width apart. Each warp's follow those of the one before.
 #[derive(CubeType)]
 pub struct Brought {
     /// Their sums, or [`NO_SLOT`].
@@ -65,23 +65,23 @@ impl Hands {
     /// Takes the start of `memory`, and gives back the rest, aligned to 16 bytes.
     pub fn new(memory: Ptr<u32>, #[comptime] depth: usize) -> (Hands, Ptr<u32>) {
         let threads = block_threads().comptime();
-        let planes = planes().comptime();
+        let warps = warps().comptime();
         let owners = owners().comptime();
         let room = comptime![threads as usize * depth + owners as usize + AHEAD];
         let a = memory.cast::<Value>();
         let slots = a.skip(comptime![2 * room]).cast::<u16>();
         let starts = slots.skip(room).cast::<u32>();
         let tallies = starts.skip(owners).cast::<u16>();
-        (Hands { a, b: a.skip(room), slots, starts, tallies }, tallies.skip(comptime![planes * owners]).cast::<u32>())
+        (Hands { a, b: a.skip(room), slots, starts, tallies }, tallies.skip(comptime![warps * owners]).cast::<u32>())
     }
 
-    /// The block adds a step's products to `sums`. It has several planes. Barriers end the tallies, the starts and
+    /// The block adds a step's products to `sums`. It has several warps. Barriers end the tallies, the starts and
     /// the dealing; those of the next step or staging end the adding.
     pub fn add(self, brought: &Brought, segments: Segments, sums: Ptr<Value>, #[comptime] depth: usize) {
         let lanes = lanes().comptime();
         let owners = owners().comptime();
         let bits = comptime![owners.ilog2()];
-        let own_tallies = self.tallies.skip(plane_index() * owners);
+        let own_tallies = self.tallies.skip(warp_index() * owners);
         for pair in range_stepped(lane(), comptime![owners / 2], lanes) {
             own_tallies.cast::<u32>().set(pair, 0u32);
         }
@@ -91,14 +91,14 @@ impl Hands {
         for u in 0..depth {
             places[u] = 0;
             if (u as u32) < brought.used {
-                let present = plane::ballot(brought.slots[u] != NO_SLOT);
-                places[u] = rank_in_plane(brought.slots[u] % owners, present, own_tallies, bits);
+                let present = warp::ballot(brought.slots[u] != NO_SLOT);
+                places[u] = rank_in_warp(brought.slots[u] % owners, present, own_tallies, bits);
             }
         }
         sync_cube();
         let mut count = 0u32;
         if UNIT_POS_X < owners {
-            count = sum_over_planes(UNIT_POS_X, self.tallies, bits);
+            count = sum_over_warps(UNIT_POS_X, self.tallies, bits);
         }
         // Odd shares keep owners with equal counts on different banks.
         let (start, _) = block::scan::<u32>(count | (UNIT_POS_X < owners) as u32, segments.partials.cast::<u32>());

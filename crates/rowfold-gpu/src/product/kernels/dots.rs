@@ -8,8 +8,8 @@ use super::operands::{Job, Operands};
 use super::sieve::Sieve;
 use crate::jit::{Column, Value};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, lane, lanes};
-use crate::kernels::segments::global_plane;
+use crate::kernels::segments::global_warp;
+use crate::kernels::warp::{self, lane, lanes};
 use crate::kernels::{block, semiring, value};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
@@ -31,7 +31,7 @@ fn own_bits(ballot: u64, size: u32) -> u64 {
 pub fn dots(operands: Operands, sieve: Sieve, list: List, #[comptime] team: u32, #[comptime] job: Job) {
     let lanes = lanes().comptime();
     let teams = comptime![(lanes / team) as usize];
-    for first in range_stepped(global_plane() * teams, list.len, block::global_threads() / comptime![team as usize]) {
+    for first in range_stepped(global_warp() * teams, list.len, block::global_threads() / comptime![team as usize]) {
         let item = first + (lane() / team) as usize;
         let row = list.get(item.min(list.len - 1));
         let (start, len) =
@@ -78,9 +78,9 @@ fn dot_row(
             }
             keeps &= is_there;
         }
-        let keepers = own_bits(plane::ballot(keeps), team.runtime());
+        let keepers = own_bits(warp::ballot(keeps), team.runtime());
         if comptime![!job.counts()] && keeps {
-            let before = plane::count(keepers & ((1u64 << (lane() % team) as u64) - 1));
+            let before = warp::count(keepers & ((1u64 << (lane() % team) as u64) - 1));
             let (at, room) = operands.result_part(row, kept + before as usize, 1u32);
             if comptime![job.columns] && room > 0 {
                 operands.c.set_column(at, column);
@@ -89,7 +89,7 @@ fn dot_row(
                 operands.c_values.set(at, operands.alpha.load().scale(sum));
             }
         }
-        kept += plane::count(keepers) as usize;
+        kept += warp::count(keepers) as usize;
         place += (team / group) as usize;
     }
     kept
@@ -121,7 +121,7 @@ fn dot(
                 is_hit = operands.b.column(at) == column;
             }
         }
-        let mut hits = own_bits(plane::ballot(is_hit), group);
+        let mut hits = own_bits(warp::ballot(is_hit), group);
         is_reached |= hits != 0;
         let was_open = done < entries;
         done += group as usize;
@@ -133,7 +133,7 @@ fn dot(
                 b = operands.b_values.get(at);
             }
             while plane_any(hits != 0) {
-                let finder = lane() - own + (plane::first(hits) & (group - 1));
+                let finder = lane() - own + (warp::first(hits) & (group - 1));
                 let next = semiring::step(plane_shuffle(a, finder), plane_shuffle(b, finder), sum);
                 sum = select(hits != 0, next, sum);
                 hits &= hits - 1;

@@ -9,9 +9,9 @@ use super::source::Range;
 use super::turns::{NO_SEGMENT, Term};
 use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, block_threads};
-use crate::kernels::block::{self, planes};
+use crate::kernels::block::{self, warps};
 use crate::kernels::matrix::lower_bound;
-use crate::kernels::plane::{lane, lanes, plane_index};
+use crate::kernels::warp::{lane, lanes, warp_index};
 use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
@@ -19,7 +19,7 @@ use rowfold_core::RUN_LENGTH;
 /// How a block reads products.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stride {
-    /// The lanes that take a piece: a power of two, and at most a plane.
+    /// The lanes that take a piece: a power of two, and at most a warp.
     pub group: u32,
     /// The steps that are loaded at once: a power of two, and with pieces at most `group`.
     pub depth: usize,
@@ -113,14 +113,14 @@ impl Fold {
         }
     }
 
-    /// Each plane takes an equal stretch of a step's products.
+    /// Each warp takes an equal stretch of a step's products.
     fn deal_staged(self, operands: Operands, segments: Segments, staged: Staged, #[comptime] stride: Stride) {
         let threads = block_threads().comptime();
         let lanes = lanes().comptime();
         let depth = comptime![stride.depth];
         for step in range_stepped(0u32, staged.total, comptime![threads * depth as u32]) {
             let used = (staged.total - step).div_ceil(threads).min(comptime![depth as u32]);
-            let first = (step + plane_index() * used * lanes).min(staged.total);
+            let first = (step + warp_index() * used * lanes).min(staged.total);
             let mut passed = lower_bound::<u32>(segments.ends, 0usize, staged.count as usize, first + 1) as u32;
             let mut brought =
                 Brought { slots: Array::new(depth), segments: Array::new(depth), b: Array::new(depth), used };
@@ -129,7 +129,7 @@ impl Fold {
             for u in 0..depth {
                 let (strip, last) = (first + u as u32 * lanes, staged.total - 1);
                 // A thread without a product repeats the last, so that it can load and look up without a branch.
-                let segment = segments.locate_in_plane(strip, &mut passed).min(staged.count - 1);
+                let segment = segments.locate_in_warp(strip, &mut passed).min(staged.count - 1);
                 let position = segments.shifts.get(segment) + (strip + lane()).min(last) as usize;
                 live[u] = (u as u32) < used && strip + lane() <= last;
                 brought.segments[u] = segment;
@@ -206,7 +206,7 @@ impl Fold {
         #[comptime] stride: Stride,
     ) {
         let threads = block_threads().comptime();
-        let planes = planes().comptime();
+        let warps = warps().comptime();
         let lanes = lanes().comptime();
         let (depth, group_bits) = (comptime![stride.depth], comptime![stride.group.ilog2()]);
         let (mut segments, mut live) = (Array::<u32>::new(depth), Array::<bool>::new(depth));
@@ -246,7 +246,7 @@ impl Fold {
         for u in 0..comptime![stride.depth] {
             let sum = self.sums.skip(slots[u]);
             let term = self.term(pieces.segments, segments[u], live[u], sum, b[u], stride);
-            if comptime![planes > 1 && stride.group == lanes] {
+            if comptime![warps > 1 && stride.group == lanes] {
                 let last = pieces.last_segment(first + u as u32, group_bits);
                 term.add_by_segment(*turn, last);
                 *turn = last;

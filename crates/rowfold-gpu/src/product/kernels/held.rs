@@ -5,7 +5,7 @@ use super::segments::Segments;
 use super::turns::{NO_SEGMENT, Term};
 use super::upcoming::Fetched;
 use crate::jit::{Column, Ptr, Value, block_threads};
-use crate::kernels::block::planes;
+use crate::kernels::block::warps;
 use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 
@@ -94,14 +94,14 @@ impl Held {
     /// Adds each product to `sums[slot]`, in order.
     pub fn add(&self, segments: Segments, sums: Ptr<Value>) {
         let threads = block_threads().comptime();
-        let planes = planes().comptime();
+        let warps = warps().comptime();
         #[unroll]
         for u in 0..comptime![self.depth] {
             if u as u32 * threads < self.total {
                 let term = Term::new(segments, self.segment[u], sums.skip(self.slot[u]), self.b[u]);
                 let (first, last) = (self.passed[u], self.passed[u + 1]);
-                if comptime![planes > 2] && last - first > planes + 1 {
-                    term.add_by_plane();
+                if comptime![warps > 2] && last - first > warps + 1 {
+                    term.add_by_warp();
                 } else {
                     term.add_by_segment(first, last);
                 }

@@ -2,7 +2,7 @@
 
 use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block;
-use crate::kernels::plane::{self, Reduce, lane};
+use crate::kernels::warp::{self, Reduce, lane};
 use cubecl::prelude::*;
 
 /// The class of an item that goes in no list.
@@ -11,7 +11,7 @@ pub const UNLISTED: u32 = u32::MAX;
 pub const CLASSES: usize = 12;
 /// Counters that a class has: its length, its largest size, and the three totals of its [`Load`].
 pub const COUNTERS: usize = 5;
-/// After those of the classes come counters for: the repeated rows or the widest plane of merged rows,
+/// After those of the classes come counters for: the repeated rows or the widest warp of merged rows,
 pub const EXTRA: usize = CLASSES * COUNTERS;
 /// the listed runs or C's entries,
 pub const TOTAL: usize = EXTRA + 1;
@@ -92,18 +92,18 @@ kernel_struct! {
 impl Lists {
     /// Adds an item from each thread of the block, with [`SHARED_BYTES`] of shared memory.
     ///
-    /// Planes tally in shared memory, and the block then claims its places with one global atomic a class. The three
+    /// Warps tally in shared memory, and the block then claims its places with one global atomic a class. The three
     /// barriers end the clearing, the tally and the claim.
     pub fn append(self, class: u32, item: usize, size: u32, load: Load, claimed: Ptr<u64>) {
         let tally = claimed.skip(CLASSES).cast::<u32>();
         block::fill::<u32>(tally, comptime![(CLASSES * COUNTERS) as u32].runtime(), 0u32);
         sync_cube();
         let mut place = 0u32;
-        let mut waiting = plane::ballot(class != UNLISTED);
+        let mut waiting = warp::ballot(class != UNLISTED);
         while waiting != 0 {
-            let current = plane_shuffle(class, plane::first(waiting));
-            let members = plane::ballot(class == current);
-            let largest = plane::reduce::<u32>(select(class == current, size, 0u32), Reduce::Max);
+            let current = plane_shuffle(class, warp::first(waiting));
+            let members = warp::ballot(class == current);
+            let largest = warp::reduce::<u32>(select(class == current, size, 0u32), Reduce::Max);
             let own = tally.skip(current * COUNTERS as u32);
             if lane() == 0 {
                 own.atomic(1u32).fetch_max(largest);
@@ -114,10 +114,10 @@ impl Lists {
                 add_up(own.skip(4u32), class == current, load.words);
                 let mut first = 0u32;
                 if lane() == 0 {
-                    first = own.atomic(0u32).fetch_add(plane::count(members));
+                    first = own.atomic(0u32).fetch_add(warp::count(members));
                 }
                 first = plane_shuffle(first, 0u32);
-                place = select(class == current, first + plane::count_before(members), place);
+                place = select(class == current, first + warp::count_before(members), place);
             }
             waiting &= !members;
         }
@@ -155,7 +155,7 @@ impl Lists {
 
 #[cube]
 fn add_up(total: Ptr<u32>, is_member: bool, amount: u32) {
-    let sum = plane::reduce::<u32>(select(is_member, amount.min(MOST_LOAD), 0u32), Reduce::Sum);
+    let sum = warp::reduce::<u32>(select(is_member, amount.min(MOST_LOAD), 0u32), Reduce::Sum);
     if lane() == 0 {
         total.atomic(0u32).fetch_add(sum);
     }

@@ -4,8 +4,8 @@
 
 use super::operands::{Job, Operands, no_column};
 use crate::jit::{Column, Ptr, Value, shared_memory};
-use crate::kernels::block::{global_thread, planes};
-use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::kernels::block::{global_thread, warps};
+use crate::kernels::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::kernels::{semiring, value};
 use cubecl::prelude::*;
 
@@ -118,7 +118,7 @@ fn is_merged(operands: Operands, flags: Ptr<u8>) -> bool {
     global_thread() < operands.a.rows && flag != 0
 }
 
-/// Counts rows of up to `ways` entries, and raises `widest[0]` to the most entries of C that one plane has.
+/// Counts rows of up to `ways` entries, and raises `widest[0]` to the most entries of C that one warp has.
 #[cube]
 pub fn merge_count(
     operands: Operands,
@@ -141,14 +141,14 @@ pub fn merge_count(
     if merged {
         operands.c.offsets.set(global_thread(), count as usize);
     }
-    let total = plane::reduce::<u32>(count, Reduce::Sum) as u64;
+    let total = warp::reduce::<u32>(count, Reduce::Sum) as u64;
     if lane() == 0 && total > widest.atomic(0u32).load() {
         widest.atomic(0u32).fetch_max(total);
     }
 }
 
 /// Fills rows of up to `most` entries of C.
-/// A plane gathers up to `room` entries of C in shared memory, so as to write them side by side. Its two barriers
+/// A warp gathers up to `room` entries of C in shared memory, so as to write them side by side. Its two barriers
 /// end the gathering and the writing.
 #[cube]
 pub fn merge_fill(
@@ -159,17 +159,16 @@ pub fn merge_fill(
     #[comptime] ways: usize,
     #[comptime] job: Job,
 ) {
-    let planes = planes().comptime();
+    let warps = warps().comptime();
     let all_sums = shared_memory::<Value>();
-    let sums = all_sums.skip(plane_index() * room);
-    let columns =
-        all_sums.skip(room * comptime![planes * job.values as u32]).cast::<Column>().skip(plane_index() * room);
+    let sums = all_sums.skip(warp_index() * room);
+    let columns = all_sums.skip(room * comptime![warps * job.values as u32]).cast::<Column>().skip(warp_index() * room);
     let (start, len) = operands.result_row(global_thread().min(operands.a.rows - 1));
     let merged = is_merged(operands, flags);
     let mut cursors = Cursors::open(operands, merged, ways, job);
     let count = select(merged, len.min(most) as u32, 0u32);
-    let end = plane::scan::<u32>(count);
-    let total = plane::last::<u32>(end);
+    let end = warp::scan::<u32>(count);
+    let total = warp::last::<u32>(end);
     let mut next = end - count;
     let place = Place { begin: end - count, end, shift: start - (end - count) as usize };
     for window in range_stepped(0u32, total, room) {
@@ -191,7 +190,7 @@ pub fn merge_fill(
     }
 }
 
-/// A lane's entries among its plane's, and what turns such a number into a position in C.
+/// A lane's entries among its warp's, and what turns such a number into a position in C.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 struct Place {
@@ -216,9 +215,9 @@ fn write_window(
     let mut done = window;
     while done < stop {
         let ahead = place.end > done && place.end > place.begin;
-        let shift = plane_shuffle(place.shift, plane::first(plane::ballot(ahead)));
+        let shift = plane_shuffle(place.shift, warp::first(warp::ballot(ahead)));
         let until =
-            plane::reduce::<u32>(select(ahead && place.shift != shift, place.begin, stop), Reduce::Min).min(stop);
+            warp::reduce::<u32>(select(ahead && place.shift != shift, place.begin, stop), Reduce::Min).min(stop);
         for i in range_stepped(done + lane(), until, lanes) {
             if comptime![job.values] {
                 operands.c_values.set(shift + i as usize, alpha.scale(sums.get(i - window)));

@@ -5,7 +5,7 @@ use super::shifts::Shifts;
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, lane, lanes};
+use crate::kernels::warp::{self, lane, lanes};
 use cubecl::prelude::*;
 
 /// Loads that a lane has in flight along a long row.
@@ -38,7 +38,7 @@ impl Marks {
     }
 }
 
-/// A plane packs a row, one column to a lane. The first lane of each word gathers its bits from those after it.
+/// A warp packs a row, one column to a lane. The first lane of each word gathers its bits from those after it.
 /// The same launch finds A's repeated rows, and B's moved ones.
 #[cube]
 pub fn pack(b: Pattern, marks: Marks, a: Pattern, repeats: Repeats, shifts: Shifts) {
@@ -83,8 +83,8 @@ fn pack_columns(column: Column, marks: Marks, at: usize) -> usize {
     let word = column - Column::cast_from(bit);
     let previous = plane_shuffle_up(word, 1u32);
     let is_head = lane() == 0 || word != previous;
-    let heads = plane::ballot(is_head);
-    let followers = plane::first((heads >> lane() as u64) >> 1u64 | 1u64 << (lanes - 1 - lane()) as u64);
+    let heads = warp::ballot(is_head);
+    let followers = warp::first((heads >> lane() as u64) >> 1u64 | 1u64 << (lanes - 1 - lane()) as u64);
     let mut mask = 1u32 << bit;
     #[unroll]
     for step in 0..5u32 {
@@ -93,9 +93,9 @@ fn pack_columns(column: Column, marks: Marks, at: usize) -> usize {
         mask |= select(followers >= distance, later, 0u32);
     }
     if is_head {
-        let position = at + plane::count_before(heads) as usize;
+        let position = at + warp::count_before(heads) as usize;
         marks.words.set_column(position, word);
         marks.masks.set(position, mask);
     }
-    plane::count(heads) as usize
+    warp::count(heads) as usize
 }

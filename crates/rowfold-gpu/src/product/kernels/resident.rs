@@ -13,7 +13,7 @@ use super::segments::Segments;
 use super::upcoming::Upcoming;
 use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block;
-use crate::kernels::plane::Reduce;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 
 type Quad = Vector<u32, Const<4>>;
@@ -179,7 +179,7 @@ fn rank_columns(
 
 #[cube]
 fn column_range(columns: &Array<Column>, partials: Ptr<u64>, #[comptime] depth: usize) -> (Column, Column) {
-    let planes = block::planes().comptime();
+    let warps = block::warps().comptime();
     let mut least = no_column();
     // One past the greatest, so that an absent column wraps to zero.
     let mut end = Column::from_int(0);
@@ -191,6 +191,6 @@ fn column_range(columns: &Array<Column>, partials: Ptr<u64>, #[comptime] depth: 
     let partials = partials.cast::<Column>();
     (
         block::reduce::<Column>(least, Reduce::Min, partials),
-        block::reduce::<Column>(end, Reduce::Max, partials.skip(planes)) - Column::from_int(1),
+        block::reduce::<Column>(end, Reduce::Max, partials.skip(warps)) - Column::from_int(1),
     )
 }

@@ -15,8 +15,8 @@ use super::window::Window;
 use crate::jit::{Ptr, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::matrix::add_to_count;
-use crate::kernels::plane::Reduce;
 use crate::kernels::semiring;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

@@ -1,8 +1,8 @@
 //! A block's segments laid end to end in shared memory, so that their products can be dealt to its threads.
 
 use crate::jit::{Ptr, Types, Value, block_threads};
-use crate::kernels::block::{self, planes};
-use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::kernels::block::{self, warps};
+use crate::kernels::warp::{self, Reduce, lane, lanes, warp_index};
 use cubecl::prelude::*;
 
 /// The end of the segments past the last.
@@ -16,7 +16,7 @@ pub struct Segments {
     pub scales: Ptr<Value>,
     /// What turns a product's number into its position in B.
     pub shifts: Ptr<usize>,
-    /// One past the number of each one's last product. A plane's worth of [`NO_END`] follows.
+    /// One past the number of each one's last product. A warp's worth of [`NO_END`] follows.
     pub ends: Ptr<u32>,
     /// Room for two block-wide sums, which the caller may use between stagings.
     pub partials: Ptr<u64>,
@@ -57,29 +57,29 @@ impl Segments {
     /// Replaces the segments with one from each thread. Each starts at a multiple of `align`, a power of two, and
     /// the total must be under 2³². The first barrier ends all reading of the old ones; the second publishes the new.
     pub fn stage(self, start: usize, len: u32, scale: Value, align: u32, #[comptime] values: bool) -> Staged {
-        let planes = planes().comptime();
+        let warps = warps().comptime();
         let lanes = lanes().comptime();
-        let live = plane::ballot(len > 0);
+        let live = warp::ballot(len > 0);
         let padded = (len + align - 1) & !(align - 1);
-        let through = plane::scan::<u32>(padded);
+        let through = warp::scan::<u32>(padded);
         let mut begin = through - padded;
-        let mut index = plane::count_before(live);
-        let mut total = plane::last::<u32>(through);
-        let mut count = plane::count(live);
-        if comptime![planes == 1] {
+        let mut index = warp::count_before(live);
+        let mut total = warp::last::<u32>(through);
+        let mut count = warp::count(live);
+        if comptime![warps == 1] {
             sync_plane();
         } else {
-            let (counts, totals) = (self.partials.cast::<u32>(), self.partials.cast::<u32>().skip(planes));
+            let (counts, totals) = (self.partials.cast::<u32>(), self.partials.cast::<u32>().skip(warps));
             if lane() == 0 {
-                counts.set(plane_index(), count);
-                totals.set(plane_index(), total);
+                counts.set(warp_index(), count);
+                totals.set(warp_index(), total);
             }
             sync_cube();
-            let (plane_count, plane_total) = (counts.get(lane() % planes), totals.get(lane() % planes));
-            index += sum_of_lanes(plane_count, plane_index());
-            begin += sum_of_lanes(plane_total, plane_index());
-            count = sum_of_lanes(plane_count, planes.runtime());
-            total = sum_of_lanes(plane_total, planes.runtime());
+            let (warp_count, warp_total) = (counts.get(lane() % warps), totals.get(lane() % warps));
+            index += sum_of_lanes(warp_count, warp_index());
+            begin += sum_of_lanes(warp_total, warp_index());
+            count = sum_of_lanes(warp_count, warps.runtime());
+            total = sum_of_lanes(warp_total, warps.runtime());
         }
         if len > 0 {
             self.ends.set(index, begin + len);
@@ -97,11 +97,11 @@ impl Segments {
 
     /// The segment of product `first + lane`. `passed` counts the segments that end by `first`, and moves on to count
     /// those that end by `first + lanes`.
-    pub fn locate_in_plane(self, first: u32, passed: &mut u32) -> u32 {
+    pub fn locate_in_warp(self, first: u32, passed: &mut u32) -> u32 {
         let lanes = lanes().comptime();
         let end = self.ends.get(*passed + lane());
-        let segment = *passed + plane::marks_up_to_lane(end - first);
-        *passed += plane::count(plane::ballot(end <= first + lanes));
+        let segment = *passed + warp::marks_up_to_lane(end - first);
+        *passed += warp::count(warp::ballot(end <= first + lanes));
         segment
     }
 
@@ -110,27 +110,27 @@ impl Segments {
         let threads = block_threads().comptime();
         let lanes = lanes().comptime();
         if comptime![threads == lanes] {
-            self.locate_in_plane(first, passed)
+            self.locate_in_warp(first, passed)
         } else {
-            let plane_first = first + UNIT_POS_X - lane();
+            let warp_first = first + UNIT_POS_X - lane();
             let mut before = *passed;
             let mut after = *passed;
             loop {
                 let end = self.ends.get(after + lane());
-                before += plane::count(plane::ballot(end <= plane_first));
-                let ended = plane::count(plane::ballot(end <= first + threads));
+                before += warp::count(warp::ballot(end <= warp_first));
+                let ended = warp::count(warp::ballot(end <= first + threads));
                 after += ended;
                 if ended < lanes {
                     break;
                 }
             }
             *passed = after;
-            self.locate_in_plane(plane_first, &mut before)
+            self.locate_in_warp(warp_first, &mut before)
         }
     }
 }
 
 #[cube]
 fn sum_of_lanes(value: u32, lanes: u32) -> u32 {
-    plane::reduce::<u32>(select(lane() < lanes, value, 0u32), Reduce::Sum)
+    warp::reduce::<u32>(select(lane() < lanes, value, 0u32), Reduce::Sum)
 }

@@ -6,7 +6,7 @@
 use super::operands::Operands;
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, Reduce, lane};
+use crate::kernels::warp::{self, Reduce, lane};
 use cubecl::prelude::*;
 
 /// The most rows in a chain: a power of two. One block fills them in turn.
@@ -46,7 +46,7 @@ impl Shifts {
             }
             i += comptime![group as usize];
         }
-        plane::group_reduce::<u32>(is_moved as u32, Reduce::Min, group) != 0
+        warp::group_reduce::<u32>(is_moved as u32, Reduce::Min, group) != 0
     }
 
     /// For the first lane of each `group` with consecutive rows: how many rows its chain has from its own on, and
@@ -54,7 +54,7 @@ impl Shifts {
     pub fn chain_of(self, operands: Operands, row: usize, live: bool, #[comptime] group: u32) -> (u32, bool) {
         let is_moved = self.is_moved(operands.a, row, group, true);
         let follows = is_moved && live && lane() >= group && !row.is_multiple_of(CHAIN);
-        let later = (plane::ballot(follows) >> lane() as u64) >> 1u64 >> comptime![group as u64 - 1];
-        (1 + plane::first(!later) / group, follows)
+        let later = (warp::ballot(follows) >> lane() as u64) >> 1u64 >> comptime![group as u64 - 1];
+        (1 + warp::first(!later) / group, follows)
     }
 }

@@ -5,7 +5,7 @@ use super::pack::{Marking, Marks};
 use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::Reduce;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 
@@ -137,7 +137,7 @@ impl Source {
     /// The first word in `range` that holds a column, and one past the last; or, if none does, an end of zero.
     pub fn extent(self, range: Range, partials: Ptr<u64>) -> (usize, usize) {
         let threads = block_threads().comptime();
-        let planes = block::planes().comptime();
+        let warps = block::warps().comptime();
         let mut least = no_column();
         let mut end = Column::from_int(0);
         for entry in range_stepped(UNIT_POS_X as usize, self.entries, comptime![threads as usize]) {
@@ -148,7 +148,7 @@ impl Source {
         widen(self.stored, start, len, &mut least, &mut end);
         let partials = partials.cast::<Column>();
         least = block::reduce::<Column>(least, Reduce::Min, partials);
-        end = block::reduce::<Column>(end, Reduce::Max, partials.skip(planes));
+        end = block::reduce::<Column>(end, Reduce::Max, partials.skip(warps));
         block::sync();
         (usize::cast_from(least) / 32, usize::cast_from(end).div_ceil(32))
     }

@@ -11,7 +11,7 @@ use super::sieve::Sieve;
 use crate::jit::{Ptr, kernel_struct, shared_memory};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::{self, Reduce, lane, lanes};
+use crate::kernels::warp::{self, Reduce, lane, lanes};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 
@@ -221,9 +221,9 @@ fn weigh(
             }
         }
     }
-    products = plane::group_reduce::<u32>(products, Reduce::Sum, group);
+    products = warp::group_reduce::<u32>(products, Reduce::Sum, group);
     if comptime![packed] {
-        words = plane::group_reduce::<u32>(words, Reduce::Sum, group);
+        words = warp::group_reduce::<u32>(words, Reduce::Sum, group);
     } else {
         words = products;
     }
@@ -234,7 +234,7 @@ fn weigh(
         products: saturate(products as u64 * stride as u64 + unseen),
         words: saturate(words as u64 * stride as u64 + unseen),
     };
-    Weight { load, longest_segment: plane::group_reduce::<u32>(longest, Reduce::Max, group), sampled: stride > 1 }
+    Weight { load, longest_segment: warp::group_reduce::<u32>(longest, Reduce::Max, group), sampled: stride > 1 }
 }
 
 /// Leaves room for the small factors that the limits apply.
@@ -312,7 +312,7 @@ pub fn count_products(operands: Operands, total: Ptr<u64>) {
         let (_, len) = operands.segment(position);
         own += len as u64;
     }
-    let sum = plane::reduce::<u64>(own, Reduce::Sum);
+    let sum = warp::reduce::<u64>(own, Reduce::Sum);
     if lane() == 0 {
         total.atomic(0u32).fetch_add(sum);
     }

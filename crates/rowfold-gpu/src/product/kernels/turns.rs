@@ -4,9 +4,9 @@
 
 use super::segments::Segments;
 use crate::jit::{Ptr, Value};
-use crate::kernels::block::{self, planes};
-use crate::kernels::plane::{self, Reduce, lane, lanes, plane_index};
+use crate::kernels::block::{self, warps};
 use crate::kernels::semiring;
+use crate::kernels::warp::{self, Reduce, lane, lanes, warp_index};
 use cubecl::prelude::*;
 
 /// The segment of a thread that has no product.
@@ -75,15 +75,15 @@ impl Term {
         self.add_if(self.segment == last);
     }
 
-    /// The block adds terms of segments that are too short to be worth a barrier each: whole planes take turns.
-    pub fn add_by_plane(self) {
-        let planes = planes().comptime();
+    /// The block adds terms of segments that are too short to be worth a barrier each: whole warps take turns.
+    pub fn add_by_warp(self) {
+        let warps = warps().comptime();
         let first = plane_shuffle(self.segment, 0u32);
         // `NO_SEGMENT + 1` wraps to zero.
-        let end = plane::reduce::<u32>(self.segment + 1, Reduce::Max);
+        let end = warp::reduce::<u32>(self.segment + 1, Reduce::Max);
         sync_cube();
-        for plane in 0..planes {
-            if plane == plane_index() {
+        for warp in 0..warps {
+            if warp == warp_index() {
                 for turn in first..end {
                     self.add_if(self.segment == turn);
                     sync_plane();
@@ -95,18 +95,18 @@ impl Term {
 
     /// The block adds terms, given that each aligned `group` of lanes has one segment. Groups take turns.
     pub fn add_by_group(self, #[comptime] group: u32) {
-        let planes = planes().comptime();
+        let warps = warps().comptime();
         let lanes = lanes().comptime();
         let turn = select(self.segment == NO_SEGMENT, lanes.runtime(), lane() / group);
-        for plane in 0..planes {
-            if comptime![planes == 1] || plane == plane_index() {
+        for warp in 0..warps {
+            if comptime![warps == 1] || warp == warp_index() {
                 #[unroll]
                 for current in 0..comptime![lanes / group] {
                     self.add_if(turn == current);
                     sync_plane();
                 }
             }
-            if comptime![planes > 1] {
+            if comptime![warps > 1] {
                 sync_cube();
             }
         }

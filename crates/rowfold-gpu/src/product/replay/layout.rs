@@ -109,7 +109,7 @@ pub fn choose(
 /// Gives each task its stretch, and returns the tape's bytes.
 ///
 /// Long tasks move to the front. The rest stay near their neighbours, with which they share rows of B, and are sorted
-/// among those, since a plane takes as long as its longest task.
+/// among those, since a warp takes as long as its longest task.
 pub fn place(tasks: &mut Vec<Stored>, sizes: &[Size], reading: Reading, tuning: &Tuning) -> usize {
     let (mut end, mut all_batches) = (0, 0);
     for (index, size) in sizes.iter().enumerate() {

@@ -7,7 +7,7 @@
 
 use crate::jit::{Ptr, Value, kernel_struct, shared_memory};
 use crate::kernels::block::global_thread;
-use crate::kernels::plane::{self, Reduce};
+use crate::kernels::warp::{self, Reduce};
 use crate::kernels::{semiring, value};
 use crate::product::kernels::operands::Operands;
 use cubecl::prelude::*;
@@ -116,7 +116,7 @@ pub struct Reading {
     pub wide: bool,
 }
 
-/// A group fills a task, in `room` sums of its own. A piece's products join different sums, and the plane's barrier
+/// A group fills a task, in `room` sums of its own. A piece's products join different sums, and the warp's barrier
 /// comes between one piece and the next. Each lane clears and writes the same sums.
 #[cube]
 pub fn replay(operands: Operands, tasks: Tasks, tape: Tape, room: u32, #[comptime] reading: Reading) {
@@ -144,7 +144,7 @@ pub fn replay(operands: Operands, tasks: Tasks, tape: Tape, room: u32, #[comptim
     }
     let mut slot_at = tape.first_slot(task, wide) + place;
     let (move_mask, position_shift) = ((1u32 << tape.move_bits) - 1, tape.move_bits + LENGTH_BITS);
-    let most_batches = plane::reduce::<u32>(task.batches, Reduce::Max);
+    let most_batches = warp::reduce::<u32>(task.batches, Reduce::Max);
     sync_plane();
     for first in range_stepped(0u32, most_batches, comptime![depth as u32]) {
         #[unroll]

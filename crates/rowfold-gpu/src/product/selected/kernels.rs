@@ -6,8 +6,8 @@
 use crate::jit::{Ptr, Real, Value, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, PARTIALS};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::plane::Reduce;
 use crate::kernels::value;
+use crate::kernels::warp::Reduce;
 use cubecl::prelude::*;
 
 /// Values that a thread loads at once.

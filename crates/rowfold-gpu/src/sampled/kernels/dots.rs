@@ -2,16 +2,16 @@
 //!
 //! Every block takes the same number of entries, so long and short rows cost alike. A group of lanes reads a line
 //! with one coalesced load, has the lines of up to eight neighbouring entries in flight, and adds up all their sums
-//! in one network of shuffles that leaves each lane with one entry. The bundles of a plane's groups make a *tile*.
-//! A block's planes take neighbouring tiles, so the lines that nearby rows share are found in the processor's cache.
+//! in one network of shuffles that leaves each lane with one entry. The bundles of a warp's groups make a *tile*.
+//! A block's warps take neighbouring tiles, so the lines that nearby rows share are found in the processor's cache.
 
 use super::half;
 use super::lines::{Access, Lines, Words, either, element_of};
 use super::places::{Chunk, Listing, Places, Rows, nowhere};
 use crate::jit::{Ptr, Real, Value, block_threads, is_complex, kernel_struct, shared_memory};
-use crate::kernels::plane::{self, lane, lanes};
-use crate::kernels::segments::shared_plane_index;
+use crate::kernels::segments::shared_warp_index;
 use crate::kernels::value::{self, ScalarSource};
+use crate::kernels::warp::{self, lane, lanes};
 use cubecl::prelude::*;
 use rowfold_core::ElementType;
 
@@ -86,7 +86,7 @@ pub fn shared_elements(tasks: Tasks, step: usize, listing: Listing) -> usize {
     step + 2 + if listing.rows == Rows::Compressed { tasks.len } else { 0 }
 }
 
-/// Needs two planes or more. A block takes one chunk: a loop over several would hold many registers throughout.
+/// Needs two warps or more. A block takes one chunk: a loop over several would hold many registers throughout.
 #[cube]
 pub fn sample(
     places: Places,
@@ -144,7 +144,7 @@ fn update(
         places.mark(chunk, tile, listing);
     }
     let mut stray = nowhere();
-    for start in range_stepped(shared_plane_index() * tile, chunk.len, step) {
+    for start in range_stepped(shared_warp_index() * tile, chunk.len, step) {
         let own = start + lane() as usize / spread;
         let (row, column, is_bad) = places.locate(chunk, own, stored_row, stored_column, listing);
         let is_entry = own < chunk.len && !places.is_padding(stored_column, listing);
@@ -201,7 +201,7 @@ struct TwoRows {
     others: u32,
 }
 
-/// A plane multiplies the lines of a tile. Each lane gives the lines of its own entry, and gets that entry's sum.
+/// A warp multiplies the lines of a tile. Each lane gives the lines of its own entry, and gets that entry's sum.
 #[cube]
 fn dots(
     operands: Operands,
@@ -224,13 +224,13 @@ fn dots(
     } else {
         let first = lane() / group as u32 * group as u32;
         let upper = plane_shuffle(left, first);
-        let others = plane::ballot(left != upper);
+        let others = warp::ballot(left != upper);
         if others == 0 {
             let rows = TwoRows { upper, lower: upper, others: 0u32 };
             multiply_sharing(operands, rows, &rights, pieces, &mut sums, false, method);
         } else {
             let lower = plane_shuffle(left, first + comptime![group as u32 - 1]);
-            if plane::ballot(left != upper && left != lower) == 0 {
+            if warp::ballot(left != upper && left != lower) == 0 {
                 let rows = TwoRows { upper, lower, others: (others >> first as u64) as u32 };
                 multiply_sharing(operands, rows, &rights, pieces, &mut sums, true, method);
             } else {
@@ -280,7 +280,7 @@ fn multiply_sharing(
     }
 }
 
-/// The same for any bundle. The whole plane calls it.
+/// The same for any bundle. The whole warp calls it.
 #[cube]
 fn multiply_apart(
     operands: Operands,

@@ -11,7 +11,7 @@ use rowfold_core::ElementType;
 pub type Words = Vector<u32, Const<4>>;
 type Pair = Vector<u32, Const<2>>;
 
-/// Neighbouring lanes of [`gather`] that share a line. The plane's other lanes read whole sectors across the lines.
+/// Neighbouring lanes of [`gather`] that share a line. The warp's other lanes read whole sectors across the lines.
 pub const GATHER_LANES: usize = 4;
 /// Pieces that a thread of [`gather`] has in flight.
 pub const GATHER_DEPTH: usize = 4;

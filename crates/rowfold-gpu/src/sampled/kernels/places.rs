@@ -3,7 +3,7 @@
 use crate::gpu::fault::{FAULT_SAMPLED_INDEX, FAULT_SAMPLED_OFFSET};
 use crate::jit::{Ptr, block_threads, kernel_struct};
 use crate::kernels::block::{self, global_thread, global_threads};
-use crate::kernels::plane::{self, lane, lanes, plane_index};
+use crate::kernels::warp::{self, lane, lanes, warp_index};
 use cubecl::prelude::*;
 
 /// Offsets that one thread may have to read, where a block reads all of a range.
@@ -161,7 +161,7 @@ impl Places {
         (row, read(self.indices, batch * self.indices_stride + position, wide))
     }
 
-    /// A plane turns what it fetched for a tile into rows and columns. Where one is out of range it says so, and
+    /// A warp turns what it fetched for a tile into rows and columns. Where one is out of range it says so, and
     /// gives 0 in its place. `at` counts from the start of the chunk.
     pub fn locate(
         self,
@@ -189,8 +189,8 @@ impl Places {
     /// The block marks the rows of a chunk whose tiles have `tile` entries. One barrier publishes the bracket and
     /// the cleared marks, and the other the marks.
     pub fn mark(self, chunk: Chunk, #[comptime] tile: usize, #[comptime] listing: Listing) {
-        if plane_index() < 2 {
-            self.search(chunk, plane_index() as usize, listing);
+        if warp_index() < 2 {
+            self.search(chunk, warp_index() as usize, listing);
         }
         block::fill::<usize>(chunk.marks, ((chunk.len - 1) | comptime![tile - 1]) as u32 + 1, 0usize);
         sync_cube();
@@ -198,7 +198,7 @@ impl Places {
         sync_cube();
     }
 
-    /// A plane finds one end of the bracket, with a probe from each lane at a time.
+    /// A warp finds one end of the bracket, with a probe from each lane at a time.
     fn search(self, chunk: Chunk, end: usize, #[comptime] listing: Listing) {
         let lanes = lanes().comptime();
         let entry = chunk.first + end * (chunk.len - 1);
@@ -208,7 +208,7 @@ impl Places {
             let step = (high - low + comptime![lanes as usize - 1]) / lanes as usize;
             let probe = (low + (lane() as usize + 1) * step).min(high);
             let start = self.outer_at(chunk.batch, probe, listing);
-            low += plane::count(plane::ballot(probe < high && start <= entry)) as usize * step;
+            low += warp::count(warp::ballot(probe < high && start <= entry)) as usize * step;
             high = high.min(low + step);
         }
         if lane() == 0 {
@@ -251,7 +251,7 @@ impl Places {
 #[cube]
 fn latest_mark(mark: usize) -> usize {
     let lanes = lanes().comptime();
-    let marked = plane::ballot(mark != 0) | 1u64;
+    let marked = warp::ballot(mark != 0) | 1u64;
     let distance = if comptime![lanes == 64] {
         (marked << (63 - lane()) as u64).leading_zeros()
     } else {

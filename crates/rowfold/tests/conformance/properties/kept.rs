@@ -50,7 +50,7 @@ impl Case {
 
 /// Fewer combinations where each costs a round of compiling.
 fn few(types: Types, size: usize) -> Types {
-    if size == BRIEF_SIZE { (ValueType::F64, IndexType::Narrow) } else { types }
+    if size == BRIEF_SIZE { (ValueType::F64, IndexType::I32) } else { types }
 }
 
 /// Factors of any layouts, a quarter of the time with a result of any width.

@@ -155,8 +155,8 @@ fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + S
         };
         let check_seed = |seed: u64| {
             let types = match seed as usize {
-                seed if is_brief && seed % 2 == 0 => (ValueType::F64, IndexType::Narrow),
-                _ if is_brief => (ValueType::C32, IndexType::Wide),
+                seed if is_brief && seed % 2 == 0 => (ValueType::F64, IndexType::I32),
+                _ if is_brief => (ValueType::C32, IndexType::I64),
                 seed => (ValueType::ALL[seed % 4], IndexType::ALL[seed % 3]),
             };
             let checked = catch_unwind(AssertUnwindSafe(|| {
@@ -250,7 +250,7 @@ fn check_sum(device: &Device, (value_type, index_type): Types, case: &Case) {
 /// A width from 1 to the most that the index type allows, or 2⁴⁰.
 fn any_width(rng: &mut Rng, index_type: IndexType) -> usize {
     let widths = [1, 33, 5000, 70_000, 3_000_000, i32::MAX as usize, (1 << 32) + 5, 1 << 40];
-    widths[rng.usize(if index_type == IndexType::Wide { 4..8 } else { 0..6 })]
+    widths[rng.usize(if index_type == IndexType::I64 { 4..8 } else { 0..6 })]
 }
 
 /// Factors whose left one has rows of one whole run and of several.

@@ -90,13 +90,11 @@ fn run_on_arrays(device: &Device, format: Format, index_type: IndexType, outer: 
 fn a_bad_index_is_reported_and_leaves_the_device_usable() {
     let sample = Sample { cols: 4, rows: vec![vec![0, 3], vec![1, 2], vec![2, 0]], base: IndexBase::Zero, seed: 0 };
     for target in targets() {
-        for (format, index_type) in
-            Format::ALL.into_iter().zip([IndexType::Narrow, IndexType::Wide].into_iter().cycle())
-        {
+        for (format, index_type) in Format::ALL.into_iter().zip([IndexType::I32, IndexType::I64].into_iter().cycle()) {
             let (_, outer, indices) = list(&sample, format, 0);
             let run =
                 |outer: &[i64], indices: &[i64]| run_on_arrays(&target.device, format, index_type, outer, indices);
-            let huge = if index_type == IndexType::Wide { 1 << 32 } else { i32::MAX.into() };
+            let huge = if index_type == IndexType::I64 { 1 << 32 } else { i32::MAX.into() };
             for bad in [7, huge, -1].into_iter().filter(|&bad| bad > 0 || format != Format::Ell) {
                 let spoilt = |array: &[i64], at: usize| [&array[..at], &[bad], &array[at + 1..]].concat();
                 let bad_outer = (0..outer.len()).map(|at| run(&spoilt(&outer, at), &indices));
@@ -107,7 +105,7 @@ fn a_bad_index_is_reported_and_leaves_the_device_usable() {
             run(&outer, &indices).unwrap();
         }
         for offsets in [[1, 2, 4, 6], [0, 4, 2, 6], [0, 2, 4, 5]] {
-            let outcome = run_on_arrays(&target.device, Format::Csr, IndexType::Narrow, &offsets, &[0; 6]);
+            let outcome = run_on_arrays(&target.device, Format::Csr, IndexType::I32, &offsets, &[0; 6]);
             assert!(message(outcome).contains("offset"));
         }
     }

@@ -46,7 +46,7 @@ impl Default for Trial {
     fn default() -> Self {
         Self {
             format: Format::Csr,
-            index_type: IndexType::Narrow,
+            index_type: IndexType::I32,
             element: ElementType::F32,
             half_values: false,
             inner: 32,

@@ -5,26 +5,26 @@ use crate::Cpu;
 use crate::memory::{allocate, tabulate};
 use crate::team::lock;
 use crate::view::{Rows, part_mut};
-use rowfold_core::backend::{Arranged, Buffer, Memory, Patterns, ValueMap};
+use rowfold_core::backend::{Buffer, CanonicalCopy, Memory, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 use rowfold_core::{Index, Result, Value, with_value_type};
 use std::sync::Mutex;
 
 /// # Safety
-/// As for [`Patterns::arrange`]; the matrix has types `O` and `I`.
-pub unsafe fn arrange<O: Index, I: Index>(
+/// As for [`Patterns::canonicalize`]; the matrix has types `O` and `I`.
+pub unsafe fn canonicalize<O: Index, I: Index>(
     cpu: &Cpu,
     matrix: &RawCsr,
     op: Op,
     canonical: bool,
     keep_map: bool,
-) -> Result<Arranged> {
+) -> Result<CanonicalCopy> {
     let (from, entries) = (&matrix.pattern, matrix.pattern.entries);
     let has_values = matrix.values != Address::NULL || entries == 0;
     let rows = if op == Op::Plain { from.rows } else { from.cols };
     let (offsets, columns) = (allocate(rows + 1, size_of::<O>())?, allocate(entries, size_of::<I>())?);
     let ordered = RawPattern { rows, offsets: offsets.address(), columns: columns.address(), ..*from };
-    let mut copy = Arranged { entries, offsets, columns, values: None, map: None };
+    let mut copy = CanonicalCopy { entries, offsets, columns, values: None, map: None };
 
     if op != Op::Plain && canonical && !keep_map {
         copy.values = has_values.then(|| allocate(entries, matrix.value_type.bytes())).transpose()?;
@@ -58,7 +58,7 @@ pub unsafe fn arrange<O: Index, I: Index>(
         }
         if has_values {
             let values = allocate(copy.entries, matrix.value_type.bytes())?;
-            cpu.rearrange(&map, matrix, op, values.address())?;
+            cpu.gather_values(&map, matrix, op, values.address())?;
             copy.values = Some(values);
         }
     }
@@ -98,7 +98,7 @@ unsafe fn sort_rows<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, columns: Ad
 }
 
 /// The pattern without its repeats, and where each of its entries starts among the old ones. `None` if there are none.
-fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Option<(Arranged, Buffer)>> {
+fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Option<(CanonicalCopy, Buffer)>> {
     let workers = cpu.workers_for(sorted.columns.len() + sorted.rows);
     let tasks = cpu.tasks_for(workers);
     let distinct = |row| sorted.row(row).chunk_by(I::eq);
@@ -135,11 +135,11 @@ fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Optio
         offsets.address().pointer::<O>().add(sorted.rows).write(O::from_usize(entries + sorted.base));
         starts.address().pointer::<O>().add(entries).write(O::from_usize(sorted.columns.len()));
     }
-    Ok(Some((Arranged { entries, offsets, columns, values: None, map: None }, starts)))
+    Ok(Some((CanonicalCopy { entries, offsets, columns, values: None, map: None }, starts)))
 }
 
 /// # Safety
-/// As for [`Patterns::rearrange`]; the matrix has offsets of type `O` and values of type `T`.
+/// As for [`Patterns::gather_values`]; the matrix has offsets of type `O` and values of type `T`.
 pub unsafe fn gather<O: Index, T: Value>(cpu: &Cpu, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) {
     let stored = matrix.pattern.entries;
     // SAFETY: the caller vouches for the matrix and for its map.

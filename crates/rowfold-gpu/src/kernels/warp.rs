@@ -1,25 +1,25 @@
-//! Work shared by the lanes of a plane. Every lane of the plane must make each call.
+//! Work shared by the lanes of a warp. Every lane of the warp must make each call.
 
 use crate::jit::target;
 use cubecl::prelude::*;
 
-/// The lanes in a plane: 32 or 64. Follow the call with `.comptime()`.
+/// The lanes in a warp: 32 or 64. Follow the call with `.comptime()`.
 #[cube]
 pub fn lanes() -> comptime_type!(u32) {
     let target = target().comptime();
     comptime![target.lanes as u32]
 }
 
-/// This thread's place in its plane.
+/// This thread's place in its warp.
 #[cube]
 pub fn lane() -> u32 {
     let lanes = lanes().comptime();
     UNIT_POS_X % lanes
 }
 
-/// This plane's place in its block.
+/// This warp's place in its block.
 #[cube]
-pub fn plane_index() -> u32 {
+pub fn warp_index() -> u32 {
     let lanes = lanes().comptime();
     UNIT_POS_X / lanes
 }
@@ -117,7 +117,7 @@ pub fn group_reduce<T: Int>(value: T, #[comptime] how: Reduce, #[comptime] group
     let target = target().comptime();
     let bytes = T::size().comptime();
     let mut result = value;
-    if comptime![target.plane_reduce && group == 32 && bytes == 4] {
+    if comptime![target.warp_reduce && group == 32 && bytes == 4] {
         // The addition makes a fresh value; a mutable variable would be passed by address.
         let own = u32::cast_from(value) + 0u32;
         let mut all = 0u32;
@@ -138,7 +138,7 @@ pub fn group_reduce<T: Int>(value: T, #[comptime] how: Reduce, #[comptime] group
     result
 }
 
-/// Combines unsigned values over the plane, and tells every lane.
+/// Combines unsigned values over the warp, and tells every lane.
 #[cube]
 pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce) -> T {
     group_reduce::<T>(value, how, lanes().comptime())
@@ -151,7 +151,7 @@ pub fn marks_up_to_lane(mark: u32) -> u32 {
     let target = target().comptime();
     let lanes = lanes().comptime();
     let mut passed = 0u32;
-    if comptime![target.plane_reduce] {
+    if comptime![target.warp_reduce] {
         let marks = reduce::<u32>(select(mark < 32, 1u32 << (mark % 32), 0u32), Reduce::Or);
         passed = (marks << (31 - lane())).count_ones();
     } else {

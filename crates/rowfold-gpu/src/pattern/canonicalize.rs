@@ -9,12 +9,18 @@ use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::lower_bound;
 use crate::kernels::scan::{Chain, Report, Scan};
 use cubecl::prelude::*;
-use rowfold_core::backend::{Arranged, Buffer, Memory, ValueMap};
+use rowfold_core::backend::{Buffer, CanonicalCopy, Memory, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawOffsets, RawPattern};
 use rowfold_core::{IndexBase, Result};
 
-/// [`Patterns::arrange`](rowfold_core::backend::Patterns::arrange), with the same requirements.
-pub unsafe fn arrange(gpu: &Gpu, matrix: &RawCsr, op: Op, canonical: bool, keep_map: bool) -> Result<Arranged> {
+/// [`Patterns::canonicalize`](rowfold_core::backend::Patterns::canonicalize), with the same requirements.
+pub unsafe fn canonicalize(
+    gpu: &Gpu,
+    matrix: &RawCsr,
+    op: Op,
+    canonical: bool,
+    keep_map: bool,
+) -> Result<CanonicalCopy> {
     let pattern = &matrix.pattern;
     let rows = if op == Op::Plain { pattern.rows } else { pattern.cols };
     let offsets = allocate(gpu, rows + 1, pattern.index_type.offset_bytes())?;
@@ -40,7 +46,7 @@ impl Copying<'_> {
     ///
     /// # Safety
     /// The matrix is canonical.
-    unsafe fn without_repeats(self) -> Result<Arranged> {
+    unsafe fn without_repeats(self) -> Result<CanonicalCopy> {
         let entries = self.matrix.pattern.entries;
         let cargo = Cargo { values: self.has_values, sources: self.keep_map };
         let sort = Sort::new(self.gpu, self.matrix, self.op, cargo, Some(&self.offsets))?;
@@ -48,14 +54,14 @@ impl Copying<'_> {
         // SAFETY: the matrix is valid, and the offsets have room for every row.
         let Sorted { columns, values, sources, .. } = unsafe { sort.run_before(self.gpu, [find_offsets]) }?;
         let map = sources.map(|sources| ValueMap { entries, sources, starts: None });
-        Ok(Arranged { entries, offsets: self.offsets, columns, values, map })
+        Ok(CanonicalCopy { entries, offsets: self.offsets, columns, values, map })
     }
 
     /// Repeats end up side by side, in stored order. An entry's *rank* is the number of distinct ones before it.
     ///
     /// # Safety
     /// The matrix is valid.
-    unsafe fn merging_repeats(self) -> Result<Arranged> {
+    unsafe fn merging_repeats(self) -> Result<CanonicalCopy> {
         let (gpu, pattern) = (self.gpu, &self.matrix.pattern);
         let (index_type, stored) = (pattern.index_type, pattern.entries);
         let cargo = Cargo { values: false, sources: self.has_values || self.keep_map };
@@ -89,7 +95,7 @@ impl Copying<'_> {
             // SAFETY: the map was made from this matrix, and there is room for its entries.
             unsafe { gpu.run(gather(gpu, map, self.matrix, self.op, values.address())) }?;
         }
-        Ok(Arranged { entries, offsets: self.offsets, columns, values, map: map.filter(|_| self.keep_map) })
+        Ok(CanonicalCopy { entries, offsets: self.offsets, columns, values, map: map.filter(|_| self.keep_map) })
     }
 
     /// The distinct entries' columns and, if wanted, where each one's repeats start.
