@@ -8,7 +8,6 @@ mod gpu;
 mod hardware;
 mod jit;
 mod kernels;
-mod lease;
 mod nonzeros;
 mod pattern;
 mod product;
@@ -17,6 +16,8 @@ mod scratch;
 mod sum;
 #[cfg(test)]
 mod testing;
+mod thresholds;
+mod transpose;
 mod tuning;
 
 pub use drivers::DeviceInfo;

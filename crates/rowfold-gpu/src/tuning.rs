@@ -1,323 +1,64 @@
-//! Every threshold of the GPU back end, with the reason for its value.
-//! None changes a result's bits, but for the rounding of a sampled product.
+//! Joins the tables of thresholds, each of which is the `tuning.rs` in its operation's folder.
 
+use crate::kernels::tuning::KernelTuning;
+use crate::nonzeros::tuning::NonzerosTuning;
+use crate::pattern::tuning::PatternTuning;
+use crate::product::tuning::ProductTuning;
+use crate::sampled::tuning::SampledTuning;
+use crate::sum::tuning::SumTuning;
+use crate::transpose::tuning::TransposeTuning;
 use rowfold_core::{Error, Result};
 
-macro_rules! tuning {
-    ($($(#[doc = $reason:literal])+ $name:ident: $default:expr, shrunk $shrunk:expr;)*) => {
-        /// The thresholds by which the GPU back end chooses its methods. The defaults were measured on an H100.
-        #[derive(Clone, Debug, PartialEq, Eq)]
-        pub struct Tuning {
-            $($(#[doc = $reason])+ pub(crate) $name: usize,)*
-        }
-
-        impl Default for Tuning {
-            fn default() -> Self {
-                Self { $($name: $default,)* }
-            }
-        }
-
-        impl Tuning {
-            /// Tiny size classes, so that a test's small inputs reach every kernel and every window.
-            pub fn shrunk() -> Self {
-                Self { $($name: $shrunk,)* }
-            }
-
-            /// Changes one threshold, for experiments. The names are those in the source of this table.
-            ///
-            /// # Safety
-            /// Kernels size their memory by these numbers, and assume the ranges that the table gives.
-            pub unsafe fn set(&mut self, name: &str, value: usize) -> Result<()> {
-                match name {
-                    $(stringify!($name) => self.$name = value,)*
-                    _ => return Err(Error::Argument(format!("there is no threshold called {name}"))),
-                }
-                Ok(())
-            }
-        }
-    };
+/// The thresholds by which the GPU back end chooses its methods. The defaults were measured on an H100.
+///
+/// None changes a result's bits, but for the rounding of a sampled product.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tuning {
+    pub(crate) kernels: KernelTuning,
+    pub(crate) nonzeros: NonzerosTuning,
+    pub(crate) pattern: PatternTuning,
+    pub(crate) product: ProductTuning,
+    pub(crate) sampled: SampledTuning,
+    pub(crate) sum: SumTuning,
+    pub(crate) transpose: TransposeTuning,
 }
 
-tuning! {
-    /// Counts that one thread of a scan takes. Odd, so that the threads of a warp use different banks.
-    scan_depth: 15, shrunk 1;
+impl Tuning {
+    /// Tiny thresholds, so that a test's small inputs reach every kernel and every path through it.
+    pub fn shrunk() -> Self {
+        Self {
+            kernels: KernelTuning::shrunk(),
+            nonzeros: NonzerosTuning::shrunk(),
+            pattern: PatternTuning::shrunk(),
+            product: ProductTuning::shrunk(),
+            sampled: SampledTuning::shrunk(),
+            sum: SumTuning::shrunk(),
+            transpose: TransposeTuning::shrunk(),
+        }
+    }
 
-    /// The threads of a block that inspects a pattern. Large blocks leave the host few reports to add up.
-    inspect_threads: 512, shrunk 64;
-    /// Such blocks on each processor, for each pattern.
-    inspect_blocks: 2, shrunk 2;
-    /// Columns that an inspecting thread loads at once: enough to keep the memory busy.
-    inspect_depth: 8, shrunk 2;
-    /// The widest digit of the sort, at most 11. A pass of 11 bits takes twice as long as one of 8.
-    sort_digit_bits: 10, shrunk 4;
-    /// The threads of a sorting block: a power of two. Each further warp adds a tally for every bin.
-    sort_threads: 256, shrunk 128;
-    /// The most entries that a sorting thread holds, up to 16. Deeper tiles write longer runs to each bin.
-    sort_depth: 16, shrunk 2;
-    /// Blocks on each processor that count digits. Each ends by adding all its bins to global memory.
-    sort_survey_blocks: 6, shrunk 1;
-    /// The longest column, at most 256, that a transpose takes without the sort; their average is at most a quarter.
-    /// Ranking a column costs the square of its length, and the sort has caught up at an average of 27.
-    shortcut_column: 64, shrunk 16;
-    /// The windows that its probe may find in a run of entries. Random columns set 20, and are sorted much sooner.
-    shortcut_windows: 14, shrunk 14;
+    /// Changes one threshold, for experiments. `sum.depth` names the `depth` in this crate's `src/sum/tuning.rs`.
+    ///
+    /// # Safety
+    /// Kernels size their memory by these numbers, and assume the ranges that the tables give.
+    pub unsafe fn set(&mut self, name: &str, value: usize) -> Result<()> {
+        let threshold =
+            self.by_name(name).ok_or_else(|| Error::Argument(format!("there is no threshold called {name}")))?;
+        *threshold = value;
+        Ok(())
+    }
 
-    /// The threads of a block of the sampled product: a power of two, and two warps or more. A larger block finds
-    /// more lines in its processor's cache, but idles more threads while it searches the offsets.
-    sampled_threads: 256, shrunk 128;
-    /// The same where a group loops along a line. Its chunks take longer, and their lines fill the cache sooner.
-    sampled_long_threads: 512, shrunk 128;
-    /// Threads on one processor. 64 registers then hold a bundle's loads.
-    sampled_processor_threads: 1024, shrunk 128;
-    /// The most bundles that a group takes in one chunk, over which the block's search is spread.
-    sampled_depth: 8, shrunk 2;
-    /// With fewer entries than this for each right line, lines *stream* past a processor's cache. Groups are then as
-    /// wide as a line, which memory serves best whole.
-    sampled_reuse: 8, shrunk 8;
-    /// From this many streaming entries, the lines far outgrow the cache that processors share,
-    sampled_streaming_entries: 1 << 22, shrunk 1000;
-    /// and a chunk has at most this many, which keeps the whole card on one part of the matrix.
-    sampled_streaming_chunk: 1024, shrunk 64;
-    /// Rows to which a search narrows down, at least 1. Reading this many beats another round of probes.
-    sampled_slack: 128, shrunk 2;
-    /// The bytes of a line that a group reads at once: a power of two. Less than a cache line wastes the load, and
-    /// more costs shuffles. This, the next three, `sampled_reuse` and `sampled_processor_threads` fix the
-    /// order of a sampled sum.
-    sampled_group_bytes: 128, shrunk 128;
-    /// Loads along one line beyond which a group is widened, so that fewer lines compete for the cache.
-    sampled_group_steps: 4, shrunk 4;
-    /// The most entries that a group has in flight: a power of two, up to 8. Each takes up to ten registers.
-    sampled_bundle: 8, shrunk 8;
-    /// The same where a group loops along a line with the widest loads. With 8, the lines crowd each other out.
-    sampled_long_bundle: 4, shrunk 4;
-    /// The products, at least 1, from which a strided operand is copied. Fewer take less time than another launch.
-    sampled_copy_products: 1 << 19, shrunk 64;
-    /// The most lines for each entry in an operand that is copied. A strided read wastes most of each sector.
-    sampled_copy_lines: 4, shrunk 4;
-    /// The largest array that the sampled product addresses with 32 bits: less than 2³¹.
-    sampled_narrow_size: (1 << 31) - 1, shrunk 20_000;
-
-    /// The most blocks in a launch over a list; beyond that, blocks loop, which costs less than starting more.
-    most_blocks: 1 << 15, shrunk 3;
-    /// The most blocks in one launch of the sampled product, whose blocks take one task each.
-    sampled_launch_blocks: 1 << 21, shrunk 3;
-    /// Threads that fill values on one processor, which leaves each 64 registers.
-    processor_threads: 1024, shrunk 1024;
-    /// Threads that count on one processor.
-    count_processor_threads: 1536, shrunk 1536;
-
-    /// The average row of B from which it is packed into words. Shorter rows share too few words to repay the pass.
-    pack_row_length: 14, shrunk 6;
-    /// The longest average row that is packed. A warp packs a row alone, and would take longer than the whole count.
-    pack_longest: 16384, shrunk 16384;
-    /// About the products from which packing saves more than its launch takes.
-    pack_products: 1 << 18, shrunk 0;
-
-    /// A narrow product needs no survey if it has at most this many rows, so that the card holds a block for each,
-    unsurveyed_rows: 1584, shrunk 4;
-    /// of this many threads or more;
-    unsurveyed_threads: 128, shrunk 64;
-    /// if B has at most this many entries, which bounds the time that such a block can take over an uneven row;
-    unsurveyed_entries: 1 << 18, shrunk 1000;
-    /// and if it has at most about this many products. More gain from bundles, and beside them a survey is brief.
-    unsurveyed_products: 1 << 24, shrunk 1000;
-
-    /// The most entries in a merged row of A. Every cursor costs registers, and work for each entry of C.
-    merge_entries: 12, shrunk 3;
-    /// The most products in a merged row. Each entry of C waits for a load, and a warp waits for its longest row.
-    merge_products: 96, shrunk 12;
-    /// The same for a row that is like the one before, as in a band. Its warp's rows are equally long, and share loads.
-    merge_alike_products: 144, shrunk 16;
-    /// Up to this many products, a row is merged whatever its segments are like.
-    merge_any_products: 12, shrunk 6;
-    /// Past that, the longest segment of a merged row. One long segment keeps a thread going alone.
-    merge_segment: 12, shrunk 4;
-    /// Past that too, a merged row must resemble the one before it, so that they share cache lines, unless B has at
-    /// most this many entries and stays in the cache anyway.
-    cached_entries: 1 << 20, shrunk 100;
-    /// Up to this many rows, there is a warp for each, and none is merged or copied: that saves launches.
-    few_rows: 8448, shrunk 10;
-    /// The entries of C that a warp of merged rows gathers for each lane before it writes.
-    merge_room: 32, shrunk 2;
-    /// The percentage of on-chip memory that the merge's fill uses as shared memory, or 0 for the driver's choice.
-    /// Its gathers gain more from cache than from resident warps.
-    merge_carve_out: 44, shrunk 0;
-
-    /// Products that a thread of a resident row holds: at most 32.
-    resident_depth: 8, shrunk 2;
-    /// Blocks of resident rows for each that the card holds. Few have many rows each, and so can fetch ahead.
-    resident_waves: 8, shrunk 1;
-    /// Classes of resident rows that are used: at most 5.
-    resident_classes: 5, shrunk 3;
-    /// Words of bitmap for each product of a resident row. More gives wider digits, and more to clear and rank.
-    resident_spread: 2, shrunk 1;
-    /// Up to this width in words, streaming takes a single pass to mark, and fewer classes mean fewer launches.
-    narrow_words: 384, shrunk 2;
-    /// From this many eighths of a product a packed word, marking words beats ranking every product.
-    clustered_eighths: 16, shrunk 24;
-
-    /// Up to this many words of span for each product, clearing and ranking a whole bitmap beats ranking by digits.
-    thin_words: 2, shrunk 1;
-
-    /// The lanes that take a piece of a streamed segment, in eighths of the average segment, before rounding up.
-    group_eighths: 6, shrunk 6;
-    /// The same for the marks of a segment. Groups that take one whole need no search to find it.
-    mark_group_eighths: 10, shrunk 6;
-    /// The eighths of A's rows that must repeat the row before for bundles to repay their larger kernel.
-    bundle_eighths: 2, shrunk 1;
-    /// The rows from which they are chained. With fewer, chains would leave too few tasks to fill the card.
-    chain_rows: 1 << 16, shrunk 100;
-    /// The most products of a row in a chain, which the card might otherwise wait for.
-    chain_products: 1 << 14, shrunk 600;
-    /// The steps of a chain's first row whose slots are noted for the others: a multiple of `fill_depth`. More would
-    /// take the memory that caches B.
-    chain_notes: 32, shrunk 4;
-    /// The largest block that notes them. It takes that memory on top of its class's, so it is less than the largest.
-    chain_note_threads: 64, shrunk 64;
-    /// The most words that one warp marks when counting a streamed row. Each further class has 8 times as many.
-    streamed_words: 1024, shrunk 16;
-    /// The bitmap of a warp that counts, in words: small enough for a processor to hold its most blocks.
-    count_words_small: 768, shrunk 4;
-    /// The bitmap of a middling block that counts.
-    count_words_medium: 8192, shrunk 16;
-    /// The bitmap of a large block that counts: two fit on a processor.
-    count_words_large: 24576, shrunk 64;
-    /// The threads of a middling block that counts; large blocks have twice as many, and the largest four times.
-    count_threads: 256, shrunk 64;
-    /// A list gets blocks of four times its size while the card holds them all, or with two levels this many times as many.
-    count_boost: 2, shrunk 1;
-    /// Products for which a row of the last class gets another block, while the card has room for them.
-    slice_products: 32768, shrunk 256;
-    /// Words for each counting thread in which a bitmap of part of the width is saved for the fill, or 0 to save none,
-    saved_words: 4, shrunk 1;
-    /// and up to this many, as far as there is memory for every task to have them.
-    saved_most_words: 16, shrunk 2;
-    /// The most memory for saved bitmaps, in KiB, whatever the budget. It is held while C is allocated.
-    saved_kibibytes: 1 << 19, shrunk 8;
-
-    /// Shared memory for each thread of a streamed fill: a processor's, divided by its threads.
-    fill_bytes: 218, shrunk 64;
-    /// The largest block of a streamed fill. A long row then takes half as many parts.
-    fill_threads: 1024, shrunk 128;
-    /// Products that a thread of a streamed fill loads at once.
-    fill_depth: 4, shrunk 2;
-    /// A task should take no longer than an even share of all the work, but its threads get at least this many
-    /// products each, which repay a block's fixed costs,
-    fill_least_products: 128, shrunk 4;
-    /// and at most this many.
-    fill_most_products: 512, shrunk 16;
-    /// Where there are too few tasks to fill the card, each gets up to this many threads,
-    fill_boost_threads: 256, shrunk 32;
-    /// as long as they have this many products each.
-    fill_boost_products: 16, shrunk 16;
-    /// A fill's bitmap has one level up to this span in words,
-    flat_words: 256, shrunk 2;
-    /// or up to this many times the words that two levels would take, since those cost a second pass.
-    flat_ratio: 3, shrunk 2;
-
-    /// A task whose segments are on average shorter spends its time on turns, which a larger block does not speed up.
-    short_segment: 32, shrunk 16;
-    /// So its products alone earn it at most this many threads, unless the card has more to spare.
-    short_threads: 64, shrunk 64;
-    /// It is dealt if it needs the memory of a block this large, which leaves no other blocks to take turns meanwhile,
-    dealt_class_threads: 1024, shrunk 128;
-    /// or if it has this many entries of A, and more than its share, so that the card would wait for its turns.
-    dealt_entries: 2048, shrunk 60;
-    /// The block of a dealt task: a power of two, and two warps or more. It has a processor's registers to itself.
-    dealt_threads: 1024, shrunk 128;
-    /// The most products that a thread deals at once,
-    dealt_depth: 4, shrunk 2;
-    /// within this many 256ths of a block's most shared memory, which is taken from its sums.
-    dealt_share: 44, shrunk 8;
-    /// The widest C, in words, whose long rows have a task for each run. Each run takes a row of sums that wide.
-    run_words: 1024, shrunk 4;
-    /// The average segment, for each run, past which slices of columns give a long row more blocks than runs do.
-    run_segment: 32, shrunk 32;
-    /// The most memory for the sums of runs, in KiB. Further long rows fold theirs one after another.
-    run_kibibytes: 1 << 16, shrunk 2;
-    /// A list joins a larger class's launch while the card holds all their blocks at once; or, with blocks up to this size,
-    join_small_threads: 128, shrunk 0;
-    /// while they take this many turns.
-    join_small_waves: 3, shrunk 1;
-    /// The most blocks of a survey that tells the host by itself. More lose more by their fences than a launch takes.
-    publishing_blocks: 2048, shrunk 1;
-
-    /// A masked row takes dot products if they need at most this many searches, which cost what streaming any row does,
-    dot_searches: 192, shrunk 8;
-    /// and one more for each so many products. One warp makes them all, where a streamed row may have many blocks.
-    dot_products: 32, shrunk 8;
-    /// The lanes for a row of dot products where the average row of A is no longer: a power of two,
-    dot_team: 4, shrunk 16;
-    /// from this many rows. Fewer leave the card idle, waiting for the longest.
-    dot_team_rows: 1 << 15, shrunk 10;
-    /// The most memory for a band of a product with a threshold or top-k, in KiB. Larger bands save no more time.
-    band_kibibytes: 1 << 20, shrunk 8;
-    /// The entries for each thread from which a row's choice gets a larger block.
-    select_entries: 8, shrunk 1;
-
-    /// The most memory for a plan's tape, as a percentage of a plain list of every product's two factors.
-    replay_percent: 25, shrunk 100_000;
-    /// Up to this many rows, merged rows join the tape. With more, merging is as fast and needs no memory.
-    replay_merged_rows: 1 << 18, shrunk 100;
-    /// The most entries of C in a task: at most 256.
-    replay_sums: 256, shrunk 20;
-    /// Products for which a row gets another task, since one group adds all of a task's in turn.
-    replay_task_products: 4096, shrunk 64;
-    /// The most bits, up to 25, of a position in B that shares its word with the rest of a piece.
-    replay_position_bits: 25, shrunk 11;
-    /// The most bits, at least 1, for the entries of A that a piece moves on.
-    replay_move_bits: 13, shrunk 2;
-    /// The lanes that share a task: 4, 8, 16 or 32, or 0 for the quickest by the next two.
-    replay_group: 0, shrunk 0;
-    /// The cycles for which a batch keeps a processor busy, besides one for every two lanes.
-    replay_batch_cycles: 16, shrunk 16;
-    /// The cycles from one batch of a task to its next.
-    replay_wait_cycles: 700, shrunk 700;
-    /// The most batches that a group loads at once, up to 4, where the card would wait for the longest task.
-    /// Elsewhere one is best, since it leaves registers for more warps.
-    replay_depth: 4, shrunk 2;
-    /// The threads that refill on one processor, times their batches.
-    replay_processor_threads: 1280, shrunk 1280;
-    /// The tasks that are sorted by length among themselves. More would part rows that share cache lines.
-    replay_neighbours: 128, shrunk 8;
-
-    /// The threads that merge a tile of a sum: a power of two. With the depth, under 2¹⁶ steps and 64 KB of columns.
-    sum_threads: 256, shrunk 64;
-    /// The steps that each of them takes: at most 31. Longer tiles mean fewer searches and a shorter chain.
-    sum_depth: 15, shrunk 3;
-    /// Candidates that a lane tries at once in the search for a tile's ends. More save waits, and cost loads.
-    sum_probes: 2, shrunk 1;
-    /// The threads in a block of a sum's fill.
-    sum_fill_threads: 256, shrunk 64;
-    /// Entries of a sum that a thread loads at once: enough loads under way to reach the memory's speed.
-    sum_fill_depth: 4, shrunk 2;
-
-    /// The threads that share a tile of a dense matrix: a power of two from 64 to 256.
-    dense_threads: 256, shrunk 64;
-    /// The words that each of them has in flight: a power of two from 4 to 32.
-    dense_words: 32, shrunk 8;
-    /// The widest load from a dense matrix: 4, 8 or 16 bytes.
-    dense_load_bytes: 16, shrunk 16;
-    /// The percentage of on-chip memory that tiles use, or 0 for the driver's choice. Loads in flight need the rest.
-    dense_carve_out: 72, shrunk 0;
-    /// The threads of tiles that a processor holds. Left to aim for more, the compiler saves registers by loading a
-    /// tile in two turns.
-    dense_processor_threads: 1024, shrunk 0;
-    /// What a tile pays for each of its rows, in words read: a count to store and scan, and two short writes.
-    dense_row_cost: 32, shrunk 4;
-    /// What it pays for each of its lines, which may start and end within a burst of memory.
-    dense_line_cost: 16, shrunk 2;
-    /// Fewer tiles than this take no less time, so small matrices share one shape of tile and its kernels.
-    dense_least_tiles: 128, shrunk 12;
-    /// The width in tiles of the bands in which a transposing pass goes, so that a row's counts fill whole sectors
-    /// before they leave the cache.
-    dense_band: 8, shrunk 2;
-    /// The percentage of a tile that a survey has room to keep. Past it, the result costs more than a second read.
-    dense_kept_percent: 14, shrunk 14;
-    /// Kept entries that a lane of the fill has in flight when it gathers strips. Copying a tile, it has twice as many.
-    dense_fill_depth: 8, shrunk 2;
-    /// The elements whose segments a warp of the fill takes at once, if it has the lanes for them.
-    dense_strip_elements: 8192, shrunk 256;
-    /// Blocks for each processor that read tiles again. Enough to even out, and few enough to cost little when idle.
-    dense_again_blocks: 12, shrunk 1;
+    fn by_name(&mut self, name: &str) -> Option<&mut usize> {
+        let (table, name) = name.split_once('.')?;
+        match table {
+            "kernels" => self.kernels.by_name(name),
+            "nonzeros" => self.nonzeros.by_name(name),
+            "pattern" => self.pattern.by_name(name),
+            "product" => self.product.by_name(name),
+            "sampled" => self.sampled.by_name(name),
+            "sum" => self.sum.by_name(name),
+            "transpose" => self.transpose.by_name(name),
+            _ => None,
+        }
+    }
 }

@@ -1,7 +1,7 @@
 use super::fault::FAULT_ROW_LENGTH;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::block::global_thread;
-use crate::kernels::scan::{Chain, Report, Scan};
+use crate::kernels::scan::{Report, Scan, TileStates};
 use crate::testing::{download, gpus, upload};
 use crate::{Gpu, Tuning, Usage};
 use cubecl::prelude::*;
@@ -25,16 +25,16 @@ fn counting(to: Address, first: u64, len: usize) -> Launch {
 fn a_chained_scan_gives_offsets_and_mails_its_total() {
     for gpu in gpus() {
         let mut counts: Vec<u32> = (0..5000).map(|i| i * 7 % 11).collect();
-        let scan = Scan::new(&Tuning::shrunk(), counts.len());
+        let scan = Scan::new(&Tuning::shrunk().kernels, counts.len());
         counts.push(0);
         let expected: Vec<u32> = counts.iter().scan(1, |sum, n| Some(std::mem::replace(sum, *sum + n))).collect();
-        let (data, chain) = (upload(&gpu, &counts), gpu.allocate(scan.chain_bytes()).unwrap());
+        let (data, chain) = (upload(&gpu, &counts), gpu.allocate(scan.state_bytes()).unwrap());
         let (offsets, mailbox) = (RawOffsets { address: data.address(), base: IndexBase::One }, gpu.mailbox().unwrap());
         let report = Report::total(mailbox.address());
         // SAFETY: the buffers have the sizes that the scan asks for.
         unsafe {
             gpu.zero(chain.address(), chain.bytes()).unwrap();
-            gpu.run(scan.launch(IndexType::I32, offsets, Chain::at(chain.address()), report)).unwrap();
+            gpu.run(scan.launch(IndexType::I32, offsets, TileStates::at(chain.address()), report)).unwrap();
         }
         assert_eq!(mailbox.wait().unwrap()[0], u64::from(expected[5000] - 1));
         assert_eq!(download::<u32>(&gpu, &data), expected);

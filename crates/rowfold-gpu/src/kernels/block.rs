@@ -29,6 +29,13 @@ pub fn global_threads() -> usize {
     CUBE_COUNT_X as usize * threads as usize
 }
 
+/// This warp's place in the whole launch, as a [uniform](warp::uniform_warp_index) value.
+#[cube]
+pub fn global_warp() -> usize {
+    let warps = warps().comptime();
+    CUBE_POS_X as usize * warps as usize + warp::uniform_warp_index()
+}
+
 /// A barrier over the block, which is cheaper when that is a single warp.
 #[cube]
 pub fn sync() {

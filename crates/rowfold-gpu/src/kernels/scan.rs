@@ -5,9 +5,9 @@
 //! and a sum share one word, so no fence is needed.
 
 use super::block::{self, PARTIALS};
+use super::tuning::KernelTuning;
 use super::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::jit::{Grid, Launch, Ptr, Types, block_threads, kernel_struct, launch, shared_memory};
-use crate::tuning::Tuning;
 use cubecl::prelude::*;
 use rowfold_core::IndexType;
 use rowfold_core::raw::{Address, RawOffsets};
@@ -20,12 +20,12 @@ const PREFIX: u64 = 2;
 
 kernel_struct! {
     /// The state that chains tiles: a ticket counter and a word for each tile, all zero before the launch.
-    pub struct Chain {
+    pub struct TileStates {
         pub words: Ptr<u64>,
     }
 }
 
-impl Chain {
+impl TileStates {
     /// The memory for a chain of `tiles`.
     pub fn bytes(tiles: usize) -> usize {
         8 * (tiles + 1)
@@ -38,7 +38,7 @@ impl Chain {
 }
 
 #[cube]
-impl Chain {
+impl TileStates {
     /// This block's tile. Has a barrier, after which it reads `notice[0]`, a word of shared memory.
     pub fn take_tile(self, notice: Ptr<u64>) -> usize {
         if UNIT_POS_X == 0 {
@@ -102,11 +102,11 @@ impl Report {
 
 kernel_struct! {
     /// `len` counts that become `len + 1` offsets from `base`.
-    pub struct Scanning {
+    pub struct ScanArguments {
         pub data: Ptr<usize>,
         pub len: usize,
         pub base: usize,
-        pub chain: Chain,
+        pub chain: TileStates,
     }
 }
 
@@ -118,7 +118,7 @@ pub struct Scan {
 
 impl Scan {
     /// A scan of `len` counts.
-    pub fn new(tuning: &Tuning, len: usize) -> Self {
+    pub fn new(tuning: &KernelTuning, len: usize) -> Self {
         Self { len, depth: tuning.scan_depth as u32 }
     }
 
@@ -130,28 +130,37 @@ impl Scan {
         self.len / self.tile() + 1
     }
 
-    /// The zeroed memory that its [`Chain`] needs.
-    pub fn chain_bytes(&self) -> usize {
-        Chain::bytes(self.tiles())
+    /// The zeroed memory that its [`TileStates`] needs.
+    pub fn state_bytes(&self) -> usize {
+        TileStates::bytes(self.tiles())
     }
 
     /// Replaces the first `len` elements, of the index type's offsets, with `len + 1` offsets from the base.
-    pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, chain: Chain, report: Report) -> Launch {
-        let (scanning, grid, depth) = self.parts(index_type, offsets, chain);
+    pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, chain: TileStates, report: Report) -> Launch {
+        let (scanning, grid, depth) = self.arguments(index_type, offsets, chain);
         launch!(scan, Types::pattern(index_type), grid, (scanning, report), (depth))
     }
 
-    /// The arguments and the blocks for a kernel that calls [`Scanning::tile`] among other work.
-    pub fn parts(&self, index_type: IndexType, offsets: RawOffsets, chain: Chain) -> (Scanning, Grid, u32) {
+    /// The arguments and the blocks for a kernel that calls [`ScanArguments::scan_tile`] among other work.
+    pub fn arguments(
+        &self,
+        index_type: IndexType,
+        offsets: RawOffsets,
+        chain: TileStates,
+    ) -> (ScanArguments, Grid, u32) {
         let grid =
             Grid::new(self.tiles(), THREADS).shared(8 * (PARTIALS + 2) + self.tile() * index_type.offset_bytes());
-        (Scanning { data: Ptr::new(offsets.address), len: self.len, base: offsets.base.get(), chain }, grid, self.depth)
+        (
+            ScanArguments { data: Ptr::new(offsets.address), len: self.len, base: offsets.base.get(), chain },
+            grid,
+            self.depth,
+        )
     }
 }
 
 #[cube]
-fn scan(scanning: Scanning, report: Report, #[comptime] depth: u32) {
-    let (is_last, total) = scanning.tile(shared_memory::<u64>(), depth);
+fn scan(scanning: ScanArguments, report: Report, #[comptime] depth: u32) {
+    let (is_last, total) = scanning.scan_tile(shared_memory::<u64>(), depth);
     if report.wanted && is_last {
         if UNIT_POS_X == 0 {
             report.to.set(0u32, total);
@@ -163,12 +172,12 @@ fn scan(scanning: Scanning, report: Report, #[comptime] depth: u32) {
 }
 
 #[cube]
-impl Scanning {
+impl ScanArguments {
     /// The block scans a tile, with all its shared memory. Returns whether that is the last, and the sum up to its end.
     ///
     /// Memory is read and written a thread apart, and summed `depth` consecutive counts to a thread. Shared memory
     /// turns one order into the other, with a barrier for each turn.
-    pub fn tile(self, notices: Ptr<u64>, #[comptime] depth: u32) -> (bool, u64) {
+    pub fn scan_tile(self, notices: Ptr<u64>, #[comptime] depth: u32) -> (bool, u64) {
         let threads = block_threads().comptime();
         let (data, len, base, chain) = (self.data, self.len, self.base, self.chain);
         let partials = notices.skip(2u32);

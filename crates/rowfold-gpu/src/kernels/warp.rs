@@ -24,6 +24,13 @@ pub fn warp_index() -> u32 {
     UNIT_POS_X / lanes
 }
 
+/// [`warp_index`], in such a way that the compiler sees that all lanes agree. It then keeps what follows from it in
+/// registers that the warp shares, and spares each shuffle a check for lanes that have diverged.
+#[cube]
+pub fn uniform_warp_index() -> usize {
+    plane_shuffle(warp_index(), 0u32) as usize
+}
+
 /// One bit for each lane whose flag is set. With 32 lanes the compiler drops the upper half.
 #[cube]
 pub fn ballot(flag: bool) -> u64 {
@@ -144,22 +151,29 @@ pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce) -> T {
     group_reduce::<T>(value, how, lanes().comptime())
 }
 
-/// How many lanes hold a `mark` that is at most this lane's number. Marks strictly ascend from 1 or more,
-/// except that those past the last lane may be anything past it.
+/// A binary search across the lanes: the first whose `end` is above this lane's `number`. The ends ascend, and the
+/// last is above every number.
 #[cube]
-pub fn marks_up_to_lane(mark: u32) -> u32 {
-    let target = target().comptime();
+pub fn upper_bound(number: u32, end: u32) -> u32 {
     let lanes = lanes().comptime();
     let mut passed = 0u32;
-    if comptime![target.warp_reduce] {
-        let marks = reduce::<u32>(select(mark < 32, 1u32 << (mark % 32), 0u32), Reduce::Or);
-        passed = (marks << (31 - lane())).count_ones();
-    } else {
-        #[unroll]
-        for step in 0..comptime![lanes.ilog2()] {
-            let half = comptime![lanes >> (step + 1)];
-            passed += select(plane_shuffle(mark, passed + half - 1) <= lane(), half, 0u32);
-        }
+    #[unroll]
+    for step in 0..comptime![lanes.ilog2()] {
+        let half = comptime![lanes >> (step + 1)];
+        passed += select(plane_shuffle(end, passed + half - 1) <= number, half, 0u32);
     }
     passed
+}
+
+/// [`upper_bound`] of this lane's own number. The ends strictly ascend from 1 or more, except that those past the
+/// last lane may be anything past it.
+#[cube]
+pub fn upper_bound_of_lane(end: u32) -> u32 {
+    let target = target().comptime();
+    if comptime![target.warp_reduce] {
+        let ends = reduce::<u32>(select(end < 32, 1u32 << (end % 32), 0u32), Reduce::Or);
+        (ends << (31 - lane())).count_ones()
+    } else {
+        upper_bound(lane(), end)
+    }
 }

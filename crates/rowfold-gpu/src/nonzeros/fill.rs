@@ -4,8 +4,7 @@ use super::count::{AGAIN, Kept, NOT_KEPT, REFUSED, rank_place};
 use super::form::{Bits, Count, Form};
 use super::tile::{Corner, Stage, Tiles};
 use crate::jit::{Column, Ptr, kernel_struct};
-use crate::kernels::block::global_threads;
-use crate::kernels::segments::{global_warp, owner_of};
+use crate::kernels::block::{global_threads, global_warp};
 use crate::kernels::warp::{self, lane, lanes};
 use cubecl::prelude::*;
 
@@ -141,7 +140,7 @@ pub fn dense_fill_strips(
             #[unroll]
             for u in 0..depth {
                 let number = (first + comptime![u as u32 * lanes] + lane()).min(total - 1);
-                owners[u] = owner_of(number, end);
+                owners[u] = warp::upper_bound(number, end);
                 let at = plane_shuffle(source, owners[u]) + number as usize;
                 places[u] = kept.places.get(at) as u32;
                 values[u] = kept.values.get(at);

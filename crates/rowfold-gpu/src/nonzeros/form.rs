@@ -60,11 +60,11 @@ impl Form {
                 && (lines.rows == 1 || is_cut_evenly(lines.row_stride.unsigned_abs()));
             matrix.address.0.is_multiple_of(*load) && (*load <= bytes || lines_are_cut_evenly)
         };
-        let load_bytes = [16, 8].into_iter().filter(|&load| load <= tuning.dense_load_bytes).find(loads_whole);
-        let (words, threads) = (bytes as u32 / 4, tuning.dense_threads as u32);
+        let load_bytes = [16, 8].into_iter().filter(|&load| load <= tuning.nonzeros.load_bytes).find(loads_whole);
+        let (words, threads) = (bytes as u32 / 4, tuning.nonzeros.threads as u32);
         let unshaped = Self {
             rows: 1,
-            cols: threads * tuning.dense_words as u32 / words,
+            cols: threads * tuning.nonzeros.words as u32 / words,
             lines_are_rows,
             contiguous,
             threads,
@@ -83,10 +83,10 @@ impl Form {
     /// Tiles that hang over the edge waste work, short rows need many counts, and short lines waste memory bursts.
     fn cost(self, tuning: &Tuning, matrix: &RawDense) -> u128 {
         let (down, across) = self.tiles(matrix);
-        let tiles = (down as u128 * across as u128).max(tuning.dense_least_tiles as u128);
+        let tiles = (down as u128 * across as u128).max(tuning.nonzeros.least_tiles as u128);
         let each = self.elements() as usize * self.words as usize
-            + self.rows as usize * tuning.dense_row_cost
-            + (self.elements() / self.line_len()) as usize * tuning.dense_line_cost;
+            + self.rows as usize * tuning.nonzeros.row_cost
+            + (self.elements() / self.line_len()) as usize * tuning.nonzeros.line_cost;
         tiles * each as u128
     }
 

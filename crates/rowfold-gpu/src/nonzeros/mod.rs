@@ -13,6 +13,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod tile;
+pub mod tuning;
 
 use crate::Gpu;
 use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
@@ -121,7 +122,7 @@ impl Tiling {
             down: down as u32,
             across: across as u32,
         };
-        let band = if form.lines_are_rows { across } else { across.min(gpu.tuning().dense_band) };
+        let band = if form.lines_are_rows { across } else { across.min(gpu.tuning().nonzeros.band) };
         Ok(Self { form, tiles, band: band as u32 })
     }
 }
@@ -139,9 +140,10 @@ fn types_for(column_bytes: usize) -> Types {
 
 /// A block for each of `tiles`, with room to list `listed` nonzeros.
 fn tile_grid(gpu: &Gpu, form: Form, tiles: usize, listed: usize) -> Grid {
-    let grid = Grid::new(tiles.min(gpu.tuning().most_blocks), form.threads as usize).shared(form.shared_bytes(listed));
-    let hints = Hints { processor_threads: gpu.tuning().dense_processor_threads, short_loops: true };
-    Grid { carve_out: Some(gpu.tuning().dense_carve_out as u8).filter(|&percent| percent > 0), hints, ..grid }
+    let grid =
+        Grid::new(tiles.min(gpu.tuning().kernels.most_blocks), form.threads as usize).shared(form.shared_bytes(listed));
+    let hints = Hints { processor_threads: gpu.tuning().nonzeros.processor_threads, short_loops: true };
+    Grid { carve_out: Some(gpu.tuning().nonzeros.carve_out as u8).filter(|&percent| percent > 0), hints, ..grid }
 }
 
 fn publish_total(gpu: &Gpu, sum: Address, to: IndexArray) -> Launch {

@@ -6,8 +6,8 @@ use super::form::Settled;
 use super::{Tiling, tile_grid, types_for};
 use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
-use crate::kernels::scan::{Chain, Report, Scan};
-use crate::scratch::{Carving, Spare};
+use crate::kernels::scan::{Report, Scan, TileStates};
+use crate::scratch::{Budget, ScratchLayout};
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, IndexArray, Memory, SparseEntries, SparseLayout};
 use rowfold_core::dense::RawDense;
@@ -25,7 +25,7 @@ pub struct Survey {
     segments: Address,
     kept: Kept,
     scan: Scan,
-    chain: Chain,
+    chain: TileStates,
     /// The bytes from the start of the state to the end of the chain.
     cleared: usize,
     /// The entries and the tiles to read again, or until the host has learnt them, the most that there can be.
@@ -39,20 +39,20 @@ impl Survey {
         let offset_bytes = layout.index_type.offset_bytes();
         let tiling @ Tiling { form, tiles, .. } = Tiling::new(gpu, matrix, offset_bytes)?;
         let segment_count = matrix.rows * tiles.across as usize;
-        let scan = Scan::new(gpu.tuning(), segment_count);
+        let scan = Scan::new(&gpu.tuning().kernels, segment_count);
         let in_place = layout.offsets.filter(|_| tiles.across == 1);
 
-        let mut carving = Carving::default();
-        let (state, chain) = (carving.take(8 * STATE_WORDS), carving.take(scan.chain_bytes()));
-        let cleared = carving.bytes();
-        let (lens, again) = (carving.take(4 * tiles.count()), carving.take(4 * tiles.count()));
-        let segments = carving.take(if in_place.is_some() { 0 } else { (segment_count + 1) * offset_bytes });
-        let mut spare = Spare::new(budget, carving.bytes())?;
-        let scratch = gpu.allocate(carving.bytes())?;
+        let mut scratch = ScratchLayout::default();
+        let (state, chain) = (scratch.reserve(8 * STATE_WORDS), scratch.reserve(scan.state_bytes()));
+        let cleared = scratch.bytes();
+        let (lens, again) = (scratch.reserve(4 * tiles.count()), scratch.reserve(4 * tiles.count()));
+        let segments = scratch.reserve(if in_place.is_some() { 0 } else { (segment_count + 1) * offset_bytes });
+        let mut spare = Budget::new(budget, scratch.bytes())?;
+        let scratch = gpu.allocate(scratch.bytes())?;
 
         let value_bytes = matrix.element_type.bytes();
         let step_bytes = tiles.count().max(1) * ROOM_STEP * (value_bytes + 2);
-        let wanted = (form.elements() as usize * gpu.tuning().dense_kept_percent / 100).div_ceil(ROOM_STEP);
+        let wanted = (form.elements() as usize * gpu.tuning().nonzeros.kept_percent / 100).div_ceil(ROOM_STEP);
         let has_ranks = form.rows > 1 && tiles.across > 1;
         let rank_bytes = if has_ranks { 2 * tiles.count() * form.rows as usize } else { 0 };
         let steps = wanted.min(spare.bytes().saturating_sub(rank_bytes) / step_bytes);
@@ -74,7 +74,7 @@ impl Survey {
             segments: in_place.unwrap_or(segments.of(&scratch)),
             kept,
             scan,
-            chain: Chain::at(chain.of(&scratch)),
+            chain: TileStates::at(chain.of(&scratch)),
             cleared,
             entries: usize::MAX,
             again: tiles.count(),
@@ -166,7 +166,7 @@ impl Survey {
     fn strips(&self, gpu: &Gpu) -> Strips {
         let Tiling { form, tiles, .. } = self.tiling;
         let most =
-            (gpu.tuning().dense_strip_elements / form.cols as usize).clamp(1, gpu.hardware().target.lanes) as u32;
+            (gpu.tuning().nonzeros.strip_elements / form.cols as usize).clamp(1, gpu.hardware().target.lanes) as u32;
         let (rows, across) = ((most / tiles.across).max(1), tiles.across.div_ceil(most));
         let down = tiles.rows.div_ceil(rows as usize).next_multiple_of(form.rows as usize);
         Strips { rows, segments: tiles.across.div_ceil(across), across, count: down * across as usize }
@@ -174,7 +174,7 @@ impl Survey {
 
     fn filling(&self, gpu: &Gpu, to: &SparseEntries) -> Vec<Launch> {
         let (Tiling { form, tiles, .. }, kept) = (self.tiling, self.kept);
-        let (types, depth) = (types_for(self.layout.index_type.column_bytes()), gpu.tuning().dense_fill_depth);
+        let (types, depth) = (types_for(self.layout.index_type.column_bytes()), gpu.tuning().nonzeros.fill_depth);
         let to = Sparse {
             segments: Ptr::new(self.segments),
             rows: Ptr::new(to.rows.unwrap_or_default()),
@@ -201,7 +201,7 @@ impl Survey {
             launches.push(launch!(fill::dense_fill_tiles, types, grid, (settled, tiles, kept, to), (form, depth)));
         }
         if self.again > 0 {
-            let blocks = self.again.min(gpu.tuning().dense_again_blocks * gpu.hardware().processors);
+            let blocks = self.again.min(gpu.tuning().nonzeros.again_blocks * gpu.hardware().processors);
             let grid = tile_grid(gpu, form, blocks, form.elements() as usize);
             launches.push(launch!(fill::dense_fill_again, types, grid, (settled, tiles, kept, to), (form)));
         }
@@ -211,5 +211,5 @@ impl Survey {
 
 /// A thread for each of `len` items, and at least one.
 fn list_grid(gpu: &Gpu, len: usize) -> Grid {
-    Grid::new(len.div_ceil(THREADS).clamp(1, gpu.tuning().most_blocks), THREADS)
+    Grid::new(len.div_ceil(THREADS).clamp(1, gpu.tuning().kernels.most_blocks), THREADS)
 }

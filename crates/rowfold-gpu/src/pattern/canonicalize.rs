@@ -7,7 +7,7 @@ use crate::Gpu;
 use crate::jit::{Column, Launch, Ptr, Types, kernel_struct, launch};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::matrix::lower_bound;
-use crate::kernels::scan::{Chain, Report, Scan};
+use crate::kernels::scan::{Report, Scan, TileStates};
 use cubecl::prelude::*;
 use rowfold_core::backend::{Buffer, CanonicalCopy, Memory, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawOffsets, RawPattern};
@@ -66,14 +66,14 @@ impl Copying<'_> {
         let (index_type, stored) = (pattern.index_type, pattern.entries);
         let cargo = Cargo { values: false, sources: self.has_values || self.keep_map };
         let sort = Sort::new(gpu, self.matrix, self.op, cargo, None)?;
-        let scan = Scan::new(gpu.tuning(), stored);
+        let scan = Scan::new(&gpu.tuning().kernels, stored);
         let ranks = allocate(gpu, stored + 1, index_type.offset_bytes())?;
-        let (chain, mailbox) = (gpu.allocate(scan.chain_bytes())?, gpu.mailbox()?);
+        let (chain, mailbox) = (gpu.allocate(scan.state_bytes())?, gpu.mailbox()?);
         let counts = RawOffsets { address: ranks.address(), base: IndexBase::Zero };
         let (list, marks) = (List::of(sort.result(), pattern), Ptr::<usize>::new(ranks.address()));
         let launches = [
             launch!(mark_distinct, Types::pattern(index_type), striding(gpu, stored), (list, marks), ()),
-            scan.launch(index_type, counts, Chain::at(chain.address()), Report::total(mailbox.address())),
+            scan.launch(index_type, counts, TileStates::at(chain.address()), Report::total(mailbox.address())),
             self.find_offsets(&sort, Some(&ranks)),
         ];
         // SAFETY: the matrix is valid, and each array has the size that its kernels need.

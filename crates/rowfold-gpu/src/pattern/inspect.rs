@@ -135,9 +135,9 @@ impl Inspecting {
 
 fn blocks(gpu: &Gpu, pattern: &RawPattern) -> usize {
     let tuning = gpu.tuning();
-    let threads = (pattern.rows + 1).max(pattern.entries.div_ceil(tuning.inspect_depth));
-    let most = (tuning.inspect_blocks * gpu.hardware().processors).min(MAILBOX_CAPACITY / WORDS_PER_BLOCK);
-    threads.div_ceil(tuning.inspect_threads).min(most)
+    let threads = (pattern.rows + 1).max(pattern.entries.div_ceil(tuning.pattern.inspect_depth));
+    let most = (tuning.pattern.inspect_blocks * gpu.hardware().processors).min(MAILBOX_CAPACITY / WORDS_PER_BLOCK);
+    threads.div_ceil(tuning.pattern.inspect_threads).min(most)
 }
 
 /// The launches for some patterns, each with the place for its report. Two of one index type share a launch.
@@ -147,7 +147,7 @@ pub fn launches(
     mut jury: Jury,
     question: Question,
 ) -> Vec<Launch> {
-    let (threads, depth) = (gpu.tuning().inspect_threads, gpu.tuning().inspect_depth);
+    let (threads, depth) = (gpu.tuning().pattern.inspect_threads, gpu.tuning().pattern.inspect_depth);
     let look = |(place, (pattern, report)): (usize, (RawPattern, Address))| {
         let blocks = blocks(gpu, &pattern);
         let rounds = pattern.entries.div_ceil(blocks * threads * depth).max(1);

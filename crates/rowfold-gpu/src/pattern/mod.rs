@@ -8,6 +8,7 @@ mod inspect;
 mod sort;
 #[cfg(test)]
 mod tests;
+pub mod tuning;
 
 use crate::Gpu;
 use crate::jit::Grid;
@@ -46,7 +47,7 @@ impl Patterns for Gpu {
 
 /// A launch whose threads stride over `len` items.
 fn striding(gpu: &Gpu, len: usize) -> Grid {
-    Grid::new(len.div_ceil(THREADS).min(gpu.tuning().most_blocks), THREADS)
+    Grid::new(len.div_ceil(THREADS).min(gpu.tuning().kernels.most_blocks), THREADS)
 }
 
 /// An array of `len` elements of `width` bytes. One too large to measure is too large to allocate.

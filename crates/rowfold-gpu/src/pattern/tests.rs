@@ -214,7 +214,7 @@ fn copies_match_the_reference_with_the_widest_digits_and_tiles() {
 #[test]
 fn a_transpose_is_right_on_either_side_of_the_longest_column_that_needs_no_sort() {
     for gpu in shrunk_gpus() {
-        let longest = gpu.tuning().shortcut_column;
+        let longest = gpu.tuning().transpose.shortcut_column;
         for (len, index_type) in [longest, longest + 1].into_iter().flat_map(|len| IndexType::ALL.map(|t| (len, t))) {
             // Column 700 is in the last rows, so that it is found to be long only once all others are counted.
             let row =

@@ -16,9 +16,9 @@ use super::{Listed, Packed, Sorted, fill, marks, pattern_operands};
 use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::{Chain, Scan};
-use crate::lease::{LEASED_BYTES, Lease};
-use crate::scratch::{Carving, Spare};
+use crate::kernels::scan::{Scan, TileStates};
+use crate::scratch::zeroed::ZeroedScratch;
+use crate::scratch::{Budget, ScratchLayout};
 use rowfold_core::backend::{Buffer, Counted, Memory, ProductPatterns};
 use rowfold_core::raw::{Address, RawOffsets, RawPattern};
 use rowfold_core::{Error, IndexBase, Result, ValueType};
@@ -68,14 +68,14 @@ pub(super) struct Count<'a> {
     pub types: Types,
     pub operands: Operands,
     pub sieve: Sieve,
-    pub spare: Spare,
+    pub spare: Budget,
     pub sorted: Sorted,
     offsets: RawOffsets,
     scan: Scan,
     /// Zeroed: the survey's counters, the fills', and the scan's chain. They lie in the lease, if there is one.
     counters: [Address; 2],
-    chain: Chain,
-    lease: Option<Lease>,
+    chain: TileStates,
+    lease: Option<ZeroedScratch>,
     repeats: Repeats,
     shifts: Shifts,
 }
@@ -93,11 +93,11 @@ impl<'a> Count<'a> {
         let (rows, index_type) = (patterns.a.rows, patterns.a.index_type);
         let Layout { scan, counters, chain, zeroed, lists, notes, own_offsets, bytes, minimum } =
             Layout::new(&classes, rows, offsets.is_some());
-        let (spare, [products, merged, bundle]) = (Spare::new(budget, minimum)?, notes);
+        let (spare, [products, merged, bundle]) = (Budget::new(budget, minimum)?, notes);
 
         let buffer = gpu.allocate(bytes)?;
-        let lease = (zeroed <= LEASED_BYTES).then(|| Lease::new(gpu)).transpose()?;
-        let zeros = lease.as_ref().map_or(buffer.address(), |lease| lease.blocks()[0]);
+        let lease = (zeroed <= ZeroedScratch::BYTES).then(|| ZeroedScratch::new(gpu)).transpose()?;
+        let zeros = lease.as_ref().map_or(buffer.address(), ZeroedScratch::address);
         // SAFETY: these bytes are the start of the buffer.
         unsafe { gpu.zero(buffer.address(), if lease.is_some() { 0 } else { zeroed }) }?;
         let offsets = offsets.unwrap_or(RawOffsets { address: own_offsets.of(&buffer), base: IndexBase::Zero });
@@ -114,7 +114,7 @@ impl<'a> Count<'a> {
             shifts: Shifts::NONE,
             scan,
             counters: counters.map(|region| region.at(zeros)),
-            chain: Chain::at(chain.at(zeros)),
+            chain: TileStates::at(chain.at(zeros)),
             lease,
             sorted: Sorted {
                 classes,
@@ -144,11 +144,11 @@ impl<'a> Count<'a> {
         if !suits || uses < 2 * b.rows || uses.saturating_mul(length) < tuning.pack_products {
             return Ok(None);
         }
-        let mut carving = Carving::default();
+        let mut scratch = ScratchLayout::default();
         let sizes = [b.entries * b.index_type.column_bytes(), 4 * b.entries, b.rows * b.index_type.offset_bytes()];
-        let regions = sizes.map(|bytes| carving.take(bytes));
-        let (a, flags, moved) = (self.operands.a, carving.take(self.operands.a.rows), carving.take(b.rows));
-        let Some(buffer) = self.spare.allocate(self.gpu, carving.bytes())? else { return Ok(None) };
+        let regions = sizes.map(|bytes| scratch.reserve(bytes));
+        let (a, flags, moved) = (self.operands.a, scratch.reserve(self.operands.a.rows), scratch.reserve(b.rows));
+        let Some(buffer) = self.spare.allocate(self.gpu, scratch.bytes())? else { return Ok(None) };
         let [words, masks, lens] = regions.map(|region| region.of(&buffer));
         self.sorted.packed = Some(Packed { words, masks, lens });
         // Rows of D and of masks would have to repeat as well.
@@ -228,7 +228,7 @@ impl<'a> Count<'a> {
                 gpu.run(finish)
             }
         })?;
-        self.lease.take().into_iter().for_each(Lease::finish);
+        self.lease.take().into_iter().for_each(ZeroedScratch::finish);
         self.sorted.fills.summaries = Summary::all(&counters);
         self.sorted.widest_merge = counters[EXTRA] as usize;
         Ok(counters[TOTAL])
@@ -248,11 +248,11 @@ impl<'a> Count<'a> {
         let (counters, stored) = (Ptr::new(self.counters[1]), classes.lists() as u32);
         let lists = Lists { items: Ptr::new(fills.items), stride: len, stored, counters };
         let assigning = Assigning { tasks: *tasks, len, runs: *runs, layouts, classes };
-        let (scanning, mut grid, depth) = self.scan.parts(self.types.index, self.offsets, self.chain);
+        let (scanning, mut grid, depth) = self.scan.arguments(self.types.index, self.offsets, self.chain);
         grid.blocks += len.div_ceil(grid.threads);
         let stale = self.lease.as_ref().map_or(Stale { words: Ptr::NULL, len: 0 }, |lease| Stale {
-            words: Ptr::new(lease.blocks()[1]),
-            len: (LEASED_BYTES / 8) as u32,
+            words: Ptr::new(lease.next_to_clear()),
+            len: (ZeroedScratch::BYTES / 8) as u32,
         });
         let mailbox = Ptr::<u64>::new(mailbox);
         launch!(finish::finish_count, self.types, grid, (assigning, lists, scanning, stale, mailbox), (depth))

@@ -6,7 +6,7 @@ use super::kernels::survey::COPIED;
 use super::kernels::task::TASK_FIELDS;
 use crate::Gpu;
 use crate::kernels::scan::Scan;
-use crate::scratch::{Carving, Region};
+use crate::scratch::{Region, ScratchLayout};
 use rowfold_core::ValueType;
 use rowfold_core::backend::ProductPatterns;
 
@@ -32,14 +32,14 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(classes: &Classes, rows: usize, has_offsets: bool) -> Self {
-        let (scan, stride) = (Scan::new(&classes.tuning, rows), rows * classes.types.index.offset_bytes());
-        let mut carving = Carving::default();
-        let counters = [(); 2].map(|()| carving.take(8 * WORDS));
-        let chain = carving.take(scan.chain_bytes());
-        let zeroed = carving.bytes();
-        let [lists, notes @ ..] = [(COPIED + 1) * stride, 4 * rows, rows, rows].map(|bytes| carving.take(bytes));
-        let own_offsets = carving.take(if has_offsets { 0 } else { stride + 8 });
-        let (bytes, minimum) = (carving.bytes(), carving.bytes() + rows * task_bytes(classes));
+        let (scan, stride) = (Scan::new(&classes.kernel_tuning, rows), rows * classes.types.index.offset_bytes());
+        let mut scratch = ScratchLayout::default();
+        let counters = [(); 2].map(|()| scratch.reserve(8 * WORDS));
+        let chain = scratch.reserve(scan.state_bytes());
+        let zeroed = scratch.bytes();
+        let [lists, notes @ ..] = [(COPIED + 1) * stride, 4 * rows, rows, rows].map(|bytes| scratch.reserve(bytes));
+        let own_offsets = scratch.reserve(if has_offsets { 0 } else { stride + 8 });
+        let (bytes, minimum) = (scratch.bytes(), scratch.bytes() + rows * task_bytes(classes));
         Self { scan, counters, chain, zeroed, lists, notes, own_offsets, bytes, minimum }
     }
 }

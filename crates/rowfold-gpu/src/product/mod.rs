@@ -14,6 +14,7 @@ mod selected;
 mod tasks;
 #[cfg(test)]
 mod tests;
+pub mod tuning;
 
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};

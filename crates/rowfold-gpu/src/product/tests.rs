@@ -169,7 +169,9 @@ fn many_short_segments_are_dealt_to_the_owners_of_their_sums() {
     let b = random((4_000, 600), |k| 1 + k % 4, |rng, _| if rng.bool() { 7 } else { rng.usize(..) });
     for gpu in gpus() {
         let most_shared = |short_segment| {
-            let gpu = gpu.with_tuning(Tuning { short_segment, ..Tuning::shrunk() }).profiled();
+            let mut tuning = Tuning::shrunk();
+            tuning.product.short_segment = short_segment;
+            let gpu = gpu.with_tuning(tuning).profiled();
             check_on(&gpu, &a, &b, None, None);
             gpu.take_profile().iter().filter(|timing| timing.name == "streamed_fill").map(|timing| timing.shared).max()
         };

@@ -2,11 +2,12 @@
 
 mod kernels;
 mod side;
+pub mod tuning;
 
 use crate::Gpu;
 use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
 use crate::kernels::value::ScalarSource;
-use crate::scratch::Spare;
+use crate::scratch::Budget;
 use kernels::dots::{self, Method, Operands, Tasks};
 use kernels::lines::{self, Extent, GATHER_DEPTH, GATHER_LANES};
 use kernels::places::{Listing, OFFSETS_PER_THREAD, Places, Rows};
@@ -33,7 +34,7 @@ impl Sampled for Gpu {
         }
         let piece = sides[0].largest_piece().min(sides[1].largest_piece());
 
-        let (mut spare, mut copies, mut launches) = (Spare::new(sampling.budget, 0)?, Vec::new(), Vec::new());
+        let (mut spare, mut copies, mut launches) = (Budget::new(sampling.budget, 0)?, Vec::new(), Vec::new());
         for side in sides.iter_mut().filter(|side| is_worth_copying(self, sampling, side)) {
             if let Some(copy) = spare.allocate(self, side.copy_bytes())? {
                 launches.push(gather_launch(self, sampling, side, piece, copy.address()));
@@ -51,13 +52,13 @@ impl Sampled for Gpu {
 fn is_worth_copying(gpu: &Gpu, sampling: &Sampling, side: &Side) -> bool {
     let (tuning, uses) = (gpu.tuning(), sampling.places.entries * sampling.batches.count);
     !side.is_contiguous()
-        && uses.saturating_mul(side.matrix.cols) >= tuning.sampled_copy_products
-        && uses.saturating_mul(tuning.sampled_copy_lines) >= side.matrix.rows * side.batches
+        && uses.saturating_mul(side.matrix.cols) >= tuning.sampled.copy_products
+        && uses.saturating_mul(tuning.sampled.copy_lines) >= side.matrix.rows * side.batches
 }
 
 /// Types with a `usize` of 32 bits if that holds these sizes with a bit to spare.
 fn types_for(gpu: &Gpu, sizes: &[usize], value: ValueType) -> Types {
-    let is_narrow = sizes.iter().all(|&size| size <= gpu.tuning().sampled_narrow_size);
+    let is_narrow = sizes.iter().all(|&size| size <= gpu.tuning().sampled.narrow_size);
     Types::new(if is_narrow { IndexType::I32 } else { IndexType::I64I32 }, value)
 }
 
@@ -70,7 +71,7 @@ fn gather_launch(gpu: &Gpu, sampling: &Sampling, side: &Side, piece: usize, to: 
     let extent = Extent { batches: side.batches, lines: side.matrix.rows, pieces: pieces(side, piece) };
     let tiles =
         extent.lines.div_ceil(GATHER_THREADS / GATHER_LANES) * extent.pieces.div_ceil(GATHER_LANES * GATHER_DEPTH);
-    let grid = Grid::new((extent.batches * tiles).min(gpu.tuning().most_blocks), GATHER_THREADS);
+    let grid = Grid::new((extent.batches * tiles).min(gpu.tuning().kernels.most_blocks), GATHER_THREADS);
     let types = types_for(gpu, &[span, side.copy_bytes() / piece], side.matrix.element_type.sum_type());
     let alpha = ScalarSource::from(sampling.alpha);
     launch!(lines::gather, types, grid, (from, Ptr::<u32>::new(to), extent, alpha), (access))
@@ -91,7 +92,7 @@ fn places_of(gpu: &Gpu, sampling: &Sampling) -> (Places, Listing) {
         entries: raw.entries,
         slots: 0,
         unchecked: 0,
-        slack: gpu.tuning().sampled_slack,
+        slack: gpu.tuning().sampled.slack,
         fault: Ptr::new(gpu.fault_address()),
     };
     let mut listing = Listing { rows: Rows::Listed, wide_outer: index_bytes == 8, wide_indices: index_bytes == 8 };
@@ -115,15 +116,15 @@ fn places_of(gpu: &Gpu, sampling: &Sampling) -> (Places, Listing) {
 /// The entries that a group takes at once.
 fn bundle_for(gpu: &Gpu, group: usize, piece: usize, pieces: usize) -> usize {
     let is_heavy = pieces > group && piece == WIDEST;
-    group.min(if is_heavy { gpu.tuning().sampled_long_bundle } else { gpu.tuning().sampled_bundle })
+    group.min(if is_heavy { gpu.tuning().sampled.long_bundle } else { gpu.tuning().sampled.bundle })
 }
 
 /// The lanes that share a line: those of one cache line, or more if a line would take over `steps` loads or lanes
 /// would be idle.
 fn group_for(gpu: &Gpu, entries: usize, piece: usize, pieces: usize, steps: usize) -> usize {
     let (tuning, widest) = (gpu.tuning(), pieces.next_power_of_two().min(WIDEST_GROUP));
-    let mut group = (tuning.sampled_group_bytes / piece).clamp(1, widest);
-    let threads = gpu.hardware().processors * tuning.sampled_processor_threads;
+    let mut group = (tuning.sampled.group_bytes / piece).clamp(1, widest);
+    let threads = gpu.hardware().processors * tuning.sampled.processor_threads;
     let has_room = |group: usize| entries * (group / bundle_for(gpu, group, piece, pieces)) <= threads;
     while group < widest && (pieces > group * steps || has_room(2 * group)) {
         group *= 2;
@@ -136,10 +137,10 @@ fn threads_for(gpu: &Gpu, method: Method, types: Types) -> (usize, usize) {
     let tuning = gpu.tuning();
     // Wide places, and many wide sums, take more registers than the table allows for.
     if types.index != IndexType::I32 || method.bundle * types.value.bytes() > LEAN_SUM_BYTES {
-        return (tuning.sampled_threads, tuning.sampled_processor_threads * 3 / 4);
+        return (tuning.sampled.threads, tuning.sampled.processor_threads * 3 / 4);
     }
-    let threads = if method.is_short { tuning.sampled_threads } else { tuning.sampled_long_threads };
-    (threads, tuning.sampled_processor_threads)
+    let threads = if method.is_short { tuning.sampled.threads } else { tuning.sampled.long_threads };
+    (threads, tuning.sampled.processor_threads)
 }
 
 /// Equal chunks of whole tiles, and as many for each processor, which holds `resident` blocks at a time. A block
@@ -168,8 +169,8 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
         beta: sampling.beta.into(),
     };
 
-    let is_streaming = places.entries / tuning.sampled_reuse < places.cols;
-    let steps = if is_streaming { 1 } else { tuning.sampled_group_steps };
+    let is_streaming = places.entries / tuning.sampled.reuse < places.cols;
+    let steps = if is_streaming { 1 } else { tuning.sampled.group_steps };
     let group = group_for(gpu, places.entries * batches.count, piece, operands.pieces, steps);
     let conjugates = sampling.sides().map(|factor| factor.conjugate && element.sum_type().is_complex());
     let method = Method {
@@ -192,20 +193,20 @@ fn sample_launches(gpu: &Gpu, sampling: &Sampling, sides: &[Side; 2], piece: usi
     let types = types_for(gpu, &sizes, element.sum_type());
     let (threads, processor_threads) = threads_for(gpu, method, types);
     let (tile, step) = (gpu.hardware().target.lanes / method.spread(), threads / method.spread());
-    let mut depth = tuning.sampled_depth;
-    if is_streaming && places.entries >= tuning.sampled_streaming_entries {
-        depth = depth.min(tuning.sampled_streaming_chunk.div_ceil(step));
+    let mut depth = tuning.sampled.depth;
+    if is_streaming && places.entries >= tuning.sampled.streaming_entries {
+        depth = depth.min(tuning.sampled.streaming_chunk.div_ceil(step));
     }
     let tasks =
         tasks_for(gpu, places.entries, batches.count, [tile, step, depth], (processor_threads / threads).max(1));
     let blocks = tasks.count.max(places.unchecked.div_ceil(threads * OFFSETS_PER_THREAD));
     let shared = dots::shared_elements(tasks, step, listing) * types.index.offset_bytes();
     let launch = |first: usize| {
-        let grid = Grid::new((blocks - first).min(tuning.sampled_launch_blocks), threads).shared(shared);
+        let grid = Grid::new((blocks - first).min(tuning.sampled.launch_blocks), threads).shared(shared);
         let grid = Grid { hints: Hints { processor_threads, short_loops: true }, ..grid };
         let places = Places { unchecked: if first == 0 { places.unchecked } else { 0 }, ..places };
         let tasks = Tasks { first, ..tasks };
         launch!(dots::sample, types, grid, (places, operands, tasks), (listing, method))
     };
-    (0..blocks).step_by(tuning.sampled_launch_blocks).map(launch).collect()
+    (0..blocks).step_by(tuning.sampled.launch_blocks).map(launch).collect()
 }

@@ -6,13 +6,13 @@ use super::words::{MASKS, STARTS, WORD, Words, words_of};
 use crate::jit::{Ptr, kernel_struct};
 use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::Chain;
+use crate::kernels::scan::TileStates;
 use cubecl::prelude::*;
 
 kernel_struct! {
     /// How the tiles' sizes are added up.
     pub struct Tally {
-        pub chain: Chain,
+        pub chain: TileStates,
         /// A chain to clear for a later count,
         pub stale: Ptr<u64>,
         /// and its size.

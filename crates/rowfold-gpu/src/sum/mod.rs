@@ -19,14 +19,15 @@ mod path;
 #[cfg(test)]
 mod tests;
 mod tile;
+pub mod tuning;
 mod words;
 
 use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::Chain;
-use crate::lease::{LEASED_BYTES, Lease};
-use crate::scratch::Carving;
+use crate::kernels::scan::TileStates;
+use crate::scratch::ScratchLayout;
+use crate::scratch::zeroed::ZeroedScratch;
 use path::Path;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Sum, SumFill, SumPatterns};
 use rowfold_core::raw::{Address, RawOffsets};
@@ -47,17 +48,18 @@ impl Sum for Gpu {
         let (tiles, keep) = (path.tiles(shape.steps()), offsets.is_some());
         let words_for = |entries: usize| if keep { entries / WORD as usize + tiles } else { 0 };
         let most_words = words_for(path.a.entries + path.b.entries);
-        let mut carving = Carving::default();
-        let own_chain_bytes = if Chain::bytes(tiles) > LEASED_BYTES { Chain::bytes(tiles) } else { 0 };
-        let own_chain = carving.take(own_chain_bytes);
-        let masks = carving.take(most_words * MASKS * size_of::<u32>());
-        let starts = carving.take(most_words * STARTS * index_type.offset_bytes());
-        let memory = self.allocate(carving.bytes())?;
+        let mut scratch = ScratchLayout::default();
+        let own_chain_bytes =
+            if TileStates::bytes(tiles) > ZeroedScratch::BYTES { TileStates::bytes(tiles) } else { 0 };
+        let own_chain = scratch.reserve(own_chain_bytes);
+        let masks = scratch.reserve(most_words * MASKS * size_of::<u32>());
+        let starts = scratch.reserve(most_words * STARTS * index_type.offset_bytes());
+        let memory = self.allocate(scratch.bytes())?;
         // After an early return, the mailbox is dropped first, and waits for any work that still uses the lease.
         #[allow(clippy::needless_late_init)]
         let lease;
         let mailbox = self.mailbox()?;
-        lease = (own_chain_bytes == 0).then(|| Lease::new(self)).transpose()?;
+        lease = (own_chain_bytes == 0).then(|| ZeroedScratch::new(self)).transpose()?;
 
         let words = Words { masks: Ptr::new(masks.of(&memory)), starts: Ptr::new(starts.of(&memory)) };
         let c = offsets.map_or(Pattern::ABSENT, |offsets| Pattern {
@@ -65,10 +67,12 @@ impl Sum for Gpu {
             base: offsets.base.get() as u32,
             ..Pattern::ABSENT
         });
-        let [chain, stale] = lease.as_ref().map_or([own_chain.of(&memory), Address::NULL], Lease::blocks);
-        let stale_words = if lease.is_some() { LEASED_BYTES as u32 / 8 } else { 0 };
+        let [chain, stale] = lease
+            .as_ref()
+            .map_or([own_chain.of(&memory), Address::NULL], |lease| [lease.address(), lease.next_to_clear()]);
+        let stale_words = if lease.is_some() { ZeroedScratch::BYTES as u32 / 8 } else { 0 };
         let total = Ptr::new(mailbox.address());
-        let tally = count::Tally { chain: Chain::at(chain), stale: Ptr::new(stale), stale_words, total };
+        let tally = count::Tally { chain: TileStates::at(chain), stale: Ptr::new(stale), stale_words, total };
         let (types, grid) = (Types::pattern(index_type), shape.grid(tiles, index_type));
         // SAFETY: the patterns are canonical, C has a place for each offset, and no sum has more words than these.
         unsafe {
@@ -76,12 +80,12 @@ impl Sum for Gpu {
             self.run(launch!(count::sum_count, types, grid, (path, tally, keep, c, words), (shape)))?;
         }
         let [entries, ..] = mailbox.wait()?;
-        lease.into_iter().for_each(Lease::finish);
+        lease.into_iter().for_each(ZeroedScratch::finish);
         if let Some(offsets) = offsets {
             index_type.check_entries(offsets.base, entries)?;
         }
         let merged = Merged { words, len: words_for(entries as usize), _memory: memory };
-        Ok(Counted { entries, analysis: Box::new(merged), scratch_bytes: carving.bytes() })
+        Ok(Counted { entries, analysis: Box::new(merged), scratch_bytes: scratch.bytes() })
     }
 
     unsafe fn fill_sum(&self, analysis: Option<&Analysis>, fill: &SumFill) -> Result<()> {
@@ -95,9 +99,9 @@ impl Sum for Gpu {
 fn fill_launch(gpu: &Gpu, merged: Option<&Merged>, fill: &SumFill) -> Launch {
     let (path, parts, index_type) = (Path::from(&fill.patterns), fill.parts, fill.c.pattern.index_type);
     let types = if parts.values() { Types::new(index_type, fill.c.value_type) } else { Types::pattern(index_type) };
-    let (terms, batch) = (Terms::from(fill), gpu.tuning().sum_fill_depth);
+    let (terms, batch) = (Terms::from(fill), gpu.tuning().sum.fill_depth);
     if let Some(&Merged { words, len, .. }) = merged {
-        let threads = gpu.tuning().sum_fill_threads;
+        let threads = gpu.tuning().sum.fill_threads;
         let grid = Grid::new(len.div_ceil(threads / WORD as usize * batch), threads);
         return launch!(words::sum_fill, types, grid, (path, terms, words, len), (batch, parts));
     }

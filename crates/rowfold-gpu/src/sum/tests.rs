@@ -72,8 +72,10 @@ fn runs_of_empty_rows_and_empty_operands_fill_whole_tiles() {
 
 #[test]
 fn a_chain_too_long_to_be_kept_is_cleared_first() {
-    let gpu = Gpu::emulator(32).unwrap().with_tuning(Tuning { sum_depth: 1, ..Tuning::shrunk() });
-    let a = random(7, 64 * (crate::lease::LEASED_BYTES / 8), |i| usize::from(i % 1000 == 0));
+    let mut tuning = Tuning::shrunk();
+    tuning.sum.depth = 1;
+    let gpu = Gpu::emulator(32).unwrap().with_tuning(tuning);
+    let a = random(7, 64 * (crate::scratch::zeroed::ZeroedScratch::BYTES / 8), |i| usize::from(i % 1000 == 0));
     let (a, _buffers) = to_card(&gpu, &a);
     // SAFETY: the pattern is canonical.
     let counted = unsafe { gpu.count_sum(&SumPatterns { a: a.pattern, b: a.pattern }, None) }.unwrap();

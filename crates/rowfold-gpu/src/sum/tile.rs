@@ -28,8 +28,8 @@ impl Shape {
     /// A block has at least two warps, one to find each end of its tile.
     pub fn new(gpu: &Gpu) -> Self {
         let tuning = gpu.tuning();
-        let threads = tuning.sum_threads.max(2 * gpu.hardware().target.lanes);
-        Self { threads: threads as u32, depth: tuning.sum_depth as u32, probes: tuning.sum_probes }
+        let threads = tuning.sum.threads.max(2 * gpu.hardware().target.lanes);
+        Self { threads: threads as u32, depth: tuning.sum.depth as u32, probes: tuning.sum.probes }
     }
 
     /// The length of a tile. The threads can take one step more, which a cut may add.

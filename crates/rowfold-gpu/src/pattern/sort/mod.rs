@@ -18,7 +18,7 @@ use crate::Gpu;
 use crate::jit::{Column, Grid, Launch, Ptr, Types, Value, launch};
 use crate::kernels::block::PARTIALS;
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::{Chain, Report, Scan};
+use crate::kernels::scan::{Report, Scan, TileStates};
 use digits::Digits;
 use look_back::Ledger;
 use pass::{Entries, Pass};
@@ -104,13 +104,13 @@ impl Sort {
         ];
 
         let offsets = offsets.filter(|_| plan.may_have_shortcut());
-        let scan = Scan::new(gpu.tuning(), matrix.pattern.cols);
-        let state = gpu.allocate(plan.state_bytes() + offsets.map_or(0, |_| 8 + scan.chain_bytes()))?;
+        let scan = Scan::new(&gpu.tuning().kernels, matrix.pattern.cols);
+        let state = gpu.allocate(plan.state_bytes() + offsets.map_or(0, |_| 8 + scan.state_bytes()))?;
         let (mut verdict, mut launches) = (Verdict::SORT, Vec::new());
         if let Some(offsets) = offsets {
             let flag = state.address().plus(plan.state_bytes());
             verdict = Verdict { is_unfit: Ptr::new(flag), is_tried: true };
-            launches.extend(plan.shortcut(lists, offsets.address(), (scan, Chain::at(flag.plus(8))), verdict));
+            launches.extend(plan.shortcut(lists, offsets.address(), (scan, TileStates::at(flag.plus(8))), verdict));
         }
         launches.push(plan.survey(lists, state.address(), verdict));
         launches.extend((0..plan.digits.passes()).map(|index| plan.pass(index, lists, state.address(), verdict)));
@@ -165,13 +165,13 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(gpu: &'a Gpu, matrix: &'a RawCsr, op: Op, cargo: Cargo) -> Self {
         let (tuning, pattern) = (gpu.tuning(), &matrix.pattern);
-        let digits = Digits::choose(pattern, op == Op::Plain, tuning.sort_digit_bits as u32);
+        let digits = Digits::choose(pattern, op == Op::Plain, tuning.transpose.sort_digit_bits as u32);
         let value_bytes = if cargo.values { matrix.value_type.bytes() } else { 0 };
         let widest = pattern.index_type.offset_bytes().max(value_bytes);
         // Tiles shrink until there are enough to occupy the card, and so that wide values fit on the stage.
-        let (threads, most) = (tuning.sort_threads, (tuning.sort_depth * 8 / widest.max(8)).max(1));
+        let (threads, most) = (tuning.transpose.sort_threads, (tuning.transpose.sort_depth * 8 / widest.max(8)).max(1));
         let even_share = pattern.entries.div_ceil(2 * gpu.hardware().processors * threads);
-        let depth = even_share.next_power_of_two().clamp(tuning.sort_depth.div_ceil(4).min(most), most);
+        let depth = even_share.next_power_of_two().clamp(tuning.transpose.sort_depth.div_ceil(4).min(most), most);
         Self { gpu, matrix, op, cargo, digits, threads, depth, widest }
     }
 
@@ -208,7 +208,7 @@ impl<'a> Plan<'a> {
     /// Two passes of the sort are no slower than the shortcut, which keeps positions in the columns' type, and counts in 32 bits.
     fn may_have_shortcut(&self) -> bool {
         let (tuning, pattern) = (self.gpu.tuning(), &self.matrix.pattern);
-        let most = pattern.cols.saturating_mul(tuning.shortcut_column / 4).min(u32::MAX as usize);
+        let most = pattern.cols.saturating_mul(tuning.transpose.shortcut_column / 4).min(u32::MAX as usize);
         self.op != Op::Plain && self.digits.passes() > 2 && (1..=most).contains(&pattern.entries)
     }
 
@@ -217,18 +217,19 @@ impl<'a> Plan<'a> {
         &self,
         lists: [List; 2],
         offsets: Address,
-        (scan, chain): (Scan, Chain),
+        (scan, chain): (Scan, TileStates),
         verdict: Verdict,
     ) -> [Launch; 5] {
         let Self { gpu, matrix: &RawCsr { pattern: ref raw, values, .. }, cargo, .. } = *self;
         let (pattern, types, longest) =
-            (Pattern::from(raw), Types::pattern(raw.index_type), gpu.tuning().shortcut_column as u32);
+            (Pattern::from(raw), Types::pattern(raw.index_type), gpu.tuning().transpose.shortcut_column as u32);
         let (counts, tickets) = (Ptr::<usize>::new(offsets), Ptr::<u8>::new(lists[0].rows));
         let (dropped, conjugates) = (Ptr::<Dropped>::new(lists[1].columns), self.op == Op::ConjugateTranspose);
         let list = Unranked { offsets: counts, rows: raw.cols, base: raw.base.get(), entries: dropped, conjugates };
         let (from, to) = (Ptr::<Value>::new(values), lists[0].entries(true));
         let grid = striding(gpu, raw.entries.div_ceil(shortcut::DEPTH));
-        let (block, most) = (Grid::new(1, THREADS).shared(4 * PARTIALS), gpu.tuning().shortcut_windows as u32);
+        let (block, most) =
+            (Grid::new(1, THREADS).shared(4 * PARTIALS), gpu.tuning().transpose.shortcut_windows as u32);
         [
             launch!(shortcut::probe_columns, types, block, (pattern, most, verdict), ()),
             launch!(shortcut::draw_tickets, types, grid, (pattern, counts, tickets, longest, verdict), ()),
@@ -242,7 +243,7 @@ impl<'a> Plan<'a> {
         let (pattern, digits, depth) = (&self.matrix.pattern, self.digits, self.depth);
         let rows: Ptr<Column> = self.ends(0, lists).0.partners;
         let histograms = Ptr::<u64>::new(state.plus(self.histogram_offset(0)));
-        let blocks = self.tiles().min(self.gpu.tuning().sort_survey_blocks * self.gpu.hardware().processors);
+        let blocks = self.tiles().min(self.gpu.tuning().transpose.sort_survey_blocks * self.gpu.hardware().processors);
         let grid = Grid::new(blocks, self.threads).shared(self.digits.histogram_bytes());
         launch!(
             survey::survey_digits,
@@ -268,7 +269,7 @@ impl<'a> Plan<'a> {
             shift: index.checked_sub(digits.column_passes).unwrap_or(index) as u32 * bits,
             is_first,
             conjugates: is_first && self.op == Op::ConjugateTranspose,
-            tickets: Chain::at(state.plus(8 * index)),
+            tickets: TileStates::at(state.plus(8 * index)),
             ledger: Ledger {
                 histogram: Ptr::new(state.plus(self.histogram_offset(index))),
                 words: Ptr::new(state.plus(self.words_offset(index))),

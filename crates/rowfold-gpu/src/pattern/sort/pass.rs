@@ -9,9 +9,9 @@ use super::digits::{bin_of, bins_per_thread};
 use super::look_back::{Ledger, own_bin};
 use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
-use crate::kernels::bins::{rank_in_warp, sum_over_warps};
 use crate::kernels::block::{self, PARTIALS, warps};
-use crate::kernels::scan::Chain;
+use crate::kernels::radix_rank::{rank_in_warp, sum_over_warps};
+use crate::kernels::scan::TileStates;
 use crate::kernels::value::conjugate;
 use crate::kernels::warp::{lane, lanes, warp_index};
 use cubecl::prelude::*;
@@ -39,7 +39,7 @@ kernel_struct! {
         /// In the first pass, an entry's source is its position.
         pub is_first: bool,
         pub conjugates: bool,
-        pub tickets: Chain,
+        pub tickets: TileStates,
         pub ledger: Ledger,
         pub verdict: Verdict,
     }

@@ -10,9 +10,8 @@ use super::Cargo;
 use super::pass::Entries;
 use super::survey::{row_in_strip, strip_rows};
 use crate::jit::{Column, Ptr, Value, block_threads, kernel_struct, shared_memory};
-use crate::kernels::block::{self, global_threads};
+use crate::kernels::block::{self, global_threads, global_warp};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::segments::{global_warp, owner_of};
 use crate::kernels::value::{conjugate, zero};
 use crate::kernels::warp::{self, Reduce, lane, lanes};
 use cubecl::prelude::*;
@@ -161,7 +160,7 @@ pub fn rank_entries(list: Unranked, values: Ptr<Value>, to: Entries, verdict: Ve
             if comptime![cargo.values] {
                 value = values.get(source);
             }
-            let owner = owner_of(number, own_end);
+            let owner = warp::upper_bound(number, own_end);
             let (start, end) = (plane_shuffle(own_start, owner), plane_shuffle(own_end, owner));
             let mut rank = start;
             for other in start..end {

@@ -9,7 +9,9 @@ pub use streamed::CountShape;
 use super::kernels::lists::Summary;
 use super::kernels::operands::Job;
 use super::kernels::survey::{Limits, RESIDENT_CLASSES, SAMPLE};
+use super::tuning::ProductTuning;
 use crate::jit::{Grid, Hints, Types};
+use crate::kernels::tuning::KernelTuning;
 use crate::{Gpu, Hardware, Tuning};
 use rowfold_core::backend::ProductPatterns;
 use rowfold_core::{RUN_LENGTH, ValueType};
@@ -21,7 +23,8 @@ const STREAMED_GROWTH: usize = 8;
 /// What decides the shape of a product's launches. A fill uses its count's, whatever its own `Gpu` is tuned to.
 pub struct Classes {
     hardware: Hardware,
-    pub tuning: Tuning,
+    pub tuning: ProductTuning,
+    pub kernel_tuning: KernelTuning,
     pub types: Types,
     /// C's width in words of 32 columns.
     pub width: usize,
@@ -40,9 +43,14 @@ pub struct Classes {
 }
 
 impl Classes {
+    /// The card's thresholds, with those that these classes were chosen by.
+    pub fn tuning_for(&self, gpu: &Gpu) -> Tuning {
+        Tuning { product: self.tuning.clone(), kernels: self.kernel_tuning.clone(), ..gpu.tuning().clone() }
+    }
+
     pub fn new(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> Self {
         let types = Types::new(patterns.a.index_type, value_type);
-        let (ProductPatterns { a, b, .. }, tuning) = (patterns, gpu.tuning());
+        let (ProductPatterns { a, b, .. }, tuning) = (patterns, &gpu.tuning().product);
         let (width, segment) = (b.cols.div_ceil(32), b.entries.div_ceil(b.rows.max(1)));
         let is_small = a.rows <= tuning.unsurveyed_rows
             && b.entries <= tuning.unsurveyed_entries
@@ -52,6 +60,7 @@ impl Classes {
             is_surveyed: !(is_small && is_plain),
             hardware: *gpu.hardware(),
             tuning: tuning.clone(),
+            kernel_tuning: gpu.tuning().kernels.clone(),
             types,
             width,
             bundled: false,
@@ -77,7 +86,7 @@ impl Classes {
 
     /// Blocks that loop over `items`.
     pub fn grid(&self, items: usize, threads: usize) -> Grid {
-        Grid::new(items.min(self.tuning.most_blocks), threads)
+        Grid::new(items.min(self.kernel_tuning.most_blocks), threads)
     }
 
     /// The same, for a launch that runs beside others. They share a processor only if they divide its memory alike.

@@ -5,8 +5,8 @@
 
 use super::segments::Segments;
 use crate::jit::{Ptr, Types, Value, block_threads};
-use crate::kernels::bins::{rank_in_warp, sum_over_warps};
 use crate::kernels::block::{self, warps};
+use crate::kernels::radix_rank::{rank_in_warp, sum_over_warps};
 use crate::kernels::semiring;
 use crate::kernels::warp::{self, lane, lanes, warp_index};
 use cubecl::prelude::*;

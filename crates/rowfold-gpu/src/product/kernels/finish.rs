@@ -5,7 +5,7 @@ use super::runs::Runs;
 use super::task::{FillClasses, Layouts, Tasks, assign};
 use crate::jit::{Ptr, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, global_thread};
-use crate::kernels::scan::Scanning;
+use crate::kernels::scan::ScanArguments;
 use cubecl::prelude::*;
 
 kernel_struct! {
@@ -32,7 +32,7 @@ kernel_struct! {
 pub fn finish_count(
     assigning: Assigning,
     lists: Lists,
-    scanning: Scanning,
+    scanning: ScanArguments,
     stale: Stale,
     mailbox: Ptr<u64>,
     #[comptime] depth: u32,
@@ -43,7 +43,7 @@ pub fn finish_count(
         let Assigning { tasks, len, runs, layouts, classes } = assigning;
         assign(tasks, global_thread(), len, runs, layouts, classes, lists, memory);
     } else {
-        let (is_last, total) = scanning.tile(memory, depth);
+        let (is_last, total) = scanning.scan_tile(memory, depth);
         if is_last && UNIT_POS_X == 0 {
             lists.counters.atomic(TOTAL).store(total);
         }

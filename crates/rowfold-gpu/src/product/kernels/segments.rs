@@ -100,7 +100,7 @@ impl Segments {
     pub fn locate_in_warp(self, first: u32, passed: &mut u32) -> u32 {
         let lanes = lanes().comptime();
         let end = self.ends.get(*passed + lane());
-        let segment = *passed + warp::marks_up_to_lane(end - first);
+        let segment = *passed + warp::upper_bound_of_lane(end - first);
         *passed += warp::count(warp::ballot(end <= first + lanes));
         segment
     }

@@ -9,7 +9,7 @@ use crate::jit::{Launch, Ptr, Types, launch};
 use crate::product::Sorted;
 use crate::product::kernels::operands::Operands;
 use crate::product::kernels::survey::MERGED;
-use crate::scratch::Spare;
+use crate::scratch::Budget;
 use bytemuck::Pod;
 use rowfold_core::backend::{Buffer, Memory};
 use rowfold_core::{RUN_LENGTH, Result};
@@ -71,7 +71,7 @@ impl Drafter<'_> {
             launch!(record::describe_rows, self.types(), grid(a.rows), (operands, merged, may_repeat, rows), ())
         };
         // SAFETY: the patterns are valid, and the kernel writes a quad for each row.
-        let described = unsafe { self.ask(&mut Spare::new(self.spare, 0)?, a.rows, describe) }?;
+        let described = unsafe { self.ask(&mut Budget::new(self.spare, 0)?, a.rows, describe) }?;
         let Some(rows) = described.as_deref().map(Row::all) else { return Ok(without_tape) };
         if rows.clone().any(|row| row.entries > RUN_LENGTH) {
             return Ok(without_tape);
@@ -109,7 +109,7 @@ impl Drafter<'_> {
         let move_bits = move_bits.min(tuning.replay_move_bits as u32);
 
         let (mut tasks, room) = layout::cut(rows, tuning);
-        let (mut spare, task_bytes) = (Spare::new(self.spare, 0)?, QUAD_BYTES * tasks.len());
+        let (mut spare, task_bytes) = (Budget::new(self.spare, 0)?, QUAD_BYTES * tasks.len());
         if !(1..=MOST_TASKS).contains(&tasks.len()) || task_bytes >= most_bytes {
             return Ok(None);
         }
@@ -141,7 +141,7 @@ impl Drafter<'_> {
     /// The launch is safe to run, given room for the items.
     unsafe fn ask<T: Pod>(
         &self,
-        spare: &mut Spare,
+        spare: &mut Budget,
         len: usize,
         launch: impl FnOnce(&Buffer) -> Launch,
     ) -> Result<Option<Vec<T>>> {

@@ -2,7 +2,7 @@
 
 use super::record::{GROUPS, IS_MERGED, REPEATS};
 use super::tape::{BATCH, BATCHES_SHIFT, BORROWS, MOST_SUMS, Reading};
-use crate::Tuning;
+use crate::product::tuning::ProductTuning;
 use std::cmp::Reverse;
 
 /// The bytes of a task or a batch.
@@ -46,7 +46,7 @@ impl Row {
 }
 
 /// Cuts rows into tasks, and gives the most sums that one has.
-pub fn cut(rows: impl Iterator<Item = Row> + Clone, tuning: &Tuning) -> (Vec<Stored>, usize) {
+pub fn cut(rows: impl Iterator<Item = Row> + Clone, tuning: &ProductTuning) -> (Vec<Stored>, usize) {
     // Every group has room for the largest task, so a few long rows must not set its size.
     let (count, products, weighted) = rows.clone().fold((0, 0, 0), |(count, products, weighted), row| {
         (count + 1, products + row.products, weighted + row.products * row.outputs.min(MOST_SUMS))
@@ -83,7 +83,7 @@ pub fn choose(
     wide: bool,
     most_bytes: usize,
     processors: usize,
-    tuning: &Tuning,
+    tuning: &ProductTuning,
 ) -> Option<Reading> {
     let mut totals = [Totals::default(); GROUPS.len()];
     for (task, size) in tasks.iter().zip(sizes) {
@@ -110,7 +110,7 @@ pub fn choose(
 ///
 /// Long tasks move to the front. The rest stay near their neighbours, with which they share rows of B, and are sorted
 /// among those, since a warp takes as long as its longest task.
-pub fn place(tasks: &mut Vec<Stored>, sizes: &[Size], reading: Reading, tuning: &Tuning) -> usize {
+pub fn place(tasks: &mut Vec<Stored>, sizes: &[Size], reading: Reading, tuning: &ProductTuning) -> usize {
     let (mut end, mut all_batches) = (0, 0);
     for (index, size) in sizes.iter().enumerate() {
         let task = tasks[index];

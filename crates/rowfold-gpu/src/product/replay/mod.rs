@@ -16,7 +16,7 @@ use super::kernels::operands::{Job, Operands};
 use super::{Sorted, count, fill, foreign, pattern_operands};
 use crate::Gpu;
 use crate::jit::{Grid, Hints, Launch, Ptr, Types, launch};
-use crate::scratch::Spare;
+use crate::scratch::Budget;
 use draft::{Draft, Drafter, Method};
 use rowfold_core::backend::{Buffer, Counted, Memory, ProductPatterns};
 use rowfold_core::raw::{RawOffsets, RawPattern};
@@ -80,7 +80,7 @@ impl Replay {
         let Draft { reading: reading @ Reading { group, depth, wide }, room, move_bits, tape_bytes, .. } = draft;
         let stored: &[u8] = bytemuck::cast_slice(&draft.tasks);
         let bytes = tape_bytes + stored.len();
-        let Some(buffer) = Spare::new(bytes, 0)?.allocate(gpu, bytes)? else { return Ok(None) };
+        let Some(buffer) = Budget::new(bytes, 0)?.allocate(gpu, bytes)? else { return Ok(None) };
         let tape = Tape { quads: Ptr::new(buffer.address()), move_bits };
         let tasks = Tasks::at(buffer.address().plus(tape_bytes), draft.tasks.len());
         let (types, groups) = (Types::pattern(classes.types.index), grid(tasks.len * group as usize));
@@ -132,7 +132,7 @@ pub unsafe fn plan(
         Method::Listed => return Ok(()),
         Method::Replayed(draft) => (None, Some(draft)),
         Method::Merged(draft) => {
-            let Some(flags) = Spare::new(spare, 0)?.allocate(gpu, c.rows)? else { return Ok(()) };
+            let Some(flags) = Budget::new(spare, 0)?.allocate(gpu, c.rows)? else { return Ok(()) };
             // SAFETY: both have a byte for each row.
             unsafe { gpu.copy(flags.address(), sorted.notes.merged.address(), c.rows) }?;
             sorted.notes.merged = Ptr::new(flags.address());
@@ -148,7 +148,7 @@ pub unsafe fn plan(
         let Some((replay, buffer)) = (unsafe { Replay::record(gpu, &sorted.classes, operands, draft) })? else {
             sorted.buffers.clear();
             let (gpu, offsets) =
-                (gpu.with_tuning(sorted.classes.tuning.clone()), RawOffsets { address: c.offsets, base: c.base });
+                (gpu.with_tuning(sorted.classes.tuning_for(gpu)), RawOffsets { address: c.offsets, base: c.base });
             // SAFETY: the caller vouches for the patterns, and the offsets get what they hold already.
             *counted = unsafe { count::count(&gpu, patterns, sorted.classes.types.value, Some(offsets), budget) }?;
             return Ok(());

@@ -24,7 +24,10 @@ fn check(tuning: Tuning, [a, b]: [&Matrix<f64>; 2], d: Option<&Matrix<f64>>, ker
 fn rows_of_every_length_are_replayed_in_one_launch_by_any_group() {
     let (a, b) = (scattered((50, 90), skewed(80)), scattered((90, 700), skewed(200)));
     for replay_group in [4, 8, 16, 32] {
-        check(Tuning { replay_group, replay_percent: 1000, ..Tuning::default() }, [&a, &b], None, &["replay"]);
+        let mut tuning = Tuning::default();
+        tuning.product.replay_group = replay_group;
+        tuning.product.replay_percent = 1000;
+        check(tuning, [&a, &b], None, &["replay"]);
     }
 }
 

@@ -5,9 +5,9 @@ use super::widths;
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};
 use crate::kernels::matrix::Pattern;
-use crate::kernels::scan::{Chain, Report, Scan};
+use crate::kernels::scan::{Report, Scan, TileStates};
 use crate::product::layout::least_budget;
-use crate::scratch::{Carving, Spare};
+use crate::scratch::{Budget, ScratchLayout};
 use rowfold_core::backend::{Buffer, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern};
 use rowfold_core::{Error, IndexBase, Result};
@@ -65,14 +65,15 @@ impl Bands {
         Selection { above, top_k }: Selection,
         budget: usize,
         reserved: usize,
-    ) -> Result<(Self, Spare)> {
+    ) -> Result<(Self, Budget)> {
         let ProductPatterns { a, b, d, .. } = terms.patterns;
         let entry_bytes: usize = widths(terms).iter().sum();
         let longest = b.cols.min(b.entries + d.map_or(0, |d| d.entries));
         let for_rows = |rows| least_budget(gpu, &band_of(&terms.patterns, &(0..rows)), terms.value_type);
         let least_count = for_rows(a.rows.min(1));
-        let spare = Spare::new(budget, reserved + longest * entry_bytes + least_count + ROW_BYTES + 2 * SLACK)?.bytes();
-        let for_entries = (spare / 2).min(gpu.tuning().band_kibibytes << 10);
+        let spare =
+            Budget::new(budget, reserved + longest * entry_bytes + least_count + ROW_BYTES + 2 * SLACK)?.bytes();
+        let for_entries = (spare / 2).min(gpu.tuning().product.band_kibibytes << 10);
         let for_count = (spare / 4).min(for_entries);
         let mut most_rows = a.rows.max(1);
         while most_rows > 1 && for_rows(most_rows) + (most_rows - 1) * ROW_BYTES > least_count + for_count {
@@ -85,7 +86,7 @@ impl Bands {
         };
         let most_entries = (longest + for_entries / entry_bytes) as u64;
         let count_budget = least_count + for_count - (most_rows - 1) * ROW_BYTES;
-        Ok((Self { wanted, most_rows, most_entries, count_budget }, Spare::new(spare, for_entries + for_count)?))
+        Ok((Self { wanted, most_rows, most_entries, count_budget }, Budget::new(spare, for_entries + for_count)?))
     }
 
     /// The rows of the next band, if they are like `rows` that had `entries`.
@@ -139,10 +140,11 @@ impl Bands {
     ) -> Result<Attempt> {
         let terms = ProductTerms { patterns: band_of(&terms.patterns, &rows), ..*terms };
         let (rows, index_type, value_type) = (rows.len(), terms.patterns.a.index_type, terms.value_type);
-        let (scan, stride) = (Scan::new(gpu.tuning(), rows), rows * index_type.offset_bytes());
-        let mut carving = Carving::default();
-        let regions = [scan.chain_bytes(), stride + 8, stride + 8, 8 * rows, stride].map(|bytes| carving.take(bytes));
-        let notes = gpu.allocate(carving.bytes())?;
+        let (scan, stride) = (Scan::new(&gpu.tuning().kernels, rows), rows * index_type.offset_bytes());
+        let mut scratch = ScratchLayout::default();
+        let regions =
+            [scan.state_bytes(), stride + 8, stride + 8, 8 * rows, stride].map(|bytes| scratch.reserve(bytes));
+        let notes = gpu.allocate(scratch.bytes())?;
         let [chain, whole, offsets, keys, ties] = regions.map(|region| region.of(&notes));
         let from_zero = |address| RawOffsets { address, base: IndexBase::Zero };
         // SAFETY: the caller vouches for the patterns, and the offsets have room.
@@ -154,9 +156,9 @@ impl Bands {
             outcome => outcome?,
         };
 
-        let (entries, mut carving) = (counted.entries as usize, Carving::default());
-        let regions = widths(&terms).map(|width| carving.take(entries * width));
-        let memory = gpu.allocate(carving.bytes())?;
+        let (entries, mut scratch) = (counted.entries as usize, ScratchLayout::default());
+        let regions = widths(&terms).map(|width| scratch.reserve(entries * width));
+        let memory = gpu.allocate(scratch.bytes())?;
         let [columns, values] = regions.map(|region| region.of(&memory));
         let (cols, base) = (terms.patterns.b.cols, IndexBase::Zero);
         let pattern = RawPattern { rows, cols, entries, index_type, base, offsets: whole, columns };
@@ -171,8 +173,13 @@ impl Bands {
             gpu.fill_product(&counted.analysis, &ProductFill { terms, c, parts: Parts::Both })?;
             gpu.run(launch!(kernels::find_cutoffs, types, grid, (band, wanted, cutoffs, own_counts), ()))?;
             counts.map_or(Ok(()), |counts| gpu.copy(counts, offsets, stride))?;
-            gpu.zero(chain, scan.chain_bytes())?;
-            gpu.run(scan.launch(index_type, from_zero(offsets), Chain::at(chain), Report::total(mailbox.address())))?;
+            gpu.zero(chain, scan.state_bytes())?;
+            gpu.run(scan.launch(
+                index_type,
+                from_zero(offsets),
+                TileStates::at(chain),
+                Report::total(mailbox.address()),
+            ))?;
         }
         Ok(Attempt::Chosen(Box::new(Band {
             entries: counted.entries,
@@ -207,9 +214,9 @@ impl Band {
 /// Blocks about as large as the rows are long, of three sizes.
 fn grid(gpu: &Gpu, rows: usize, entries: usize) -> Grid {
     let (tuning, lanes) = (gpu.tuning(), gpu.hardware().target.lanes);
-    let suits = |&threads: &usize| threads * tuning.select_entries <= entries / rows;
+    let suits = |&threads: &usize| threads * tuning.product.select_entries <= entries / rows;
     let threads = [1024, 256].into_iter().find(suits).unwrap_or(lanes);
-    Grid::new(rows.min(tuning.most_blocks), threads).shared(kernels::shared_bytes(threads))
+    Grid::new(rows.min(tuning.kernels.most_blocks), threads).shared(kernels::shared_bytes(threads))
 }
 
 /// Some rows of the product. Their offsets do not start at the base, and their entries are an even share, which

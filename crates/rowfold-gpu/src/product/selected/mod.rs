@@ -6,8 +6,8 @@ mod kernels;
 
 use super::foreign;
 use crate::Gpu;
-use crate::kernels::scan::{Chain, Report, Scan};
-use crate::scratch::{Carving, Spare};
+use crate::kernels::scan::{Report, Scan, TileStates};
+use crate::scratch::{Budget, ScratchLayout};
 use band::{Band, Bands, Target};
 use rowfold_core::Result;
 use rowfold_core::backend::{Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductTerms, Selection};
@@ -38,8 +38,8 @@ pub unsafe fn count(
     budget: usize,
 ) -> Result<Counted> {
     let (rows, index_type) = (terms.patterns.a.rows, terms.patterns.a.index_type);
-    let scan = Scan::new(gpu.tuning(), rows);
-    let (bands, mut spare) = Bands::new(gpu, terms, selection, budget, scan.chain_bytes())?;
+    let scan = Scan::new(&gpu.tuning().kernels, rows);
+    let (bands, mut spare) = Bands::new(gpu, terms, selection, budget, scan.state_bytes())?;
     let (mut pieces, mut widest) = (Vec::new(), 0);
     let keep = |rows, band: &Band| {
         let (entries, mut held) = (band.kept, None);
@@ -61,24 +61,24 @@ pub unsafe fn count(
     let entries = pieces.iter().map(|piece| piece.entries as u64).sum();
     if let Some(offsets) = offsets {
         index_type.check_entries(offsets.base, entries)?;
-        let chain = gpu.allocate(scan.chain_bytes())?;
+        let chain = gpu.allocate(scan.state_bytes())?;
         // SAFETY: the chain has this size, and the offsets hold a count for each row.
         unsafe {
             gpu.zero(chain.address(), chain.bytes())?;
-            gpu.run(scan.launch(index_type, offsets, Chain::at(chain.address()), Report::NONE))?;
+            gpu.run(scan.launch(index_type, offsets, TileStates::at(chain.address()), Report::NONE))?;
         }
         gpu.synchronize()?;
     }
     let held: usize = pieces.iter().flat_map(|piece| &piece.held).map(|(buffer, _)| buffer.bytes()).sum();
-    let scratch_bytes = held + widest + scan.chain_bytes();
+    let scratch_bytes = held + widest + scan.state_bytes();
     Ok(Counted { entries, analysis: Box::new(Selected { bands, pieces }), scratch_bytes })
 }
 
 /// Room for the columns and values of a piece, if the budget and the card have it.
-fn hold(gpu: &Gpu, terms: &ProductTerms, entries: usize, spare: &mut Spare) -> Result<Option<(Buffer, [Address; 2])>> {
-    let mut carving = Carving::default();
-    let regions = widths(terms).map(|width| carving.take(entries * width));
-    let Some(buffer) = spare.allocate(gpu, carving.bytes())? else { return Ok(None) };
+fn hold(gpu: &Gpu, terms: &ProductTerms, entries: usize, spare: &mut Budget) -> Result<Option<(Buffer, [Address; 2])>> {
+    let mut scratch = ScratchLayout::default();
+    let regions = widths(terms).map(|width| scratch.reserve(entries * width));
+    let Some(buffer) = spare.allocate(gpu, scratch.bytes())? else { return Ok(None) };
     let arrays = regions.map(|region| region.of(&buffer));
     Ok(Some((buffer, arrays)))
 }

@@ -9,9 +9,8 @@ use super::half;
 use super::lines::{Access, Lines, Words, either, element_of};
 use super::places::{Chunk, Listing, Places, Rows, nowhere};
 use crate::jit::{Ptr, Real, Value, block_threads, is_complex, kernel_struct, shared_memory};
-use crate::kernels::segments::shared_warp_index;
 use crate::kernels::value::{self, ScalarSource};
-use crate::kernels::warp::{self, lane, lanes};
+use crate::kernels::warp::{self, lane, lanes, uniform_warp_index};
 use cubecl::prelude::*;
 use rowfold_core::ElementType;
 
@@ -144,7 +143,7 @@ fn update(
         places.mark(chunk, tile, listing);
     }
     let mut stray = nowhere();
-    for start in range_stepped(shared_warp_index() * tile, chunk.len, step) {
+    for start in range_stepped(uniform_warp_index() * tile, chunk.len, step) {
         let own = start + lane() as usize / spread;
         let (row, column, is_bad) = places.locate(chunk, own, stored_row, stored_column, listing);
         let is_entry = own < chunk.len && !places.is_padding(stored_column, listing);

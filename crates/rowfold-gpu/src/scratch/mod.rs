@@ -1,4 +1,6 @@
-//! Carving one allocation into arrays, within a budget.
+//! Scratch memory: one allocation divided into arrays, within a budget.
+
+pub mod zeroed;
 
 use crate::Gpu;
 use rowfold_core::backend::{Buffer, Memory};
@@ -8,21 +10,21 @@ use rowfold_core::{Error, Result};
 /// Keeps every array on its own cache lines.
 const ALIGNMENT: usize = 128;
 
-/// The size of an allocation that is being divided.
+/// The arrays of one allocation, one after another.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Carving {
+pub struct ScratchLayout {
     bytes: usize,
 }
 
-/// Where an array lies in a carved allocation.
+/// Where an array lies in a [`ScratchLayout`].
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     offset: usize,
 }
 
-impl Carving {
+impl ScratchLayout {
     /// Makes room for an array of `bytes`.
-    pub fn take(&mut self, bytes: usize) -> Region {
+    pub fn reserve(&mut self, bytes: usize) -> Region {
         let offset = self.bytes;
         self.bytes += bytes.next_multiple_of(ALIGNMENT);
         Region { offset }
@@ -35,12 +37,12 @@ impl Carving {
 }
 
 impl Region {
-    /// The array, in a buffer of the carving's size.
+    /// The array, in a buffer of the layout's size.
     pub fn of(self, buffer: &Buffer) -> Address {
         self.at(buffer.address())
     }
 
-    /// The array, in a carving that starts at an address.
+    /// The array, in a layout that starts at an address.
     pub fn at(self, start: Address) -> Address {
         start.plus(self.offset)
     }
@@ -48,11 +50,11 @@ impl Region {
 
 /// What is left of a caller's scratch budget for optional speed-ups.
 #[derive(Debug)]
-pub struct Spare {
+pub struct Budget {
     bytes: usize,
 }
 
-impl Spare {
+impl Budget {
     /// The budget less the `minimum` that the call cannot do without.
     pub fn new(budget: usize, minimum: usize) -> Result<Self> {
         budget.checked_sub(minimum).map(|bytes| Self { bytes }).ok_or(Error::Budget { budget, minimum })

@@ -1,0 +1,3 @@
+//! The transposition of a CSR matrix.
+
+pub mod tuning;
