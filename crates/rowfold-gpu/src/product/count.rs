@@ -1,32 +1,34 @@
-//! The count: survey the rows, count each by its method, and scan the counts into offsets.
+//! The count, or symbolic phase: bin the rows, count each by its method, and scan the counts into offsets.
+//!
+//! The host waits twice: for the bins' lengths, unless the product is too small to be binned, and for the size of C.
 
-use super::classes::Classes;
-use super::kernels::bundle::Repeats;
-use super::kernels::finish::{self, Assigning, Stale};
-use super::kernels::lists::{self, CHAINED, EXTRA, Lists, Summary, TOTAL, WORDS};
-use super::kernels::operands::{Job, Operands};
-use super::kernels::runs::Runs;
-use super::kernels::shifts::Shifts;
-use super::kernels::sieve::Sieve;
-use super::kernels::survey::{MERGED, Notes, STREAMED};
-use super::kernels::task::{TASK_FIELDS, Tasks};
-use super::kernels::{merge, pack, survey};
-use super::layout::Layout;
-use super::{Listed, Packed, Sorted, fill, marks, pattern_operands};
+use super::analysis::ProductAnalysis;
+use super::choose;
+use super::common::bins::{self, BinSummary, C_ENTRIES, WIDEST_MERGE};
+use super::common::config::Config;
+use super::common::operands::{KernelMode, Operands};
+use super::common::row_bins::{RowInfo, STORED_BINS};
+use super::common::work_list::FilledBins;
+use super::common::workspace::Workspace;
+use super::finish::{self, ToClear};
+use super::methods::bitmap::{self, BitmapAnalysis};
+use super::methods::phase::Phase;
+use super::methods::{dot, merge, radix};
 use crate::Gpu;
-use crate::jit::{Grid, Launch, Ptr, Types, launch};
+use crate::jit::{Launch, Ptr, launch};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::scan::{Scan, TileStates};
 use crate::scratch::zeroed::ZeroedScratch;
-use crate::scratch::{Budget, ScratchLayout};
-use rowfold_core::backend::{Buffer, Counted, Memory, ProductPatterns};
+use crate::scratch::{Budget, Region, ScratchLayout};
+use rowfold_core::backend::ProductPatterns;
 use rowfold_core::raw::{Address, RawOffsets, RawPattern};
 use rowfold_core::{Error, IndexBase, Result, ValueType};
 
-const PACK_THREADS: usize = 256;
-/// Kernels number the words of their lists and tasks with the offsets' type.
-const MOST_NARROW_ROWS: usize = u32::MAX as usize / TASK_FIELDS;
+/// Kernels index the fields of their tasks with the offsets' type.
+const MOST_NARROW_ROWS: usize = u32::MAX as usize / bitmap::TASK_FIELDS;
 
+/// Returns the entries of C, and what its fills need.
+///
 /// # Safety
 /// As for [`Product::count_product`](rowfold_core::backend::Product::count_product).
 pub unsafe fn count(
@@ -35,192 +37,185 @@ pub unsafe fn count(
     value_type: ValueType,
     offsets: Option<RawOffsets>,
     budget: usize,
-) -> Result<Counted> {
+) -> Result<(u64, ProductAnalysis)> {
     let RawPattern { rows, index_type, .. } = patterns.a;
     if index_type.offset_bytes() == 4 && rows > MOST_NARROW_ROWS {
         return Err(Error::Argument(format!(
             "A has {rows} rows, but a product on a GPU takes at most {MOST_NARROW_ROWS} with 32-bit offsets; use 64-bit ones"
         )));
     }
-    let attempt = |may_split_runs| {
-        let mut count = Count::new(gpu, patterns, value_type, offsets, budget)?;
+    let config = choose::configure(gpu, patterns, value_type);
+    let mut may_split_runs = true;
+    loop {
+        let mut count = Count::new(gpu, &config, patterns, offsets, budget)?;
         // SAFETY: the caller vouches for the patterns and offsets, and each step sizes the scratch for its kernels.
         let outcome =
-            unsafe { count.survey(patterns, may_split_runs).and_then(|()| count.count_rows(offsets.is_some())) };
-        match outcome {
-            Err(Error::OutOfMemory { .. }) if count.sorted.runs.len > 0 => Ok(None),
-            outcome => outcome.map(|entries| Some((entries, count.sorted))),
+            unsafe { count.bin_rows(patterns, may_split_runs).and_then(|()| count.count_rows(offsets.is_some())) };
+        // A task for each run is optional, but binning has chosen it before the card is asked for the runs' sums.
+        if matches!(outcome, Err(Error::OutOfMemory { .. })) && count.bitmap.runs.len > 0 {
+            may_split_runs = false;
+            continue;
         }
-    };
-    let counted = attempt(true).transpose().or_else(|| attempt(false).transpose());
-    let (entries, sorted) = counted.expect("a count without runs gives an outcome")?;
-    if let Some(offsets) = offsets {
-        index_type.check_entries(offsets.base, entries)?;
+        let entries = outcome?;
+        if let Some(offsets) = offsets {
+            index_type.check_entries(offsets.base, entries)?;
+        }
+        return Ok((entries, count.into_analysis()));
     }
-    let scratch_bytes = sorted.buffers.iter().map(Buffer::bytes).sum();
-    Ok(Counted { entries, analysis: Box::new(sorted), scratch_bytes })
+}
+
+/// The least budget of a count that is given offsets.
+pub fn least_budget(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> usize {
+    CountLayout::new(&choose::configure(gpu, patterns, value_type), patterns.a.rows, true).least_budget
+}
+
+/// Where the arrays that every count needs lie in its first allocation.
+struct CountLayout {
+    scan: Scan,
+    row_counters: Region,
+    task_counters: Region,
+    tile_states: Region,
+    /// The size of the counters and the tile states, which come first and must start as zero.
+    zeroed_bytes: usize,
+    bins: Region,
+    products: Region,
+    is_merged: Region,
+    group_sizes: Region,
+    /// C's offsets, if the caller has no place for them.
+    own_offsets: Region,
+    bytes: usize,
+    /// Allows for every row to become a task of the bitmap method.
+    least_budget: usize,
+}
+
+impl CountLayout {
+    fn new(config: &Config, rows: usize, has_offsets: bool) -> Self {
+        let scan = Scan::new(&config.kernel_tuning, rows);
+        let bin_bytes = rows * config.types.index.offset_bytes();
+        let mut scratch = ScratchLayout::default();
+        Self {
+            row_counters: scratch.reserve(size_of::<bins::Counters>()),
+            task_counters: scratch.reserve(size_of::<bins::Counters>()),
+            tile_states: scratch.reserve(scan.state_bytes()),
+            zeroed_bytes: scratch.bytes(),
+            bins: scratch.reserve(STORED_BINS * bin_bytes),
+            products: scratch.reserve(rows * size_of::<u32>()),
+            is_merged: scratch.reserve(rows),
+            group_sizes: scratch.reserve(rows),
+            own_offsets: scratch.reserve(if has_offsets { 0 } else { bin_bytes + size_of::<u64>() }),
+            bytes: scratch.bytes(),
+            least_budget: scratch.bytes() + rows * bitmap::task_bytes(config),
+            scan,
+        }
+    }
 }
 
 /// A count in progress.
-pub(super) struct Count<'a> {
-    pub gpu: &'a Gpu,
-    pub job: Job,
-    pub types: Types,
-    pub operands: Operands,
-    pub sieve: Sieve,
-    pub spare: Budget,
-    pub sorted: Sorted,
+struct Count<'a> {
+    phase: Phase<'a>,
+    workspace: Workspace<'a>,
+    rows: FilledBins,
+    row_info: RowInfo,
+    widest_merge: usize,
+    bitmap: BitmapAnalysis,
     offsets: RawOffsets,
     scan: Scan,
-    /// Zeroed: the survey's counters, the fills', and the scan's chain. They lie in the lease, if there is one.
-    counters: [Address; 2],
-    chain: TileStates,
-    lease: Option<ZeroedScratch>,
-    repeats: Repeats,
-    shifts: Shifts,
+    /// The counters with which rows are binned by method.
+    row_counters: Ptr<u64>,
+    /// The counters with which the bitmap method's tasks are binned for their fills.
+    task_counters: Ptr<u64>,
+    tile_states: TileStates,
+    /// Holds the counters and the tile states if they fit, which saves a memset.
+    zeroed: Option<ZeroedScratch>,
 }
 
 impl<'a> Count<'a> {
     /// Checks the budget, and takes the memory that every count needs.
     fn new(
         gpu: &'a Gpu,
+        config: &'a Config,
         patterns: &ProductPatterns,
-        value_type: ValueType,
         offsets: Option<RawOffsets>,
         budget: usize,
     ) -> Result<Self> {
-        let classes = Classes::new(gpu, patterns, value_type);
-        let (rows, index_type) = (patterns.a.rows, patterns.a.index_type);
-        let Layout { scan, counters, chain, zeroed, lists, notes, own_offsets, bytes, minimum } =
-            Layout::new(&classes, rows, offsets.is_some());
-        let (spare, [products, merged, bundle]) = (Budget::new(budget, minimum)?, notes);
-
-        let buffer = gpu.allocate(bytes)?;
-        let lease = (zeroed <= ZeroedScratch::BYTES).then(|| ZeroedScratch::new(gpu)).transpose()?;
-        let zeros = lease.as_ref().map_or(buffer.address(), ZeroedScratch::address);
-        // SAFETY: these bytes are the start of the buffer.
-        unsafe { gpu.zero(buffer.address(), if lease.is_some() { 0 } else { zeroed }) }?;
-        let offsets = offsets.unwrap_or(RawOffsets { address: own_offsets.of(&buffer), base: IndexBase::Zero });
+        let rows = patterns.a.rows;
+        let layout = CountLayout::new(config, rows, offsets.is_some());
+        let mut workspace = Workspace::new(gpu, Budget::new(budget, layout.least_budget)?);
+        let memory = workspace.required(layout.bytes)?;
+        let zeroed = (layout.zeroed_bytes <= ZeroedScratch::BYTES).then(|| ZeroedScratch::new(gpu)).transpose()?;
+        if zeroed.is_none() {
+            // SAFETY: these bytes are the start of the new memory.
+            unsafe { gpu.zero(memory, layout.zeroed_bytes) }?;
+        }
+        let zeros = zeroed.as_ref().map_or(memory, ZeroedScratch::address);
+        let offsets = offsets.unwrap_or(RawOffsets { address: layout.own_offsets.at(memory), base: IndexBase::Zero });
         let c = Pattern { offsets: Ptr::new(offsets.address), rows, ..Pattern::ABSENT };
         Ok(Self {
-            gpu,
-            job: Job { addend: patterns.d.is_some(), masked: patterns.is_masked(), ..Job::default() },
-            sieve: patterns.into(),
-            types: Types::pattern(index_type),
-            operands: Operands { c, ..pattern_operands(patterns) },
-            offsets,
-            spare,
-            repeats: Repeats::NONE,
-            shifts: Shifts::NONE,
-            scan,
-            counters: counters.map(|region| region.at(zeros)),
-            chain: TileStates::at(chain.at(zeros)),
-            lease,
-            sorted: Sorted {
-                classes,
-                rows: Listed { items: lists.of(&buffer), stride: rows, ..Listed::default() },
-                notes: Notes {
-                    merged: Ptr::new(merged.of(&buffer)),
-                    bundle: Ptr::new(bundle.of(&buffer)),
-                    products: Ptr::new(products.of(&buffer)),
-                },
-                packed: None,
-                runs: Runs::NONE,
-                tasks: Tasks { fields: Ptr::NULL },
-                fills: Listed::default(),
-                saved: Address::NULL,
-                widest_merge: 0,
-                refills: None,
-                buffers: vec![buffer],
+            phase: Phase {
+                config,
+                operands: Operands { c, ..Operands::without_values(patterns) },
+                filter: patterns.into(),
+                mode: KernelMode { addend: patterns.d.is_some(), masked: config.masked, ..KernelMode::default() },
             },
+            workspace,
+            rows: FilledBins::empty(layout.bins.at(memory), rows),
+            row_info: RowInfo {
+                is_merged: Ptr::new(layout.is_merged.at(memory)),
+                products: Ptr::new(layout.products.at(memory)),
+                group_sizes: Ptr::new(layout.group_sizes.at(memory)),
+            },
+            widest_merge: 0,
+            bitmap: BitmapAnalysis::default(),
+            offsets,
+            scan: layout.scan,
+            row_counters: Ptr::new(layout.row_counters.at(zeros)),
+            task_counters: Ptr::new(layout.task_counters.at(zeros)),
+            tile_states: TileStates::at(layout.tile_states.at(zeros)),
+            zeroed,
         })
     }
 
-    /// Makes room to pack B, if its rows are long and used often enough, and returns the launch that does it.
-    fn pack(&mut self, b: &RawPattern) -> Result<Option<Launch>> {
-        let classes = &self.sorted.classes;
-        let (tuning, uses, length) = (&classes.tuning, self.operands.a.entries, b.entries / b.rows.max(1));
-        let suits = (tuning.pack_row_length..=tuning.pack_longest).contains(&length);
-        if !suits || uses < 2 * b.rows || uses.saturating_mul(length) < tuning.pack_products {
-            return Ok(None);
-        }
-        let mut scratch = ScratchLayout::default();
-        let sizes = [b.entries * b.index_type.column_bytes(), 4 * b.entries, b.rows * b.index_type.offset_bytes()];
-        let regions = sizes.map(|bytes| scratch.reserve(bytes));
-        let (a, flags, moved) = (self.operands.a, scratch.reserve(self.operands.a.rows), scratch.reserve(b.rows));
-        let Some(buffer) = self.spare.allocate(self.gpu, scratch.bytes())? else { return Ok(None) };
-        let [words, masks, lens] = regions.map(|region| region.of(&buffer));
-        self.sorted.packed = Some(Packed { words, masks, lens });
-        // Rows of D and of masks would have to repeat as well.
-        if !self.job.addend && !self.job.masked && self.sorted.classes.is_surveyed {
-            let sampled = Ptr::new(self.counters[0].plus(8 * EXTRA));
-            self.repeats = Repeats::new(Ptr::new(flags.of(&buffer)), sampled, a.rows, classes.tuning.bundle_eighths);
-            let (are_sought, most_products) = (a.rows >= tuning.chain_rows, tuning.chain_products as u32);
-            self.shifts = Shifts { are_sought, flags: Ptr::new(moved.of(&buffer)), most_products };
-        }
-        self.sorted.buffers.push(buffer);
-        let grid = classes.grid((a.rows.max(b.rows) * classes.lanes()).div_ceil(PACK_THREADS), PACK_THREADS);
-        let (b, packed) = (self.operands.b, marks(self.operands.b, self.sorted.packed));
-        Ok(Some(launch!(pack::pack, self.types, grid, (b, packed, a, self.repeats, self.shifts), ())))
-    }
-
-    /// Lists the rows by method, and waits for the lists' lengths, unless the product is too small for that.
-    unsafe fn survey(&mut self, patterns: &ProductPatterns, may_split_runs: bool) -> Result<()> {
-        let mut launches = Vec::from_iter(self.pack(&patterns.b)?);
-        let classes = &self.sorted.classes;
-        if !classes.is_surveyed {
-            let all = classes.estimate(patterns.a.rows, patterns.a.entries);
-            self.sorted.rows.summaries[STREAMED + usize::from(all.largest > classes.tuning.streamed_words)] = all;
+    /// Packs B if that pays, and sorts the rows into bins. Waits for the bins' lengths, if the product is binned.
+    ///
+    /// # Safety
+    /// The patterns are those of [`Self::new`], and valid.
+    unsafe fn bin_rows(&mut self, patterns: &ProductPatterns, may_split_runs: bool) -> Result<()> {
+        let Self { phase, workspace, rows, bitmap, .. } = self;
+        let gpu = workspace.gpu;
+        let (pack, mut options) = bitmap.pack_b(phase, workspace, self.row_counters)?;
+        if !phase.config.is_binned {
+            rows.summaries = choose::assumed_bins(phase.config, &patterns.a);
             // SAFETY: the operands are valid, and packed B has room for all its entries.
-            return unsafe { self.gpu.run_in_turn(launches) };
+            return unsafe { gpu.run_in_turn(Vec::from_iter(pack)) };
         }
-        let runs = if may_split_runs { self.offer_runs(patterns)? } else { Runs::NONE };
-        let Self { gpu, operands, sieve, job, types, repeats, shifts, .. } = *self;
-        let (Sorted { classes, notes, .. }, rows) = (&self.sorted, operands.a.rows);
-        let (packed, group) = (self.sorted.packed.is_some(), classes.survey_group(rows, operands.a.entries));
-        let counters = Ptr::<u64>::new(self.counters[0]);
-        let lists = Lists { items: Ptr::new(self.sorted.rows.items), stride: rows, stored: MERGED as u32, counters };
-        let (marks, limits) = (marks(operands.b, self.sorted.packed), classes.survey_limits(patterns));
-        let grid =
-            Grid::new((rows * group as usize).div_ceil(lists::THREADS), lists::THREADS).shared(lists::SHARED_BYTES);
-        let publishes = (1..=classes.tuning.publishing_blocks).contains(&grid.blocks);
-        let counters: [u64; WORDS] = gpu.mailbox()?.watch(|mailbox| {
-            let (mailbox, notes) = (Ptr::<u64>::new(mailbox), *notes);
-            launches.push(launch!(
-                survey::survey,
-                types,
-                grid,
-                (operands, marks, sieve, limits, lists, notes, repeats, shifts, runs, mailbox, publishes),
-                (job, packed, group)
-            ));
-            if !publishes {
-                launches.push(launch!(
-                    lists::publish,
-                    types,
-                    Grid::new(1, WORDS.next_power_of_two()),
-                    (counters, mailbox),
-                    ()
-                ));
-            }
-            // SAFETY: the operands are valid, and each list has a place for every row.
+        if may_split_runs {
+            options.runs = bitmap::reserve_runs(phase.config, workspace, patterns)?;
+        }
+        let bins = rows.for_appending(STORED_BINS, self.row_counters);
+        let counters: bins::Counters = gpu.mailbox()?.watch(|mailbox| {
+            let mut launches = Vec::from_iter(pack);
+            launches.extend(choose::launches(phase, patterns, bitmap, options, bins, self.row_info, mailbox));
+            // SAFETY: the operands are valid, and each bin has a place for every row.
             unsafe { gpu.run_in_turn(launches) }
         })?;
-        self.sorted.rows.summaries = Summary::all(&counters);
-        self.sorted.classes.bundled = repeats.in_use(counters[EXTRA]);
-        self.sorted.classes.chained = counters[CHAINED] > 0;
-        self.settle_runs(runs, counters[TOTAL] as usize);
+        rows.summaries = BinSummary::all(&counters);
+        bitmap.adopt(phase.config, workspace, options, &counters);
         Ok(())
     }
 
-    /// Counts every row, lists the tasks for their fills, and waits for C's size.
+    /// Counts every row, bins the tasks for their fills, and waits for the entries of C.
+    ///
+    /// # Safety
+    /// The rows are binned.
     unsafe fn count_rows(&mut self, will_fill: bool) -> Result<u64> {
-        let Self { gpu, operands, sieve, job, .. } = *self;
-        let counters: [u64; WORDS] = gpu.mailbox()?.watch(|mailbox| {
-            let (tasks, mut counts) = self.task_launches(will_fill)?;
-            counts.extend(fill::resident_launches(&self.sorted, operands, job));
-            counts.push(self.merge_launch());
-            counts.extend(fill::dots_launch(&self.sorted, operands, sieve, job));
-            let finish = self.finish_launch(tasks, mailbox);
+        let gpu = self.workspace.gpu;
+        let counters: bins::Counters = gpu.mailbox()?.watch(|mailbox| {
+            let Self { phase, workspace, rows, row_info, bitmap, .. } = self;
+            let mut counts = bitmap::count(bitmap, phase, workspace, rows, *row_info, will_fill)?;
+            counts.extend(radix::launches(phase, rows));
+            counts.push(merge::count(phase, rows, *row_info, self.task_counters));
+            counts.extend(dot::launches(phase, rows));
+            let finish = self.finish_launch(mailbox);
             // SAFETY: each count writes the sizes of its own rows and its own tasks, for which there is room.
             unsafe {
                 gpu.prepare(counts.iter().chain([&finish]))?;
@@ -228,33 +223,27 @@ impl<'a> Count<'a> {
                 gpu.run(finish)
             }
         })?;
-        self.lease.take().into_iter().for_each(ZeroedScratch::finish);
-        self.sorted.fills.summaries = Summary::all(&counters);
-        self.sorted.widest_merge = counters[EXTRA] as usize;
-        Ok(counters[TOTAL])
+        if let Some(zeroed) = self.zeroed.take() {
+            zeroed.finish();
+        }
+        self.bitmap.task_bins.summaries = BinSummary::all(&counters);
+        self.widest_merge = counters[WIDEST_MERGE] as usize;
+        Ok(counters[C_ENTRIES])
     }
 
-    fn merge_launch(&self) -> Launch {
-        let Self { operands, job, types, .. } = *self;
-        let (classes, merged) = (&self.sorted.classes, self.sorted.rows.summaries[MERGED]);
-        let (grid, ways) = (classes.merge_grid(operands.a.rows, merged.largest > 0), classes.merge_ways(merged));
-        let widest = Ptr::<u64>::new(self.counters[1].plus(8 * EXTRA));
-        launch!(merge::merge_count, types, grid, (operands, self.sorted.notes.merged, widest), (ways, job))
-    }
-
-    fn finish_launch(&self, len: usize, mailbox: Address) -> Launch {
-        let Sorted { classes, fills, tasks, runs, .. } = &self.sorted;
-        let (layouts, classes) = (classes.layouts(), classes.fill_classes(self.sorted.streamed()));
-        let (counters, stored) = (Ptr::new(self.counters[1]), classes.lists() as u32);
-        let lists = Lists { items: Ptr::new(fills.items), stride: len, stored, counters };
-        let assigning = Assigning { tasks: *tasks, len, runs: *runs, layouts, classes };
-        let (scanning, mut grid, depth) = self.scan.arguments(self.types.index, self.offsets, self.chain);
-        grid.blocks += len.div_ceil(grid.threads);
-        let stale = self.lease.as_ref().map_or(Stale { words: Ptr::NULL, len: 0 }, |lease| Stale {
-            words: Ptr::new(lease.next_to_clear()),
-            len: (ZeroedScratch::BYTES / 8) as u32,
-        });
+    fn finish_launch(&self, mailbox: Address) -> Launch {
+        let types = self.phase.types();
+        let binning = bitmap::task_binning(&self.bitmap, self.phase.config, self.task_counters);
+        let (scan, mut grid, depth) = self.scan.arguments(types.index, self.offsets, self.tile_states);
+        grid.blocks += binning.len.div_ceil(grid.threads);
+        let to_clear = ToClear::new(self.zeroed.as_ref());
         let mailbox = Ptr::<u64>::new(mailbox);
-        launch!(finish::finish_count, self.types, grid, (assigning, lists, scanning, stale, mailbox), (depth))
+        launch!(finish::finish_count, types, grid, (binning, scan, to_clear, mailbox), (depth))
+    }
+
+    fn into_analysis(self) -> ProductAnalysis {
+        let Self { phase, workspace, rows, row_info, widest_merge, bitmap, .. } = self;
+        let config = phase.config.clone();
+        ProductAnalysis { config, rows, row_info, widest_merge, bitmap, refills: None, buffers: workspace.buffers }
     }
 }

@@ -1,35 +1,38 @@
-//! C = α·A·B + β·D on a GPU. [`kernels`] describes the methods.
+//! SpGEMM, C = α·A·B + β·D, on a GPU.
 //!
-//! A count waits twice: to learn how many rows each method has, unless it is small, and then for C's size and the fills' classes.
-//! A fill never waits. The launches of one phase run side by side.
+//! Rows are computed as in Gustavson's algorithm. Each entry of a row of A selects a row of B, called a *segment*, and
+//! the row of C is the sum of those segments, each scaled by its entry. The segments' entries are the row's *products*.
+//!
+//! | Layer | Modules | Job |
+//! | --- | --- | --- |
+//! | Phases | [`count`], [`fill`], [`plan`] | the symbolic and numeric phases, and preparing for many fills |
+//! | Binning | [`choose`] | gives each row a method and a size of block |
+//! | Methods | [`methods`] | count and fill the rows of their bins |
+//! | Epilogue | [`epilogue`] | β·D, masks, threshold and top-k |
+//! | Common pieces | [`common`], [`tuning`] | what several of the above use |
+//!
+//! Each layer imports only from those below it.
 
-mod classes;
+mod analysis;
+mod choose;
+mod common;
 mod count;
+mod epilogue;
 mod fill;
-mod kernels;
-mod layout;
-mod listed;
-mod replay;
-mod selected;
-mod tasks;
+mod finish;
+mod methods;
+mod multiplications;
+mod plan;
 #[cfg(test)]
 mod tests;
 pub mod tuning;
 
 use crate::Gpu;
-use crate::jit::{Grid, Ptr, Types, launch};
-use crate::kernels::matrix::Pattern;
-use kernels::lists::Summary;
-use kernels::operands::Operands;
-use kernels::pack::Marks;
-use kernels::runs::Runs;
-use kernels::survey::{COPIED, Notes, STREAMED};
-use kernels::task::Tasks;
-use listed::Listed;
+use epilogue::select;
 use rowfold_core::backend::{
-    Analysis, Buffer, Counted, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection,
+    Analysis, Counted, Memory, Product, ProductFill, ProductPatterns, ProductTerms, Selection,
 };
-use rowfold_core::raw::{Address, RawOffsets, RawPattern, Scalar};
+use rowfold_core::raw::{RawOffsets, RawPattern};
 use rowfold_core::{Error, Result, ValueType};
 
 impl Product for Gpu {
@@ -41,12 +44,14 @@ impl Product for Gpu {
         budget: usize,
     ) -> Result<Counted> {
         // SAFETY: the caller makes the same promises.
-        unsafe { count::count(self, patterns, value_type, offsets, budget) }
+        let (entries, analysis) = unsafe { count::count(self, patterns, value_type, offsets, budget) }?;
+        Ok(Counted { entries, scratch_bytes: analysis.scratch_bytes(), analysis: Box::new(analysis) })
     }
 
     unsafe fn fill_product(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
+        let analysis = analysis.downcast_ref().ok_or_else(|| not_counted_on(self))?;
         // SAFETY: the caller makes the same promises.
-        unsafe { fill::fill(self, analysis.downcast_ref().ok_or_else(|| foreign(self))?, fill) }
+        unsafe { fill::fill(self, analysis, fill) }
     }
 
     unsafe fn plan_refills(
@@ -56,8 +61,11 @@ impl Product for Gpu {
         c: &RawPattern,
         budget: usize,
     ) -> Result<()> {
+        let analysis = counted.analysis.downcast_mut().ok_or_else(|| not_counted_on(self))?;
         // SAFETY: the caller makes the same promises.
-        unsafe { replay::plan(self, counted, patterns, c, budget) }
+        let outcome = unsafe { plan::plan_refills(self, analysis, patterns, c, budget) };
+        counted.scratch_bytes = analysis.scratch_bytes();
+        outcome
     }
 
     unsafe fn count_selected(
@@ -67,101 +75,23 @@ impl Product for Gpu {
         offsets: Option<RawOffsets>,
         budget: usize,
     ) -> Result<Counted> {
+        let least_budget = |band: &ProductPatterns| count::least_budget(self, band, terms.value_type);
         // SAFETY: the caller makes the same promises.
-        unsafe { selected::count(self, terms, selection, offsets, budget) }
+        unsafe { select::count(self, terms, selection, offsets, budget, least_budget) }
     }
 
     unsafe fn fill_selected(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
+        let analysis = analysis.downcast_ref().ok_or_else(|| not_counted_on(self))?;
         // SAFETY: the caller makes the same promises.
-        unsafe { selected::fill(self, analysis, fill) }
+        unsafe { select::fill(self, analysis, fill) }
     }
 
     unsafe fn count_multiplications(&self, patterns: &ProductPatterns) -> Result<u64> {
-        const THREADS: usize = 256;
-        let sum = self.allocate(8)?;
-        let blocks = patterns.a.entries.div_ceil(THREADS).min(8 * self.hardware().processors);
-        let (types, arguments) = (Types::pattern(patterns.a.index_type), pattern_operands(patterns));
-        let total = Ptr::<u64>::new(sum.address());
-        let mut products = 0u64;
-        // SAFETY: the patterns are valid, and the sum has room for one word.
-        unsafe {
-            self.zero(sum.address(), 8)?;
-            self.run(launch!(
-                kernels::survey::count_products,
-                types,
-                Grid::new(blocks, THREADS),
-                (arguments, total),
-                ()
-            ))?;
-            self.download((&raw mut products).cast(), sum.address(), 8)?;
-        }
-        Ok(products)
+        // SAFETY: the caller makes the same promises.
+        unsafe { multiplications::count(self, patterns) }
     }
 }
 
-fn foreign(gpu: &Gpu) -> Error {
+fn not_counted_on(gpu: &Gpu) -> Error {
     Error::Argument(format!("the product was not counted on {}", gpu.name()))
-}
-
-/// The operands' patterns, with no result and no values.
-fn pattern_operands(patterns: &ProductPatterns) -> Operands {
-    Operands {
-        a: (&patterns.a).into(),
-        b: (&patterns.b).into(),
-        d: Pattern::or_absent(&patterns.d),
-        c: Pattern::ABSENT,
-        a_values: Ptr::NULL,
-        b_values: Ptr::NULL,
-        c_values: Ptr::NULL,
-        alpha: Scalar::ONE.into(),
-    }
-}
-
-/// The arrays of a packed B.
-#[derive(Clone, Copy)]
-struct Packed {
-    words: Address,
-    masks: Address,
-    lens: Address,
-}
-
-/// B as the bitmaps are marked from it.
-fn marks(b: Pattern, packed: Option<Packed>) -> Marks {
-    match packed {
-        Some(Packed { words, masks, lens }) => {
-            Marks { words: Pattern { columns: Ptr::new(words), ..b }, masks: Ptr::new(masks), lens: Ptr::new(lens) }
-        }
-        None => Marks { words: b, masks: Ptr::NULL, lens: Ptr::NULL },
-    }
-}
-
-/// What a count leaves for its fills.
-struct Sorted {
-    classes: classes::Classes,
-    /// Rows by method.
-    rows: Listed,
-    notes: Notes,
-    packed: Option<Packed>,
-    /// The runs that are tasks. Their rows are in no list.
-    runs: Runs,
-    /// The streamed rows' tasks,
-    tasks: Tasks,
-    /// by the class of their fill,
-    fills: Listed,
-    /// and their saved bitmaps.
-    saved: Address,
-    /// The most entries of C in one warp of merged rows.
-    widest_merge: usize,
-    /// What a plan keeps in place of all these lists.
-    refills: Option<replay::Refills>,
-    /// The memory that all of these lie in.
-    buffers: Vec<Buffer>,
-}
-
-impl Sorted {
-    /// All the streamed rows together.
-    fn streamed(&self) -> Summary {
-        let runs = self.classes.summary_of_runs(self.runs.len);
-        self.rows.summaries[STREAMED..COPIED].iter().copied().fold(runs, Summary::with)
-    }
 }

@@ -126,7 +126,7 @@ fn short_rows_are_merged_around_those_of_other_methods() {
 fn scattered_rows_are_ranked_by_digits_at_any_width() {
     let a = scattered((120, 150), skewed(70));
     for cols in [20_000, 2_000_000_000] {
-        check(&a, &scattered((150, cols), skewed(25)), None, &["resident_count", "resident_fill"]);
+        check(&a, &scattered((150, cols), skewed(25)), None, &["radix_count", "radix_fill"]);
     }
 }
 
@@ -134,13 +134,13 @@ fn scattered_rows_are_ranked_by_digits_at_any_width() {
 fn clustered_rows_are_marked_from_packed_words() {
     let a = random((90, 40), |i| 5 + i % 30, |rng, _| rng.usize(..));
     let b = random((40, 300_000), |k| 20 + 3 * k, |rng, k| rng.usize(..3) * 70_000 + k + rng.usize(..60));
-    check(&a, &b, None, &["pack", "streamed_count", "streamed_fill"]);
+    check(&a, &b, None, &["pack", "bitmap_count", "bitmap_fill"]);
 }
 
 #[test]
 fn matrices_narrower_than_a_block_are_filled() {
     for cols in [1, 33, 324] {
-        check(&scattered((40, 90), skewed(80)), &scattered((90, cols), skewed(200)), None, &["streamed_fill"]);
+        check(&scattered((40, 90), skewed(80)), &scattered((90, cols), skewed(200)), None, &["bitmap_fill"]);
     }
 }
 
@@ -148,7 +148,7 @@ fn matrices_narrower_than_a_block_are_filled() {
 fn long_rows_take_several_slices_windows_and_parts() {
     let a = scattered((5, 400), |i| [700, 0, 30, 90, 2][i]);
     for cols in [9_000, 400_000, 30_000_000] {
-        check(&a, &scattered((400, cols), skewed(700)), None, &["streamed_fill"]);
+        check(&a, &scattered((400, cols), skewed(700)), None, &["bitmap_fill"]);
     }
 }
 
@@ -156,14 +156,14 @@ fn long_rows_take_several_slices_windows_and_parts() {
 fn rows_past_the_run_length_add_their_runs_in_order() {
     let a = Matrix::from_triplets(2, 17_000, (0..25_192).map(|k| (k / 17_000, k % 17_000, 1.0 / (k + 1) as f64)));
     check(&a, &scattered((17_000, 5), |k| k % 3), None, &["count_runs", "add_runs"]);
-    check(&a, &scattered((17_000, 50_000), |k| k % 3), None, &["streamed_count"]);
+    check(&a, &scattered((17_000, 50_000), |k| k % 3), None, &["bitmap_count"]);
     let [d, mask] = [3, 60].map(|len| scattered((2, 90), |_| len));
     let variation = Variation { d: Some(&d), exclude: Some(&mask), ..Variation::default() };
     check_reach(&a, &scattered((17_000, 90), |k| usize::from(k % 150 == 0)), variation, &["count_runs"]);
 }
 
 #[test]
-fn many_short_segments_are_dealt_to_the_owners_of_their_sums() {
+fn many_short_segments_are_bucketed_by_the_owners_of_their_sums() {
     let a = scattered((3, 4_000), |i| [3_500, 40, 0][i]);
     // Every segment reaches column 7, whose owner then adds long stretches alone.
     let b = random((4_000, 600), |k| 1 + k % 4, |rng, _| if rng.bool() { 7 } else { rng.usize(..) });
@@ -173,20 +173,20 @@ fn many_short_segments_are_dealt_to_the_owners_of_their_sums() {
             tuning.product.short_segment = short_segment;
             let gpu = gpu.with_tuning(tuning).profiled();
             check_on(&gpu, &a, &b, None, None);
-            gpu.take_profile().iter().filter(|timing| timing.name == "streamed_fill").map(|timing| timing.shared).max()
+            gpu.take_profile().iter().filter(|timing| timing.name == "bitmap_fill").map(|timing| timing.shared).max()
         };
-        assert!(most_shared(16) > most_shared(0), "no block has the memory for dealing");
+        assert!(most_shared(16) > most_shared(0), "no block has the memory for buckets");
     }
-    check(&a, &b, None, &["streamed_fill"]);
+    check(&a, &b, None, &["bitmap_fill"]);
 }
 
 #[test]
-fn a_small_narrow_product_has_no_survey() {
+fn a_small_narrow_product_is_not_binned() {
     let a = scattered((30, 30), |i| i % 7);
     for gpu in gpus().into_iter().map(|gpu| gpu.profiled()) {
         check_on(&gpu, &a, &a, Some(&a), Some(1 << 20));
         check_on(&gpu, &a, &a, None, None);
-        assert!(gpu.take_profile().iter().all(|timing| timing.name != "survey"));
+        assert!(gpu.take_profile().iter().all(|timing| timing.name != "bin_rows"));
     }
 }
 
@@ -194,24 +194,24 @@ fn a_small_narrow_product_has_no_survey() {
 fn an_addend_joins_the_pattern_in_every_method() {
     let (a, b) = (scattered((101, 80), skewed(120)), scattered((80, 15_000), skewed(150)));
     let d = scattered((101, 15_000), |i| skewed(400)(i + 50));
-    check(&a, &b, Some(&d), &["merge_fill", "resident_fill", "streamed_fill", "add_addend"]);
+    check(&a, &b, Some(&d), &["merge_fill", "radix_fill", "bitmap_fill", "add_addend"]);
 }
 
 #[test]
-fn neighbouring_rows_with_equal_columns_are_bundled() {
+fn neighbouring_rows_with_equal_columns_are_grouped() {
     let points = scattered((30, 50), |i| 2 + i % 20);
     let unknowns = |point: usize| [3, 1, 2, 6, 4][point % 5];
     let rows: Vec<_> = (0..30).flat_map(|point| std::iter::repeat_n(&points.rows[point], unknowns(point))).collect();
     let entries = rows.iter().enumerate().flat_map(|(i, row)| row.iter().map(move |(&k, &x)| (i, k, x + i as f64)));
     let a = Matrix::from_triplets(rows.len(), 50, entries);
     for cols in [700, 200_000] {
-        check(&a, &scattered((50, cols), |k| 13 + 4 * k), None, &["pack", "streamed_fill"]);
+        check(&a, &scattered((50, cols), |k| 13 + 4 * k), None, &["pack", "bitmap_fill"]);
     }
 }
 
 #[test]
-fn rows_that_move_along_with_their_segments_are_chained() {
-    // Chains break at the edges, and around the rows that have another entry.
+fn rows_that_shift_along_with_their_segments_are_grouped() {
+    // Groups break at the edges, and around the rows that have another entry.
     let band = |cols: usize, steps: &[usize], gap: usize| {
         let row = |i: usize| steps.iter().map(move |step| i + step).chain(i.is_multiple_of(gap).then_some(cols - 1));
         let entries =
@@ -221,20 +221,20 @@ fn rows_that_move_along_with_their_segments_are_chained() {
     let a = band(200, &[0, 1, 2, 9, 10, 30], 43);
     for stretch in [1, 17, 4000] {
         let steps: Vec<_> = (0..20).map(|step| step * step * stretch).collect();
-        check(&a, &band(400 * stretch + 100, &steps, 71), None, &["pack", "streamed_fill"]);
+        check(&a, &band(400 * stretch + 100, &steps, 71), None, &["pack", "bitmap_fill"]);
     }
 }
 
 #[test]
-fn masks_sift_streamed_rows_and_few_places_take_dot_products() {
+fn masks_filter_bitmaps_and_few_places_take_dot_products() {
     let a = scattered((60, 80), skewed(120));
     for (cols, stretch) in [(300, 1), (300_000, 1000)] {
         let draw = |rng: &mut fastrand::Rng, _| rng.usize(..300) * stretch + rng.usize(..2);
         let b = random((80, cols), skewed(150), draw);
         let [d, mask, exclude] = [11, 30, 50].map(|turn| random((60, cols), |i| skewed(300)(i + turn), draw));
         let (d, mask, exclude) = (Some(&d), Some(&mask), Some(&exclude));
-        check_reach(&a, &b, Variation { d, mask, exclude, ..Variation::default() }, &["dots", "streamed_fill"]);
-        check_reach(&a, &b, Variation { d, exclude, ..Variation::default() }, &["streamed_fill"]);
+        check_reach(&a, &b, Variation { d, mask, exclude, ..Variation::default() }, &["dots", "bitmap_fill"]);
+        check_reach(&a, &b, Variation { d, exclude, ..Variation::default() }, &["bitmap_fill"]);
     }
 }
 
