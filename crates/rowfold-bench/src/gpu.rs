@@ -13,6 +13,8 @@ use rowfold::gpu::{Gpu, Timing, Tuning};
 use rowfold::{Device, Size};
 use rowfold_core::backend::Memory;
 use rowfold_core::raw::RawCsr;
+use rowfold_driver::Vendor;
+use rowfold_driver::runtime::Runtime;
 
 pub struct Card<'a> {
     options: &'a Options,
@@ -34,8 +36,8 @@ impl<'a> Card<'a> {
         };
         let gpus = std::iter::once(&Variant::default()).chain(&options.variants).map(tuned).collect::<Result<_>>()?;
         let mut version = 0;
-        // SAFETY: the driver is loaded, and the call writes one integer.
-        unsafe { cudarc::driver::sys::cuDriverGetVersion(&mut version) }.result()?;
+        // SAFETY: the call writes one integer.
+        unsafe { Runtime::load(Vendor::Nvidia)?.version(&mut version) }?;
         let (model, major, minor) = (&gpu.info().model, version / 1000, version % 1000 / 10);
         let description = format!("{model}, driver for CUDA {major}.{minor}; {}", processor().1);
         Ok(Self { options, gpus, cusparse: None, description })

@@ -1,13 +1,13 @@
 //! A handle: a stream and a pointer mode. It belongs to no device, and making one touches none.
 
 use crate::arguments::{Answer, Array, Object, check_address};
-use crate::drivers::Card;
 use crate::enums::{PointerMode, Vendor};
 use crate::exports::VERSIONS;
 use crate::kept::Kept;
 use crate::status::{Result, Status};
 use rowfold::raw::Address;
 use rowfold::{Device, ValueType};
+use rowfold_driver::CardId;
 use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -20,13 +20,13 @@ pub struct Settings {
 }
 
 struct Queue {
-    place: (Card, Address),
+    place: (CardId, Address),
     device: Device,
 }
 
 impl Settings {
     /// A card, on this stream.
-    pub fn queue_on(&self, card: Card) -> Result<Device> {
+    pub fn queue_on(&self, card: CardId) -> Result<Device> {
         let (mut queue, place) =
             (self.queue.lock().unwrap_or_else(PoisonError::into_inner), (card, Address::of(self.stream)));
         if let Some(queue) = queue.as_ref().filter(|queue| queue.place == place) {
@@ -34,7 +34,7 @@ impl Settings {
         }
         // SAFETY: by the caller's promise the stream is alive during each call that queues work. The only memory that
         // outlives a call is in a `Kept`, which does without the stream.
-        let device = unsafe { card.open()?.on_stream(self.stream) };
+        let device = unsafe { card.to_string().parse::<Device>()?.on_stream(self.stream) };
         Ok(queue.insert(Queue { place, device }).device.clone())
     }
 }

@@ -12,7 +12,6 @@
 
 mod arguments;
 mod descriptors;
-mod drivers;
 mod enums;
 mod formula;
 mod handle;

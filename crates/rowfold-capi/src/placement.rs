@@ -1,39 +1,44 @@
 //! Finding a call's device from the memory that it will touch, and moving single numbers to and from there.
 
 use crate::arguments::{Array, check_address};
-use crate::drivers::{Card, Drivers, Residence};
 use crate::enums::PointerMode;
 use crate::handle::Settings;
 use crate::status::{Result, Status};
 use rowfold::raw::{Address, IndexArray, RawDense, RawPattern, Scalar, with_element_type};
 use rowfold::{Complex64, Device, Element, ElementType, Value};
+use rowfold_driver::CardId;
+use rowfold_driver::runtime::{LoadedRuntimes, Residence};
 use std::fmt;
 
-/// As in "A's columns", or "alpha".
+/// What an error calls an array: a part of a matrix, such as the "columns" of "A", or with no part an argument.
 #[derive(Clone, Copy)]
-struct Name(&'static str, &'static str);
+struct Name {
+    owner: &'static str,
+    part: &'static str,
+}
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.1.is_empty() { f.write_str(self.0) } else { write!(f, "the array of {}'s {}", self.0, self.1) }
+        let Self { owner, part } = self;
+        if part.is_empty() { f.write_str(owner) } else { write!(f, "the array of {owner}'s {part}") }
     }
 }
 
 /// The arrays of one call, as far as they decide its device.
 pub struct Placement<'a> {
     settings: &'a Settings,
-    drivers: Drivers,
-    /// The first array of those whose memory says most.
+    runtimes: LoadedRuntimes,
+    /// The array that decides the device: the first on a card, or else the first in managed or pageable memory.
     deciding: Option<(Name, Residence)>,
     /// Pinned memory decides nothing, but work on it follows the stream.
-    pinned_by: Option<Card>,
+    pinned_by: Option<CardId>,
     /// A complex array that is aligned well enough for the host alone, and the alignment that a GPU needs.
     misaligned: Option<(Name, Address, usize)>,
 }
 
 impl<'a> Placement<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, drivers: Drivers::loaded(), deciding: None, pinned_by: None, misaligned: None }
+        Self { settings, runtimes: LoadedRuntimes::find(), deciding: None, pinned_by: None, misaligned: None }
     }
 
     /// Adds `len` integers of `width` bytes.
@@ -45,7 +50,7 @@ impl<'a> Placement<'a> {
         len: usize,
         width: usize,
     ) -> Result {
-        if len == 0 { Ok(()) } else { self.add(Name(owner, part), at, width) }
+        if len == 0 { Ok(()) } else { self.add(Name { owner, part }, at, width) }
     }
 
     pub fn offsets(&mut self, owner: &'static str, pattern: &RawPattern) -> Result {
@@ -58,20 +63,20 @@ impl<'a> Placement<'a> {
 
     /// Adds the `len` values of a sparse matrix.
     pub fn values(&mut self, owner: &'static str, at: Address, len: usize, element: ElementType) -> Result {
-        if len == 0 { Ok(()) } else { self.add_whole(Name(owner, "values"), at, element) }
+        if len == 0 { Ok(()) } else { self.add_whole(Name { owner, part: "values" }, at, element) }
     }
 
     pub fn dense(&mut self, owner: &'static str, matrix: &RawDense) -> Result {
         if matrix.is_empty() {
             return Ok(());
         }
-        self.add(Name(owner, "elements"), matrix.address, part_bytes(matrix.element_type))
+        self.add(Name { owner, part: "elements" }, matrix.address, part_bytes(matrix.element_type))
     }
 
     /// Adds α or β, and reads it if the pointer mode puts it on the host.
     pub fn scalar(&mut self, Array { name, address }: Array, element: ElementType) -> Result<Scalar> {
         if self.settings.pointer_mode == PointerMode::Device {
-            return self.add_whole(Name(name, ""), address, element).map(|()| Scalar::At(address));
+            return self.add_whole(Name { owner: name, part: "" }, address, element).map(|()| Scalar::At(address));
         }
         self.check_on_host(name, address)?;
         // SAFETY: it is on the host, and of this type by the caller's promise.
@@ -97,14 +102,14 @@ impl<'a> Placement<'a> {
         }
         if let Some(card) = self.pinned_by {
             // SAFETY: the stream is alive by the caller's promise. Its copies may still be filling the arrays.
-            unsafe { self.drivers.wait(card, self.settings.stream) }?;
+            unsafe { self.runtimes.wait(card.vendor, self.settings.stream.addr()) }?;
         }
         Ok(Device::cpu())
     }
 
     fn check_on_host(&self, name: &str, address: Address) -> Result {
         check_address(name, address, 1)?;
-        if let Residence::On(card) = self.drivers.locate(address)? {
+        if let Residence::On(card) = self.runtimes.locate(address)? {
             return Status::InvalidPointer.because(format!("the pointer mode is host, but {name} is on {card}"));
         }
         Ok(())
@@ -120,12 +125,12 @@ impl<'a> Placement<'a> {
     fn add(&mut self, name: Name, address: Address, alignment: usize) -> Result {
         use Residence::{Managed, On, Pageable, Pinned};
         check_address(name, address, alignment)?;
-        let new = self.drivers.locate(address)?;
+        let new = self.runtimes.locate(address)?;
         match (self.deciding, new) {
             (_, Pinned(card)) => self.pinned_by = Some(card),
             (Some((_, old)), _) if old == new => {}
-            (Some((_, On(card) | Managed(card))), Managed(other)) if card.has_maker_of(other) => {}
-            (Some((_, Managed(card))), On(other)) if card.has_maker_of(other) => self.deciding = Some((name, new)),
+            (Some((_, On(card) | Managed(card))), Managed(other)) if card.vendor == other.vendor => {}
+            (Some((_, Managed(card))), On(other)) if card.vendor == other.vendor => self.deciding = Some((name, new)),
             (Some((first, old)), _) => {
                 return Status::InvalidPointer.because(format!("{first} is {old}, but {name} is {new}"));
             }

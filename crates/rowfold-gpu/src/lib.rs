@@ -1,11 +1,9 @@
-//! Rowfold's GPU back end: kernels written once in Rust, and the drivers that compile and run them.
+//! Rowfold's GPU back end: kernels written once in Rust, and compiled for a card when they are first needed.
 //!
 //! Programs use the `rowfold` crate. [`Gpu`] implements the traits of [`rowfold_core::backend`].
 
 mod cache;
-mod drivers;
 mod gpu;
-mod hardware;
 mod jit;
 mod kernels;
 mod nonzeros;
@@ -20,7 +18,6 @@ mod thresholds;
 mod transpose;
 mod tuning;
 
-pub use drivers::DeviceInfo;
 pub use gpu::{Gpu, Timing, Usage, devices};
-pub use hardware::{Dialect, Hardware, Target};
+pub use rowfold_driver::{DeviceInfo, Dialect, Hardware, Target};
 pub use tuning::Tuning;

@@ -1,7 +1,8 @@
 //! Choosing a device, and asking about it.
 
-use crate::cuda::{CURRENT, Cuda, driver, enter};
-use crate::errors::{INVALID_DEVICE, INVALID_VALUE, Status, answer, report};
+use crate::cuda::{CURRENT, Cuda, driver, enter, if_on_card};
+use crate::errors::{Status, answer, report};
+use rowfold_driver::runtime::code::{INVALID_DEVICE, INVALID_VALUE};
 use std::ffi::{c_int, c_uint};
 
 /// CUDA's numbers for the processors, the lanes, the threads of a block, and the compute capability.
@@ -60,13 +61,13 @@ pub unsafe extern "C" fn hipGetDeviceProperties(place: *mut Properties, number: 
     // SAFETY: the caller vouches for its place, the others are writable, and the name's has the stated length.
     report(|| unsafe {
         ordinal(number)?;
-        if let Some(Cuda { calls, .. }) = driver()? {
+        if let Some(Cuda { runtime, .. }) = driver()? {
             let mut device = 0;
-            calls.device(&mut device, number)?;
-            calls.device_name(found.name.as_mut_ptr().cast(), found.name.len() as c_int, device)?;
-            calls.device_memory(&mut found.memory_bytes, device)?;
+            runtime.device(&mut device, number)?;
+            runtime.device_name(found.name.as_mut_ptr(), found.name.len() as c_int, device)?;
+            runtime.device_memory(&mut found.memory_bytes, device)?;
             let mut values = found.attributes.iter_mut().zip(ATTRIBUTES);
-            values.try_for_each(|(value, attribute)| calls.attribute(value, attribute, device))?;
+            values.try_for_each(|(value, attribute)| runtime.attribute(value, attribute, device))?;
         } else {
             found.name[..4].copy_from_slice(b"host");
             found.memory_bytes = host_bytes(libc::_SC_PHYS_PAGES);
@@ -81,12 +82,12 @@ pub unsafe extern "C" fn hipMemGetInfo(free: *mut usize, total: *mut usize) -> c
     report(|| unsafe {
         answer(free, host_bytes(libc::_SC_AVPHYS_PAGES))?;
         answer(total, host_bytes(libc::_SC_PHYS_PAGES))?;
-        enter()?.map_or(Ok(()), |cuda| cuda.memory_info(free, total))
+        if_on_card(|cuda| cuda.memory_info(free, total))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn hipDeviceSynchronize() -> c_int {
     // SAFETY: the card is current.
-    report(|| enter()?.map_or(Ok(()), |cuda| unsafe { cuda.wait_for_device() }))
+    report(|| if_on_card(|cuda| unsafe { cuda.wait_for_device() }))
 }

@@ -1,20 +1,20 @@
 //! Statuses. HIP gives those that matter here the numbers that CUDA's driver does.
 
+use rowfold_driver::runtime::code::*;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 
 pub type Status<T = ()> = Result<T, c_int>;
 
-pub const INVALID_VALUE: c_int = 1;
-pub const OUT_OF_MEMORY: c_int = 2;
 pub const INVALID_DIRECTION: c_int = 21;
-pub const INSUFFICIENT_DRIVER: c_int = 35;
-pub const NO_DEVICE: c_int = 100;
-pub const INVALID_DEVICE: c_int = 101;
 pub const INVALID_HANDLE: c_int = 400;
 const NOT_READY: c_int = 600;
+const ILLEGAL_ADDRESS: c_int = 700;
+const LAUNCH_FAILURE: c_int = 719;
+const NOT_SUPPORTED: c_int = 801;
 
 thread_local! {
+    /// The calling thread's last failure, or zero.
     static LAST: Cell<c_int> = const { Cell::new(0) };
 }
 
@@ -44,23 +44,24 @@ pub unsafe fn answer<T>(place: *mut T, value: T) -> Status {
     Ok(())
 }
 
+/// A status's name and description.
 fn texts(code: c_int) -> (&'static CStr, &'static CStr) {
     match code {
         0 => (c"hipSuccess", c"no error"),
         INVALID_VALUE => (c"hipErrorInvalidValue", c"invalid argument"),
         OUT_OF_MEMORY => (c"hipErrorOutOfMemory", c"out of memory"),
-        3 => (c"hipErrorNotInitialized", c"the driver has not started"),
-        4 => (c"hipErrorDeinitialized", c"the driver is shutting down"),
+        NOT_INITIALIZED => (c"hipErrorNotInitialized", c"the driver has not started"),
+        DEINITIALIZED => (c"hipErrorDeinitialized", c"the driver is shutting down"),
         INVALID_DIRECTION => (c"hipErrorInvalidMemcpyDirection", c"unknown direction of a copy"),
         INSUFFICIENT_DRIVER => (c"hipErrorInsufficientDriver", c"NVIDIA's driver is too old"),
         NO_DEVICE => (c"hipErrorNoDevice", c"no device"),
         INVALID_DEVICE => (c"hipErrorInvalidDevice", c"no device has this number"),
-        201 => (c"hipErrorInvalidContext", c"invalid context"),
+        INVALID_CONTEXT => (c"hipErrorInvalidContext", c"invalid context"),
         INVALID_HANDLE => (c"hipErrorInvalidHandle", c"invalid stream"),
         NOT_READY => (c"hipErrorNotReady", c"the stream still has work"),
-        700 => (c"hipErrorIllegalAddress", c"a kernel touched memory that is not its own"),
-        719 => (c"hipErrorLaunchFailure", c"a kernel failed"),
-        801 => (c"hipErrorNotSupported", c"the card does not support this"),
+        ILLEGAL_ADDRESS => (c"hipErrorIllegalAddress", c"a kernel touched memory that is not its own"),
+        LAUNCH_FAILURE => (c"hipErrorLaunchFailure", c"a kernel failed"),
+        NOT_SUPPORTED => (c"hipErrorNotSupported", c"the card does not support this"),
         _ => (c"hipErrorUnknown", c"another error of NVIDIA's driver; the number is a CUresult"),
     }
 }

@@ -39,7 +39,7 @@ pub use rowfold_core::{
 };
 pub use rowfold_core::{Element, ElementType, bf16, f16};
 pub use rowfold_cpu::interruptible;
-/// The GPU back end, for a [`Device`] with other tuning, for its usage counts, and for the emulator.
+/// The GPU back end, for a [`Device`] with other tuning and for its usage counts.
 #[cfg(feature = "gpu")]
 pub use rowfold_gpu as gpu;
 pub use sampled::{AsPlaces, Places, Sampled, sampled};

@@ -2,32 +2,41 @@
 
 use super::api::Array;
 use anyhow::Result;
-use cudarc::driver::{CudaContext, result, sys};
 use rowfold_core::raw::{Address, RawCsr, RawPattern};
-use std::ptr::null_mut;
-use std::sync::Arc;
+use rowfold_driver::Vendor;
+use rowfold_driver::runtime::{Context, Handle, POOL_RELEASE_THRESHOLD, Runtime, output};
+
+const DEFAULT_STREAM: Handle = 0;
+
+fn cuda() -> Result<&'static Runtime> {
+    Ok(Runtime::load(Vendor::Nvidia)?)
+}
 
 /// A pool that keeps what is freed, so that it is warm after one run.
 pub struct Pool {
-    context: Arc<CudaContext>,
-    pool: sys::CUmemoryPool,
+    context: Context,
+    pool: Handle,
 }
 
 impl Pool {
+    /// The pool of the first card, which Rowfold has opened. That card becomes the thread's current one.
     pub fn new() -> Result<Self> {
-        let (context, mut pool, mut keep) = (CudaContext::new(0)?, null_mut(), u64::MAX);
-        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        // SAFETY: the device is live, and the attribute is a 64-bit integer.
+        let cuda = cuda()?;
+        let context = Context::primary(cuda, 0)?;
+        context.make_current()?;
+        let mut keep_all = u64::MAX;
+        // SAFETY: the answers' places are writable, and the attribute is a 64-bit integer.
         unsafe {
-            sys::cuDeviceGetDefaultMemPool(&mut pool, context.cu_device()).result()?;
-            sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()).result()?;
+            let device = output(|device| cuda.device(device, 0))?;
+            let pool = output(|pool| cuda.default_pool(pool, device))?;
+            cuda.set_pool(pool, POOL_RELEASE_THRESHOLD, &mut keep_all)?;
+            Ok(Self { context, pool })
         }
-        Ok(Self { context, pool })
     }
 
     /// Makes the context current, and waits for all work in it.
     pub fn enter(&self) -> Result<()> {
-        self.context.bind_to_thread()?;
+        self.context.make_current()?;
         wait()
     }
 
@@ -35,13 +44,14 @@ impl Pool {
     pub fn trim(&self) -> Result<()> {
         self.enter()?;
         // SAFETY: a default pool lasts as long as its device.
-        Ok(unsafe { sys::cuMemPoolTrimTo(self.pool, 0) }.result()?)
+        Ok(unsafe { cuda()?.trim_pool(self.pool, 0) }?)
     }
 }
 
 /// Waits for all work in the current context.
 pub fn wait() -> Result<()> {
-    Ok(result::ctx::synchronize()?)
+    // SAFETY: the call has no requirements.
+    Ok(unsafe { cuda()?.wait_for_device() }?)
 }
 
 pub fn array(address: Address) -> Array {
@@ -51,18 +61,19 @@ pub fn array(address: Address) -> Array {
 /// Allocations that are freed together.
 #[derive(Default)]
 pub struct Arena {
-    held: Vec<sys::CUdeviceptr>,
+    held: Vec<Handle>,
     pub bytes: usize,
 }
 
 impl Arena {
     /// Never null, which cuSPARSE would take as a query.
     pub fn take(&mut self, bytes: usize) -> Result<Array> {
-        // SAFETY: the null stream is the default one.
-        let pointer = unsafe { result::malloc_async(null_mut(), bytes.max(1)) }?;
+        let cuda = cuda()?;
+        // SAFETY: the answer's place is writable.
+        let pointer = output(|pointer| unsafe { cuda.allocate_async(pointer, bytes.max(1), DEFAULT_STREAM) })?;
         self.held.push(pointer);
         self.bytes += bytes;
-        Ok(array(Address(pointer as usize)))
+        Ok(array(Address(pointer)))
     }
 }
 
@@ -70,7 +81,7 @@ impl Drop for Arena {
     fn drop(&mut self) {
         for &pointer in &self.held {
             // SAFETY: `take` allocated it, and all work on it is queued on this stream. A failure shows at the next wait.
-            let _ = unsafe { result::free_async(pointer, null_mut()) };
+            let _ = cuda().map(|cuda| unsafe { cuda.free_async(pointer, DEFAULT_STREAM) });
         }
     }
 }
@@ -104,6 +115,6 @@ impl Output {
     pub fn clear_values(&self) -> Result<()> {
         let bytes = self.raw.pattern.entries * self.raw.value_type.bytes();
         // SAFETY: `make_room` allocated that many bytes, on this stream.
-        Ok(unsafe { result::memset_d8_async(self.raw.values.0 as sys::CUdeviceptr, 0, bytes, null_mut()) }?)
+        Ok(unsafe { cuda()?.fill(self.raw.values.0, 0, bytes, DEFAULT_STREAM) }?)
     }
 }

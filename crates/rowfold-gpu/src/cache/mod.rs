@@ -6,11 +6,10 @@
 
 mod disk;
 
-use crate::drivers::{Compiler, Driver, Function};
-use crate::hardware::Target;
 use crate::jit::{Launch, STACK_BYTES};
 use disk::Disk;
 use rowfold_core::{Error, Result};
+use rowfold_driver::{Compiler, Driver, Function, Kernel};
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -27,6 +26,7 @@ pub struct Kernels {
     slots: RwLock<HashMap<u128, Arc<Slot>>>,
 }
 
+/// The place for one kernel.
 #[derive(Default)]
 struct Slot {
     function: OnceLock<Function>,
@@ -81,7 +81,10 @@ impl Kernels {
         let slot = self.slots.write().unwrap_or_else(PoisonError::into_inner).entry(launch.key).or_default().clone();
         let _building = slot.building.lock().unwrap_or_else(PoisonError::into_inner);
         if slot.function.get().is_none() {
-            let function = driver.load(&image(driver.compiler(), driver.hardware().target, launch)?, launch)?;
+            let image = |compiler: &dyn Compiler| image(compiler, launch);
+            // SAFETY: the image is the one that the compiler made, in this process or under a checksum in another.
+            let function =
+                unsafe { driver.load(&Kernel { name: launch.name, carve_out: launch.grid.carve_out, image: &image }) }?;
             slot.function.get_or_init(|| function);
         }
         Ok(())
@@ -89,21 +92,22 @@ impl Kernels {
 }
 
 /// A launch's compiled kernel. With `ROWFOLD_DUMP_DIR` set, it and its source are also written there to be read.
-pub fn image(compiler: &dyn Compiler, target: Target, launch: &Launch) -> Result<Vec<u8>> {
+fn image(compiler: &dyn Compiler, launch: &Launch) -> Result<Vec<u8>> {
     let Some(folder) = std::env::var_os("ROWFOLD_DUMP_DIR").map(PathBuf::from) else {
-        return stored_image(compiler, target, launch);
+        return stored_image(compiler, launch);
     };
     let path = folder.join(format!("{}-{:08x}-{}", launch.name, launch.key as u32, compiler.architecture()));
     let dump = |extension, bytes: &[u8]| {
         let written = fs::create_dir_all(&folder).and_then(|()| fs::write(path.with_extension(extension), bytes));
         written.map_err(|error| Error::Argument(format!("could not write to {}: {error}", folder.display())))
     };
-    dump("cpp", launch.source(target)?.as_bytes())?;
-    let image = stored_image(compiler, target, launch)?;
+    dump("cpp", launch.source(compiler.target())?.as_bytes())?;
+    let image = stored_image(compiler, launch)?;
     dump("bin", &image).map(|()| image)
 }
 
-fn stored_image(compiler: &dyn Compiler, target: Target, launch: &Launch) -> Result<Vec<u8>> {
+fn stored_image(compiler: &dyn Compiler, launch: &Launch) -> Result<Vec<u8>> {
+    let target = compiler.target();
     let Some(disk) = &*DISK else { return compiler.compile(launch.name, &launch.source(target)?) };
 
     let launch_key = hash((env!("ROWFOLD_SOURCE_HASH"), compiler.identity(), target, launch.key));

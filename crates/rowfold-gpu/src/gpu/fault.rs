@@ -3,11 +3,11 @@
 //! The record is [`FAULT_WORDS`] 64-bit words of mapped memory: a code, which is zero while all is well, and then
 //! the numbers that the code's message needs. A kernel writes the numbers and then the code, with plain stores.
 
-use crate::drivers::Mapped;
 use rowfold_core::backend::wrong_count;
 use rowfold_core::{Error, Result};
+use rowfold_driver::MappedPage;
 
-/// The size of the record.
+/// The size of a fault record.
 pub const FAULT_WORDS: usize = 4;
 
 /// A row of the result does not have the room that the operands need. The number is the row.
@@ -32,13 +32,13 @@ pub const FAULT_SAMPLED_INDEX: u64 = 16;
 pub const FAULT_SAMPLED_OFFSET: u64 = 17;
 
 /// Marks the record as holding no fault.
-pub(super) fn clear(record: Mapped) {
+pub(super) fn clear(record: MappedPage) {
     // SAFETY: the record is a mapped page, which is never freed.
     unsafe { record.host.pointer::<u64>().write_volatile(0) }
 }
 
 /// Turns a recorded fault into an error, once.
-pub(super) fn take(record: Mapped) -> Result<()> {
+pub(super) fn take(record: MappedPage) -> Result<()> {
     // SAFETY: the record is a mapped page, which is never freed, and any bits are valid words.
     let [code, numbers @ ..] = unsafe { record.host.pointer::<[u64; FAULT_WORDS]>().read_volatile() };
     let cause = match code {

@@ -4,27 +4,35 @@ mod card;
 pub mod fault;
 mod guard;
 mod mailbox;
-mod open;
+mod page;
 mod queue;
 #[cfg(test)]
 mod tests;
 
 pub use guard::{Gate, Guard};
 pub use mailbox::{MAILBOX_CAPACITY, Mailbox};
-pub use open::devices;
 pub use queue::Usage;
 
-use crate::drivers::{DeviceInfo, Driver, Function, Stream};
-use crate::hardware::Hardware;
-use crate::jit::Launch;
+use crate::jit::{Grid, Launch};
 use crate::tuning::Tuning;
+use card::Card;
+use page::Page;
 use queue::Queue;
 use rowfold_core::backend::{Buffer, Memory};
 use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
+use rowfold_driver::{DeviceInfo, Driver, Hardware, KernelCall, Stream, Vendor};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// The most threads that a block can have on any card.
+const MOST_BLOCK_THREADS: usize = 1024;
+
+/// The cards of each vendor, "cuda" and then "hip", or an error that says why there are none.
+pub fn devices() -> [(&'static str, Result<Vec<DeviceInfo>>); 2] {
+    Vendor::ALL.map(|vendor| (vendor.prefix(), rowfold_driver::list_cards(vendor)))
+}
 
 /// A card, a stream on it, and the thresholds by which methods are chosen. Clones share all three.
 #[derive(Clone)]
@@ -40,17 +48,33 @@ pub struct Gpu {
 pub struct Timing {
     /// The kernel.
     pub name: &'static str,
-    /// Its blocks.
+    /// The launch's blocks.
     pub blocks: usize,
-    /// The threads of each.
+    /// The threads of each block.
     pub threads: usize,
-    /// The shared memory of each, in bytes.
+    /// The shared memory of each block, in bytes.
     pub shared: usize,
-    /// Its time on the card.
+    /// The launch's time on the card.
     pub microseconds: f64,
 }
 
 impl Gpu {
+    /// The NVIDIA card with this number, on the legacy default stream of its primary context.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Self::new(Vendor::Nvidia.card(ordinal).open()?)
+    }
+
+    /// The AMD card with this number, on its default stream.
+    pub fn hip(ordinal: usize) -> Result<Self> {
+        Self::new(Vendor::Amd.card(ordinal).open()?)
+    }
+
+    /// The card that a driver stands for, on its default stream.
+    pub fn new(driver: &'static dyn Driver) -> Result<Self> {
+        let queue = Queue::new(Card::of(driver)?, Stream::default());
+        Ok(Self { queue, tuning: Arc::default(), profile: None, guard: None })
+    }
+
     /// The same card, with work queued on a `cudaStream_t` or `hipStream_t`. Null is the legacy default stream.
     ///
     /// # Safety
@@ -110,18 +134,13 @@ impl Gpu {
 
     /// What this and its clones have done.
     pub fn usage(&self) -> Usage {
-        self.queue.ledger().usage
+        *self.queue.usage()
     }
 
     /// Restarts the counts from zero, and the peak from the bytes that are live.
     pub fn reset_usage(&self) {
-        let usage = &mut self.queue.ledger().usage;
+        let mut usage = self.queue.usage();
         *usage = Usage { live_bytes: usage.live_bytes, peak_bytes: usage.live_bytes, ..Usage::default() };
-    }
-
-    /// For tests: lets `after` more allocations succeed, and has the next one run out of memory. `None` cancels that.
-    pub fn fail_allocation(&self, after: Option<usize>) {
-        self.queue.ledger().until_failure = after;
     }
 
     /// The same card and stream, with all launches behind a guard.
@@ -140,7 +159,8 @@ impl Gpu {
         }
     }
 
-    /// Compiles, side by side, the kernels of these launches that are not loaded yet. A guard would run others.
+    /// Compiles, side by side, the kernels of these launches that are not loaded yet.
+    /// Behind a guard it does nothing, since a gate makes other kernels of them.
     pub(crate) fn prepare<'a>(&self, launches: impl IntoIterator<Item = &'a Launch>) -> Result<()> {
         if self.active_guard().is_some() { Ok(()) } else { self.queue.card.kernels.prepare(self.driver(), launches) }
     }
@@ -161,7 +181,7 @@ impl Gpu {
             return Ok(());
         }
         // SAFETY: the caller vouches for the launch.
-        unsafe { self.submit(&[self.resolve(&self.behind_guard(launch))?]) }
+        unsafe { self.submit(&self.behind_guard(launch)) }
     }
 
     /// Queues launches one after another, having compiled them side by side.
@@ -170,7 +190,7 @@ impl Gpu {
     /// As for [`Self::run`].
     pub(crate) unsafe fn run_in_turn(&self, launches: Vec<Launch>) -> Result<()> {
         // SAFETY: the caller vouches for the launches.
-        self.ready(launches)?.iter().try_for_each(|launch| unsafe { self.submit(&[self.resolve(launch)?]) })
+        self.ready(launches)?.iter().try_for_each(|launch| unsafe { self.submit(launch) })
     }
 
     /// Queues launches that may overlap each other, after all earlier work and before all later work.
@@ -179,10 +199,15 @@ impl Gpu {
     /// # Safety
     /// As for [`Self::run`], and no launch depends on another.
     pub(crate) unsafe fn run_together(&self, launches: Vec<Launch>) -> Result<()> {
+        if self.profile.is_some() {
+            // SAFETY: the caller vouches for the launches.
+            return unsafe { self.run_in_turn(launches) };
+        }
         let launches = self.ready(launches)?;
-        let resolved = launches.iter().map(|launch| self.resolve(launch)).collect::<Result<Vec<_>>>()?;
-        // SAFETY: the caller vouches for the launches.
-        unsafe { self.submit(&resolved) }
+        let calls = launches.iter().map(|launch| self.resolve(launch)).collect::<Result<Vec<_>>>()?;
+        self.queue.usage().launches += calls.len();
+        // SAFETY: the stream is alive, and the caller vouches for the launches.
+        unsafe { self.driver().launch(self.queue.stream, &calls) }
     }
 
     /// Queues the clearing of memory.
@@ -196,7 +221,7 @@ impl Gpu {
 
     /// Words through which kernels can answer the host.
     pub(crate) fn mailbox(&self) -> Result<Mailbox> {
-        Mailbox::new(self.queue.clone(), self.active_guard().cloned())
+        Ok(Mailbox::new(Page::new(self.queue.clone())?, self.active_guard().cloned()))
     }
 
     /// Where kernels record a [`fault`], which the next wait reports.
@@ -205,34 +230,44 @@ impl Gpu {
     }
 
     fn driver(&self) -> &dyn Driver {
-        &*self.queue.card.driver
+        self.queue.card.driver
     }
 
-    fn resolve<'a>(&self, launch: &'a Launch) -> Result<(Function, &'a Launch)> {
+    /// Checks that a launch fits the card, and finds its loaded kernel.
+    fn resolve<'a>(&self, launch: &'a Launch) -> Result<KernelCall<'a>> {
         let (grid, hardware) = (launch.grid, self.hardware());
-        let whole_warps = (1..=1024).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
+        let whole_warps =
+            (1..=MOST_BLOCK_THREADS).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
         if !whole_warps || grid.shared > hardware.shared_per_block || grid.blocks > i32::MAX as usize {
             return Err(Error::Driver(format!("{} cannot launch {} with {grid:?}", self.name(), launch.name)));
         }
-        Ok((self.queue.card.kernels.get(self.driver(), launch)?, launch))
+        Ok(KernelCall {
+            function: self.queue.card.kernels.get(self.driver(), launch)?,
+            blocks: grid.blocks,
+            threads: grid.threads,
+            shared_bytes: grid.shared,
+            pointers: &launch.arguments.pointers,
+            scalars: &launch.arguments.scalars,
+        })
     }
 
+    /// Queues a launch as it is, or runs and times it if this is being profiled.
+    ///
     /// # Safety
-    /// As for [`Self::run_together`].
-    unsafe fn submit(&self, launches: &[(Function, &Launch)]) -> Result<()> {
-        self.queue.ledger().usage.launches += launches.len();
+    /// As for [`Self::run`].
+    unsafe fn submit(&self, launch: &Launch) -> Result<()> {
+        let call = self.resolve(launch)?;
+        self.queue.usage().launches += 1;
         let Some(profile) = &self.profile else {
-            // SAFETY: the stream is alive, and the caller vouches for the launches.
-            return unsafe { self.driver().launch(self.queue.stream, launches) };
+            // SAFETY: the stream is alive, and the caller vouches for the launch.
+            return unsafe { self.driver().launch(self.queue.stream, &[call]) };
         };
-        launches.iter().try_for_each(|&(function, launch)| {
-            // SAFETY: as above.
-            let microseconds = unsafe { self.driver().time(self.queue.stream, function, launch) }?;
-            let (name, grid) = (launch.name, launch.grid);
-            let timing = Timing { name, blocks: grid.blocks, threads: grid.threads, shared: grid.shared, microseconds };
-            profile.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
-            Ok(())
-        })
+        // SAFETY: the stream is alive, and the caller vouches for the launch.
+        let microseconds = unsafe { self.driver().time(self.queue.stream, &call) }?;
+        let Grid { blocks, threads, shared, .. } = launch.grid;
+        let timing = Timing { name: launch.name, blocks, threads, shared, microseconds };
+        profile.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
+        Ok(())
     }
 }
 
@@ -265,7 +300,7 @@ impl Memory for Gpu {
 
     fn synchronize(&self) -> Result<()> {
         self.queue.wait()?;
-        self.active_guard().map_or(Ok(()), |guard| guard.settle())
+        self.active_guard().map_or(Ok(()), |guard| guard.check_after_wait())
     }
 }
 

@@ -1,10 +1,11 @@
 //! One stream of a card, with a record of what was asked of it.
 
 use super::card::{Card, out_of_memory};
-use crate::drivers::{Mapped, Stream};
+use super::fault;
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Release};
 use rowfold_core::raw::Address;
+use rowfold_driver::{MappedPage, Stream};
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -28,42 +29,30 @@ pub struct Usage {
     pub waits: usize,
 }
 
-/// The usage so far, and the failure to come.
-#[derive(Default)]
-pub struct Ledger {
-    pub usage: Usage,
-    /// How many more allocations succeed before one is made to fail.
-    pub until_failure: Option<usize>,
-}
-
 /// A stream that is alive for as long as this is: see [`Gpu::on_stream`](super::Gpu::on_stream).
 pub struct Queue {
     pub card: &'static Card,
     pub stream: Stream,
-    /// Its own, so that no other caller is told of its faults. Few calls need one.
-    record: OnceLock<Mapped>,
-    ledger: Mutex<Ledger>,
+    /// The queue's own fault record, so that no other caller is told of its faults. Few calls need one.
+    record: OnceLock<MappedPage>,
+    usage: Mutex<Usage>,
 }
 
 impl Queue {
     pub fn new(card: &'static Card, stream: Stream) -> Arc<Self> {
-        Arc::new(Self { card, stream, record: OnceLock::new(), ledger: Mutex::default() })
+        Arc::new(Self { card, stream, record: OnceLock::new(), usage: Mutex::default() })
     }
 
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Buffer> {
-        let driver = &*self.card.driver;
-        let mut ledger = self.ledger();
-        ledger.usage.allocations += 1;
-        let refused = ledger.until_failure == Some(0);
-        ledger.until_failure = ledger.until_failure.and_then(|count| count.checked_sub(1));
+        let driver = self.card.driver;
+        let mut usage = self.usage();
+        usage.allocations += 1;
         // SAFETY: the stream is alive.
-        let address = if refused { None } else { unsafe { driver.allocate(self.stream, bytes) }? };
-        let address = address.ok_or_else(|| out_of_memory(driver, bytes))?;
-        let usage = &mut ledger.usage;
+        let address = unsafe { driver.allocate(self.stream, bytes) }?.ok_or_else(|| out_of_memory(driver, bytes))?;
         usage.live_bytes += bytes;
         usage.peak_bytes = usage.peak_bytes.max(usage.live_bytes);
         // SAFETY: the memory is new, and `release` gives it back to the driver that it came from.
@@ -79,8 +68,8 @@ impl Queue {
 
     /// Reports a recorded fault, once the host knows that the queued work is done.
     pub fn conclude_wait(&self) -> Result<()> {
-        self.ledger().usage.waits += 1;
-        self.record.get().map_or(Ok(()), |&record| super::fault::take(record))
+        self.usage().waits += 1;
+        self.record.get().map_or(Ok(()), |&record| fault::take(record))
     }
 
     /// Drops this queue's buffers in `held`, without using the stream.
@@ -94,7 +83,7 @@ impl Queue {
         WITHOUT_STREAM.set(false);
     }
 
-    /// Where its kernels record a fault.
+    /// Where the queue's kernels record a fault.
     pub fn fault_address(&self) -> Address {
         self.record.get_or_init(|| self.card.take_record()).device
     }
@@ -110,7 +99,7 @@ impl Drop for Queue {
 
 impl Release for Queue {
     unsafe fn release(&self, address: Address, bytes: usize) {
-        self.ledger().usage.live_bytes -= bytes;
+        self.usage().live_bytes -= bytes;
         let stream = if WITHOUT_STREAM.get() { Stream::default() } else { self.stream };
         // SAFETY: the stream is alive, and the memory came from `allocate`.
         unsafe { self.card.driver.free(stream, address, bytes) }

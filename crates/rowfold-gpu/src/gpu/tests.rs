@@ -72,9 +72,9 @@ fn a_recorded_fault_is_reported_by_the_next_wait_only() {
 fn allocations_are_counted_and_their_failure_leaves_the_card_usable() {
     for gpu in gpus() {
         let out_of_memory = |bytes: usize| Error::OutOfMemory { device: gpu.name().into(), bytes: bytes as u128 };
-        gpu.fail_allocation(Some(1));
-        let first = gpu.allocate(100).unwrap();
-        assert_eq!(gpu.allocate(10).unwrap_err(), out_of_memory(10));
+        let (first, second) = rowfold_testkit::with_failing_allocation(1, || (gpu.allocate(100), gpu.allocate(10)));
+        let first = first.unwrap();
+        assert_eq!(second.unwrap_err(), out_of_memory(10));
         for bytes in [1 << 44, usize::MAX] {
             assert_eq!(gpu.allocate(bytes).unwrap_err(), out_of_memory(bytes));
         }
@@ -86,10 +86,11 @@ fn allocations_are_counted_and_their_failure_leaves_the_card_usable() {
 
 #[test]
 fn a_card_that_is_not_there_is_unavailable_and_says_why() {
-    for (open, (maker, cards)) in [Gpu::cuda, Gpu::hip].into_iter().zip(super::devices()) {
+    for (open, (vendor, cards)) in [Gpu::cuda, Gpu::hip].into_iter().zip(super::devices()) {
         let count = cards.as_ref().map_or(0, Vec::len);
-        let Err(Error::Unavailable(message)) = open(count) else { panic!("{maker}:{count} is not unavailable") };
-        let cause = cards.map_or_else(|cause| cause.to_string(), |_| format!("the last card is {maker}:{}", count - 1));
-        assert_eq!(message, format!("{maker}:{count} cannot be used: {cause}"));
+        let Err(Error::Unavailable(message)) = open(count) else { panic!("{vendor}:{count} is not unavailable") };
+        let cause =
+            cards.map_or_else(|cause| cause.to_string(), |_| format!("the last card is {vendor}:{}", count - 1));
+        assert_eq!(message, format!("{vendor}:{count} cannot be used: {cause}"));
     }
 }

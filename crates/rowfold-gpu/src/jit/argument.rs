@@ -1,6 +1,7 @@
 //! Host values that a kernel can take.
 
-use super::{Arguments, Declaration};
+use super::launch::Arguments;
+use super::source::Declaration;
 use cubecl::prelude::*;
 
 /// A host value that arrives in a kernel as the same type.

@@ -1,8 +1,8 @@
 //! A kernel launch as data, so that several can be compiled side by side and then queued.
 
 use super::source::{Declaration, Types};
-use crate::hardware::{Dialect, Target};
 use rowfold_core::Result;
+use rowfold_driver::{Dialect, Target};
 use std::hash::Hash;
 
 /// A launch's arguments as the kernel takes them: each pointer by itself, in order, and then, if there are
@@ -16,7 +16,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// With room for about what values of this size hold, since growing costs a small call microseconds.
+    /// No arguments, with room for about what values of this size hold, since growing costs a small call microseconds.
     pub fn for_values(bytes: usize) -> Self {
         Self { pointers: Vec::with_capacity(bytes / 8), scalars: Vec::with_capacity(bytes / 4) }
     }
@@ -53,7 +53,7 @@ impl Grid {
         Self { blocks, threads, shared: 0, carve_out: None, hints: Hints::default() }
     }
 
-    /// With `bytes` of shared memory a block.
+    /// This grid, with `bytes` of shared memory a block.
     pub fn shared(self, bytes: usize) -> Self {
         Self { shared: bytes, ..self }
     }
@@ -65,9 +65,9 @@ pub struct Launch {
     pub name: &'static str,
     /// Equal for two launches of one build exactly if their source is the same on any one target.
     pub key: u128,
-    /// Its size.
+    /// The blocks and threads that run it.
     pub grid: Grid,
-    /// Its arguments.
+    /// Its run-time arguments.
     pub arguments: Arguments,
     types: Types,
     expand: Box<dyn Fn(&Declaration) + Send + Sync>,
@@ -89,7 +89,7 @@ impl Launch {
         Self { name, key: hasher.digest128(), grid, arguments, types, expand: Box::new(expand) }
     }
 
-    /// What its types stand for.
+    /// What the kernel's types stand for.
     pub fn types(&self) -> Types {
         self.types
     }
@@ -109,11 +109,14 @@ impl Launch {
     pub fn source(&self, target: Target) -> Result<String> {
         let declaration = Declaration::new(self.name, target, self.types, self.grid.threads);
         (self.expand)(&declaration);
-        let (mut source, Hints { processor_threads, short_loops }) = (declaration.emit()?, self.grid.hints);
+        let mut source = declaration.emit()?;
+        let Hints { processor_threads, short_loops } = self.grid.hints;
         if processor_threads > 0 && target.dialect == Dialect::Cuda {
-            let (threads, blocks) = (self.grid.threads, (processor_threads / self.grid.threads).clamp(1, 32));
-            let bounds = |rest: String| format!("__launch_bounds__({threads}{rest})");
-            source = source.replace(&bounds(String::new()), &bounds(format!(", {blocks}")));
+            const MOST_RESIDENT_BLOCKS: usize = 32;
+            let threads = self.grid.threads;
+            let blocks = (processor_threads / threads).clamp(1, MOST_RESIDENT_BLOCKS);
+            source = source
+                .replace(&format!("__launch_bounds__({threads})"), &format!("__launch_bounds__({threads}, {blocks})"));
         }
         if short_loops {
             source = source.replace("for(", "\n#pragma unroll 1\nfor(");

@@ -12,6 +12,7 @@
 //! - `a * b + c` is fused whatever the compiler's flags, so spell floating-point arithmetic with `fma` alone.
 
 mod argument;
+mod atomics;
 mod launch;
 mod pointer;
 mod source;

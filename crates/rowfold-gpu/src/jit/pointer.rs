@@ -3,7 +3,9 @@
 // Kernels call these methods' expansions, which leaves some host-side functions and parameters unused.
 #![allow(dead_code, unused_variables)]
 
-use super::{Argument, Arguments, Declaration};
+use super::argument::Argument;
+use super::launch::Arguments;
+use super::source::Declaration;
 use cubecl::frontend::cast_value;
 use cubecl::ir::ExpandValue;
 use cubecl::ir::dialect::general::ReinterpretCastOp;

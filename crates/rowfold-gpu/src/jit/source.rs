@@ -1,6 +1,6 @@
 //! Generating one kernel's source.
 
-use crate::hardware::{Dialect, Target};
+use super::atomics::with_native_atomics;
 use cubecl::ir::dialect::general::ReadScalarOp;
 use cubecl::ir::metadata::{Info, SizedInfoField};
 use cubecl::ir::settings::{Dim3, ExecutionMode, KernelSettings};
@@ -9,6 +9,7 @@ use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::{Cuda, Hip};
 use cubecl_runtime::compiler::Compiler;
 use rowfold_core::{Error, IndexType, Semiring, ValueType};
+use rowfold_driver::{Dialect, Target};
 use std::cell::Cell;
 
 /// Names for what is settled when a kernel's source is generated.
@@ -108,7 +109,8 @@ impl Declaration {
         };
         let kernel = kernel.map_err(|error| Error::Driver(format!("could not generate a kernel: {error}")))?;
         // Whole warps reach every warp operation. Naming them all makes CUDA gather lanes that have diverged.
-        Ok(kernel.source.replace("__activemask()", "0xffffffffu"))
+        let source = kernel.source.replace("__activemask()", "0xffffffffu");
+        Ok(if self.target.dialect == Dialect::Cuda { with_native_atomics(&source) } else { source })
     }
 }
 

@@ -29,7 +29,7 @@ impl Guards for Gpu {
         let notice = self.mailbox()?;
         // SAFETY: the caller vouches for the arrays and the verdict.
         let inspecting = unsafe { inspect::start(self, patterns, telling(verdict, notice.address())) }?;
-        let guard = Arc::new(Guard::new(gate(verdict, true), Some(notice)));
+        let guard = Arc::new(Guard::new(gate(verdict, true), Some(notice.into_page())));
         let outcome = work(&self.guarded(guard.clone()));
         // SAFETY: as above.
         let found = unsafe { inspecting.finish(self, patterns, guard.is_lifted()) }?;
@@ -73,7 +73,7 @@ fn telling(verdict: &Buffer, notice: Address) -> Jury {
 }
 
 fn gate(verdict: &Buffer, passed: bool) -> Gate {
-    Gate { verdict: Ptr::new(verdict.address()), wanted: passed.into() }
+    Gate { validation_flag: Ptr::new(verdict.address()), wanted: passed.into() }
 }
 
 fn jury(verdict: &Buffer, notice: Address, code: u64) -> Jury {

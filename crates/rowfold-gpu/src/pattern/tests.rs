@@ -244,9 +244,9 @@ fn a_pattern_alone_is_copied_and_each_failed_allocation_is_an_error_that_leaks_n
         let matrix = RawCsr { pattern, value_type: ValueType::F64, values: Address::NULL };
         let live = gpu.usage().live_bytes;
         let attempt = |after| {
-            gpu.fail_allocation(Some(after));
             // SAFETY: the pattern is valid.
-            let outcome = unsafe { gpu.canonicalize(&matrix, Op::Transpose, false, false) };
+            let transpose = || unsafe { gpu.canonicalize(&matrix, Op::Transpose, false, false) };
+            let outcome = rowfold_testkit::with_failing_allocation(after, transpose);
             if let Err(error) = &outcome {
                 assert!(matches!(error, Error::OutOfMemory { .. }) && gpu.usage().live_bytes == live);
             }

@@ -264,8 +264,7 @@ fn a_band_that_the_card_has_no_room_for_is_halved() {
     let variation = Variation { selection: Selection { above: None, top_k: Some(3) }, ..Variation::default() };
     for gpu in gpus().into_iter().map(|gpu| gpu.profiled()) {
         // A, B and C take three allocations each, and the count of products one.
-        gpu.fail_allocation(Some(10));
-        check_varied(&gpu, &a, &b, variation, None);
+        rowfold_testkit::with_failing_allocation(10, || check_varied(&gpu, &a, &b, variation, None));
         assert_eq!(gpu.take_profile().iter().filter(|timing| timing.name == "find_cutoffs").count(), 2);
     }
 }

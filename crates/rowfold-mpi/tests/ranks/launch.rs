@@ -3,6 +3,7 @@
 use rowfold::Device;
 use rowfold_mpi::mpi::topology::SimpleCommunicator;
 use rowfold_mpi::mpi::{self, Threading};
+use rowfold_testkit::{TestDevice, non_empty};
 use std::process::Command;
 
 pub const RANK_COUNTS: [usize; 4] = [1, 2, 3, 4];
@@ -54,16 +55,11 @@ pub fn on_ranks(counts: &[usize], test: impl FnOnce(&SimpleCommunicator)) {
     }
 }
 
-/// Whether `ROWFOLD_TEST_DEVICES` lists this kind of device, if it is set.
-pub fn is_named(kind: &str) -> Option<bool> {
-    std::env::var("ROWFOLD_TEST_DEVICES").ok().map(|kinds| kinds.split(',').any(|named| named.trim() == kind))
-}
-
-/// The CPU and the cards under test: those that are named, or else all that are present.
+/// The CPU and the real cards under test. The emulator is too slow for most of these tests.
 pub fn devices() -> Vec<Device> {
-    let open = |kind| match (is_named(kind), if kind == "cpu" { Device::cpu_with_threads(2) } else { kind.parse() }) {
-        (None, device) => device.ok(),
-        (Some(is_named), device) => is_named.then(|| device.unwrap()),
-    };
-    ["cpu", "cuda", "hip"].into_iter().filter_map(open).collect()
+    non_empty(rowfold_testkit::devices(cfg!(feature = "gpu")).into_iter().filter_map(|device| match device {
+        TestDevice::Cpu => Some(Device::cpu_with_threads(2).unwrap()),
+        TestDevice::Card(driver) => Some(driver.info().name.parse().unwrap()),
+        TestDevice::Emulator(_) => None,
+    }))
 }

@@ -113,8 +113,8 @@ fn a_threshold_and_top_k_keep_what_one_process_would() {
 #[test]
 fn a_rank_on_an_emulated_card_works_with_one_on_the_cpu() {
     on_ranks(&[2], |world| {
-        let is_emulated = world.rank() == 1 && crate::launch::is_named("emulator") != Some(false);
-        let device = if is_emulated { rowfold::gpu::Gpu::emulator(32).unwrap().into() } else { Device::cpu() };
+        let emulator = || rowfold::gpu::Gpu::new(rowfold_testkit::emulator(32)).unwrap();
+        let device = if world.rank() == 1 { emulator().into() } else { Device::cpu() };
         check_formulas::<f64>(&Team::new(world, &device), 0..3);
         check_selections(&Team::new(world, &device), 2..3);
     });

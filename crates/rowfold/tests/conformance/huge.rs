@@ -1,10 +1,10 @@
 //! Inputs whose work or result is far larger than they are. The emulator sits these out.
 
-use crate::support::{Array, Target, arrays, identity, ones, targets};
+use crate::support::{Array, Target, arrays, identity, ones, targets_where};
 use rowfold::{Device, Error, IndexBase, product};
 
 fn devices() -> impl Iterator<Item = Device> {
-    targets().filter(|target| !target.is_emulated).map(|Target { device, .. }| device)
+    targets_where(|target| !target.is_emulated).map(|Target { device, .. }| device)
 }
 
 #[test]

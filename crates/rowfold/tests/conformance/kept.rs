@@ -2,7 +2,7 @@
 
 use crate::support::allocator::allocations_during;
 use crate::support::samples::{Layout, Sample};
-use crate::support::{arrays, identity, matrix, message, targets};
+use crate::support::{arrays, identity, matrix, message, targets, targets_where};
 use fastrand::Rng;
 use rowfold::{Complex64, Csr, Device, Plan, Semiring, Value, galerkin, product};
 
@@ -129,7 +129,7 @@ fn bad_settings_say_what_is_wrong() {
 
 #[test]
 fn a_galerkin_product_conjugates_only_when_asked_to() {
-    for target in targets().filter(|target| !target.is_emulated) {
+    for target in targets_where(|target| !target.is_emulated) {
         let single = |value| Csr::from_pattern(identity(&target.device, 1).pattern(), vec![value]).unwrap();
         let (a, p) = (single(Complex64::from(3.0)), single(Complex64::I));
         assert_eq!(arrays(&galerkin(&a, &p).run().unwrap()).2, [Complex64::from(-3.0)]);

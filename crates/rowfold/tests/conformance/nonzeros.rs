@@ -1,6 +1,6 @@
 //! Counts and conversions of dense matrices.
 
-use crate::support::{Array, arrays, message, run_all, targets};
+use crate::support::{Array, arrays, message, run_all, targets, targets_where};
 use fastrand::Rng;
 use rowfold::raw::{Address, DenseCall, IndexArray, RawDense, SparseEntries, SparseLayout, Total};
 use rowfold::reference::{self, Matrix};
@@ -299,8 +299,9 @@ fn arguments_that_do_not_fit_are_named() {
 #[cfg(feature = "gpu")]
 #[test]
 fn a_card_waits_only_for_a_count_on_the_host_and_survives_any_failed_allocation() {
-    for target in targets() {
-        let (device, Some(gpu)) = (&target.device, target.device.as_gpu()) else { continue };
+    for target in targets_where(|target| !target.device.is_cpu()) {
+        let device = &target.device;
+        let gpu = device.as_gpu().unwrap();
         let values = (0..212 * 300).map(|i| if i % 11 == 0 { i as f32 } else { 0.0 }).collect();
         let a = Dense::new((212, 300), Order::RowMajor, values).unwrap().to(device).unwrap();
         crate::resources::fail_each_allocation(gpu, || nonzeros(&a).to_csr());
@@ -322,10 +323,10 @@ fn a_card_waits_only_for_a_count_on_the_host_and_survives_any_failed_allocation(
 
 /// Rows that overlap make a matrix of more than 2³² elements from little memory.
 #[test]
+#[cfg_attr(debug_assertions, ignore = "takes minutes without --release")]
 fn huge_matrices_are_counted_in_64_bits_and_overflow_with_the_true_count() {
     const SIDE: usize = 65_600;
-    let is_quick = |device: &Device| run_all() || !(cfg!(debug_assertions) && device.is_cpu());
-    for target in targets().filter(|target| !target.is_emulated && is_quick(&target.device)) {
+    for target in targets_where(|target| !target.is_emulated) {
         let (device, entries) = (&target.device, (SIDE * SIDE) as u64);
         let mut sample = Sample::<f32>::new(device, (1, 2 * SIDE - 1), (0, 1), 0, |_| 1.0);
         let call = DenseCall::new(device, RawDense { rows: SIDE, cols: SIDE, row_stride: 1, ..sample.raw });

@@ -1,15 +1,16 @@
 //! What a GPU allocates, when it waits, and on which stream it works.
 
 use crate::support::samples::{Layout, Sample};
-use crate::support::{Target, arrays, cuda, message, ones, targets};
+use crate::support::{Array, Target, arrays, cuda, message, ones, targets_where};
 use fastrand::Rng;
 use rowfold::gpu::Gpu;
 use rowfold::{Csr, Device, Error, IndexBase, Plan, Result, product, sum, transpose};
+use rowfold_testkit::with_failing_allocation;
 
 /// Runs `check` on each GPU with a square matrix whose rows are unsorted and of many lengths.
 pub fn on_each_gpu(check: impl Fn(&Gpu, &Csr<f64>, &Target)) {
-    for target in targets() {
-        let Some(gpu) = target.device.as_gpu() else { continue };
+    for target in targets_where(|target| !target.device.is_cpu()) {
+        let gpu = target.device.as_gpu().unwrap();
         let mut rng = Rng::with_seed(3);
         let sample = Sample { seed: 1, ..Sample::new(&mut rng, Layout::PowerLaw, 60, 60).disordered(&mut rng) };
         check(gpu, &sample.on(&target.device), &target);
@@ -23,15 +24,13 @@ pub fn fail_each_allocation<T: rowfold::Value>(gpu: &Gpu, work: impl Fn() -> Res
     gpu.reset_usage();
     work().unwrap();
     for after in 0..gpu.usage().allocations {
-        gpu.fail_allocation(Some(after));
         // Doing without an optional speed-up is as good as an error.
-        match work() {
+        match with_failing_allocation(after, &work) {
             Ok(c) => assert!(arrays(&c) == expected, "allocation {after}"),
             Err(error) => assert!(matches!(error, Error::OutOfMemory { .. }), "allocation {after}: {error}"),
         }
         assert_eq!(gpu.usage().live_bytes, live_bytes, "allocation {after} leaked");
     }
-    gpu.fail_allocation(None);
     assert!(arrays(&work().unwrap()) == expected);
 }
 
@@ -101,24 +100,28 @@ fn a_product_holds_no_more_than_its_budget_and_its_result() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA card: make test-card"]
 fn work_waits_its_turn_on_the_callers_stream() {
-    for target in targets().filter(|target| target.device.name() == "cuda:0") {
-        let stream = cuda::new_stream();
-        // SAFETY: the stream is of this card's primary context, and is never destroyed.
-        let device = unsafe { target.device.on_stream(stream) };
-        let (a, elsewhere) = (ones(&device, 8, 8), ones(&target.device, 8, 8));
-        assert_eq!(message(product(&a, &elsewhere).run()), "A is on cuda:0, but B is on another stream of cuda:0");
+    const DELAY_BYTES: usize = 1 << 28;
+    let card = cuda::first_card();
+    let stream = cuda::new_stream();
+    // SAFETY: the stream is of this card's primary context, and is never destroyed.
+    let device = unsafe { card.on_stream(stream as _) };
+    let (a, elsewhere) = (ones(&device, 8, 8), ones(&card, 8, 8));
+    assert_eq!(message(product(&a, &elsewhere).run()), "A is on cuda:0, but B is on another stream of cuda:0");
 
-        let (plan, delay) = (product(&a, &a).plan().unwrap(), device.backend().allocate(1 << 28).unwrap());
-        plan.run(&a, &a).unwrap();
-        // SAFETY: the buffer and the values have that many words, and outlive the work.
-        let slowly_set_values = |value| unsafe {
-            (0..50).for_each(|_| cuda::fill(stream, delay.address().0, 0.0, 1 << 26));
-            cuda::fill(stream, a.raw().values.0, value, 64);
-        };
-        slowly_set_values(2.0);
-        assert_eq!(arrays(&product(&a, &a).run().unwrap()).2, [32.0; 64]);
-        slowly_set_values(3.0);
-        assert_eq!(arrays(&plan.run(&a, &a).unwrap().to(&target.device).unwrap()).2, [72.0; 64]);
-    }
+    let plan = product(&a, &a).plan().unwrap();
+    plan.run(&a, &a).unwrap();
+    let delay = device.backend().allocate(DELAY_BYTES).unwrap();
+    let [twos, threes] = [2.0_f32, 3.0].map(|value| Array::new(&device, &[value; 64]));
+    // SAFETY: the buffers and A's values have these sizes, and outlive the work.
+    let slowly_set_values = |values: &Array<f32>| unsafe {
+        let runtime = cuda::runtime();
+        (0..50).for_each(|_| runtime.fill(delay.address().0, 0, DELAY_BYTES, stream).unwrap());
+        runtime.copy(a.raw().values.0, values.buffer.address().0, values.buffer.bytes(), stream).unwrap();
+    };
+    slowly_set_values(&twos);
+    assert_eq!(arrays(&product(&a, &a).run().unwrap()).2, [32.0; 64]);
+    slowly_set_values(&threes);
+    assert_eq!(arrays(&plan.run(&a, &a).unwrap().to(&card).unwrap()).2, [72.0; 64]);
 }

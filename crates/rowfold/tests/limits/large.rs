@@ -1,24 +1,13 @@
 //! Results that take much or all of a card's memory.
 
-use crate::support::{arrays, cuda, ones, targets};
+use crate::support::{arrays, ones, targets_where};
 use crate::take_turn;
 use rayon::prelude::*;
 use rowfold::raw::Address;
-use rowfold::{Csr, Device, Error, IndexBase, Result, galerkin, product};
+use rowfold::{Csr, Device, IndexBase, Result, galerkin, product};
 
-/// The side of the smallest square with more than 2³¹ entries.
-const OVERFLOWING_SIDE: usize = 46_341;
-/// That of the squares on a CPU, which would start to swap where a card refuses at once.
+/// The side of the squares that any device has room for.
 const SMALL_SIDE: usize = 700;
-/// A column and a value.
-const ENTRY_BYTES: usize = 8;
-
-/// The CPU, and each card with its default tuning.
-fn devices() -> Vec<Device> {
-    let mut devices: Vec<_> = targets().filter(|target| !target.is_emulated).map(|target| target.device).collect();
-    devices.dedup_by(|later, first| later.name() == first.name());
-    devices
-}
 
 /// Small whole numbers, so that every sum is exact.
 fn weight(index: usize) -> f32 {
@@ -58,46 +47,68 @@ fn check_square(c: &Csr<f32, i64, i32>, step: usize) {
     });
 }
 
-/// The side of a square that overflows 32-bit offsets, if the device is a card with room for it.
-fn overflowing_side(device: &Device) -> usize {
-    let has_room = !device.is_cpu() && device.backend().allocate(OVERFLOWING_SIDE.pow(2) * (ENTRY_BYTES + 1)).is_ok();
-    let side = if has_room { OVERFLOWING_SIDE } else { SMALL_SIDE };
-    println!("{} entries on {device}", side * side);
-    side
+/// Checks a Galerkin product whose inner product, A·P, is a full square.
+fn check_galerkin(device: &Device, side: usize) {
+    let (a, p) = (ones(device, side, 1), ones(device, 1, side));
+    let last = side as i32 - 1;
+    let r = Csr::from_triplets((2, side), &[0, 1, 1], &[last, 0, last], &[2.0, 3.0, 4.0]).unwrap().to(device).unwrap();
+    let coarse = galerkin(&a, &p).restrict(&r);
+    let values = [vec![2.0; side], vec![7.0; side]].concat();
+    let expected = (vec![0, last + 1, 2 * last + 2], Vec::from_iter(0..=last).repeat(2), values);
+    let mut c = coarse.run().unwrap();
+    assert!(arrays(&c) == expected);
+    c.set_values(&vec![0.0; 2 * side]).unwrap();
+    coarse.plan().unwrap().refill(&mut c, coarse).unwrap();
+    assert!(arrays(&c) == expected);
 }
 
 #[test]
-fn every_entry_of_a_result_past_32_bit_offsets_is_right() {
+fn a_full_square_is_right_as_a_result_and_inside_a_galerkin_product() {
     let _turn = take_turn();
-    for device in devices() {
-        check_square(&square(&device, overflowing_side(&device)).unwrap(), 1);
+    for target in targets_where(|target| !target.is_emulated) {
+        check_square(&square(&target.device, SMALL_SIDE).unwrap(), 1);
+        check_galerkin(&target.device, SMALL_SIDE);
     }
 }
 
-#[test]
-fn a_galerkin_product_that_fits_32_bit_offsets_may_have_an_inner_product_that_does_not() {
-    let _turn = take_turn();
-    for device in devices() {
-        let side = overflowing_side(&device);
-        let (a, p, last) = (ones(&device, side, 1), ones(&device, 1, side), side as i32 - 1);
-        let r =
-            Csr::from_triplets((2, side), &[0, 1, 1], &[last, 0, last], &[2.0, 3.0, 4.0]).unwrap().to(&device).unwrap();
-        let (coarse, columns) = (galerkin(&a, &p).restrict(&r), Vec::from_iter(0..=last));
-        let values = [vec![2.0; side], vec![7.0; side]].concat();
-        let expected = (vec![0, last + 1, 2 * last + 2], columns.repeat(2), values);
-        let mut c = coarse.run().unwrap();
-        assert!(arrays(&c) == expected);
-        c.set_values(&vec![0.0; 2 * side]).unwrap();
-        coarse.plan().unwrap().refill(&mut c, coarse).unwrap();
-        assert!(arrays(&c) == expected);
-    }
-}
+/// A CPU would start to swap at these sizes, where a card refuses at once.
+#[cfg(feature = "gpu")]
+mod on_a_card {
+    use super::{SMALL_SIDE, check_galerkin, check_square, square};
+    use crate::support::{cuda, targets_where};
+    use crate::take_turn;
+    use rowfold::{Device, Error};
 
-#[test]
-fn a_result_may_take_most_of_a_card_and_one_that_cannot_fit_leaves_it_usable() {
-    let _turn = take_turn();
-    for device in devices() {
-        let Some(free) = cuda::free_bytes(&device) else { continue };
+    /// The side of the smallest square with more than 2³¹ entries.
+    const OVERFLOWING_SIDE: usize = 46_341;
+    /// A column and a value.
+    const ENTRY_BYTES: usize = 8;
+
+    /// The first real card under test, with its default tuning.
+    fn card() -> Device {
+        targets_where(|target| !target.is_emulated && !target.device.is_cpu()).next().unwrap().device
+    }
+
+    #[test]
+    #[ignore = "needs a card with 20 GB: make test-card"]
+    fn every_entry_of_a_result_past_32_bit_offsets_is_right() {
+        let _turn = take_turn();
+        check_square(&square(&card(), OVERFLOWING_SIDE).unwrap(), 1);
+    }
+
+    #[test]
+    #[ignore = "needs a card with 20 GB: make test-card"]
+    fn a_galerkin_product_that_fits_32_bit_offsets_may_have_an_inner_product_that_does_not() {
+        let _turn = take_turn();
+        check_galerkin(&card(), OVERFLOWING_SIDE);
+    }
+
+    #[test]
+    #[ignore = "needs an NVIDIA card: make test-card"]
+    fn a_result_may_take_most_of_a_card_and_one_that_cannot_fit_leaves_it_usable() {
+        let _turn = take_turn();
+        let device = cuda::first_card();
+        let free = cuda::free_bytes(&device).unwrap();
         let side_for = |percent: usize| (free / 100 * percent / ENTRY_BYTES).isqrt() + 1;
         println!("{free} bytes are free, and the result takes {}", side_for(80).pow(2) * ENTRY_BYTES);
         check_square(&square(&device, side_for(80)).unwrap(), 61);

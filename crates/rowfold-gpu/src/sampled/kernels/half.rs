@@ -1,6 +1,6 @@
 //! The 16-bit types, held in the low half of a word. Converting them here needs no vendor header.
 
-use crate::hardware::Dialect;
+use crate::Dialect;
 use crate::jit::target;
 use cubecl::prelude::*;
 use rowfold_core::ElementType;

@@ -148,8 +148,9 @@ fn arguments_that_do_not_go_together_are_named() {
 #[cfg(feature = "gpu")]
 #[test]
 fn a_gpu_never_waits_and_does_without_any_copy_that_fails() {
-    for target in targets() {
-        let (device, Some(gpu)) = (&target.device, target.device.as_gpu()) else { continue };
+    for target in crate::support::targets_where(|target| !target.device.is_cpu()) {
+        let device = &target.device;
+        let gpu = device.as_gpu().unwrap();
         let (mut s, x) = (ones(device, 80, 80), dense(device, (80, 100), ColumnMajor, &[1.0_f32; 8000]));
         let product = sampled(s.pattern(), &x, x.t());
         gpu.reset_usage();
@@ -158,9 +159,7 @@ fn a_gpu_never_waits_and_does_without_any_copy_that_fails() {
         assert_eq!((usage.allocations, usage.waits), (0, 0));
         for failing in 0..4 {
             gpu.reset_usage();
-            gpu.fail_allocation(Some(failing));
-            let outcome = product.run();
-            gpu.fail_allocation(None);
+            let outcome = rowfold_testkit::with_failing_allocation(failing, || product.run());
             assert_eq!((gpu.usage().allocations, gpu.usage().waits), (if failing == 0 { 1 } else { 3 }, 0));
             match failing {
                 0 => assert!(message(outcome).contains("out of memory")),

@@ -6,7 +6,8 @@ pub mod cuda;
 pub mod samples;
 mod targets;
 
-pub use targets::{Target, run_all, targets};
+pub use rowfold_testkit::run_all;
+pub use targets::{Target, targets, targets_where};
 
 use rowfold::raw::Buffer;
 use rowfold::reference::Matrix;

@@ -1,6 +1,7 @@
-//! The devices under test.
+//! The devices under test, each with several settings.
 
 use rowfold::Device;
+use rowfold_testkit::{TestDevice, non_empty};
 
 /// A device under test. It has usage counts of its own.
 pub struct Target {
@@ -10,52 +11,38 @@ pub struct Target {
     pub is_emulated: bool,
 }
 
-/// Whether the long form of the tests was asked for.
-pub fn run_all() -> bool {
-    std::env::var("ROWFOLD_TEST_ALL").is_ok_and(|value| value == "1")
-}
-
 /// Each device in turn. Its name is printed as it comes up, so a failing test's output ends with the culprit.
 pub fn targets() -> impl Iterator<Item = Target> {
-    let named = std::env::var("ROWFOLD_TEST_DEVICES").ok();
-    let everything = if cfg!(feature = "gpu") { "cpu,emulator,cuda,hip" } else { "cpu" };
-    let kinds = named.as_deref().unwrap_or(everything).split(',');
-    let targets: Vec<_> = kinds.flat_map(|kind| open(kind.trim(), named.is_some())).collect();
-    targets.into_iter().inspect(|target| println!("on {}", target.label))
+    targets_where(|_| true)
 }
 
-fn open(kind: &str, is_required: bool) -> Vec<Target> {
-    if kind != "cpu" {
-        return open_gpu(kind, is_required);
+/// The [`targets`] that a test can use. It fails if there are none.
+pub fn targets_where(is_usable: impl Fn(&Target) -> bool) -> impl Iterator<Item = Target> {
+    let mut targets = Vec::new();
+    let devices = rowfold_testkit::devices(cfg!(feature = "gpu"));
+    if devices.iter().any(|device| matches!(device, TestDevice::Cpu)) {
+        targets.extend([1, 3].map(|threads| {
+            let device = Device::cpu_with_threads(threads).unwrap();
+            Target { label: format!("cpu with {threads} threads"), device, is_emulated: false }
+        }));
     }
-    let with_threads = |threads| {
-        let device = Device::cpu_with_threads(threads).unwrap();
-        Target { label: format!("cpu with {threads} threads"), device, is_emulated: false }
-    };
-    vec![with_threads(1), with_threads(3)]
+    #[cfg(feature = "gpu")]
+    targets.extend(gpu_targets(&devices));
+    non_empty(targets.into_iter().filter(is_usable)).into_iter().inspect(|target| println!("on {}", target.label))
 }
 
+/// All the GPUs with the default tuning, and then all with the shrunk one.
 #[cfg(feature = "gpu")]
-fn open_gpu(kind: &str, is_required: bool) -> Vec<Target> {
+fn gpu_targets(devices: &[TestDevice]) -> Vec<Target> {
     use rowfold::gpu::{Gpu, Tuning};
-    let is_emulated = kind == "emulator";
     let mut targets = Vec::new();
     for (name, tuning) in [("default", Tuning::default()), ("shrunk", Tuning::shrunk())] {
-        let cards = match kind {
-            "emulator" => vec![Gpu::emulator(32), Gpu::emulator(64)],
-            "cuda" => vec![Gpu::cuda(0)],
-            "hip" => vec![Gpu::hip(0)],
-            _ => panic!("ROWFOLD_TEST_DEVICES names {kind:?}; the kinds are cpu, emulator, cuda and hip"),
-        };
-        for card in cards.into_iter().filter(|card| card.is_ok() || is_required || is_emulated) {
-            let device = Device::from(card.unwrap().with_tuning(tuning.clone()));
+        for gpu in devices {
+            let Some(driver) = gpu.driver() else { continue };
+            let device = Device::from(Gpu::new(driver).unwrap().with_tuning(tuning.clone()));
+            let is_emulated = matches!(gpu, TestDevice::Emulator(_));
             targets.push(Target { label: format!("{device} with {name} tuning"), device, is_emulated });
         }
     }
     targets
-}
-
-#[cfg(not(feature = "gpu"))]
-fn open_gpu(kind: &str, _: bool) -> Vec<Target> {
-    panic!("ROWFOLD_TEST_DEVICES names {kind:?}, but a build without the `gpu` feature has only cpu")
 }

@@ -1,24 +1,26 @@
-//! Where the makers' libraries are installed.
+//! Finding and loading the vendors' shared libraries.
 
 use libloading::Library;
 use rowfold_core::{Error, Result};
-use std::ffi::{CStr, c_void};
+use std::borrow::Borrow;
+use std::ffi::{CStr, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-/// Loads the first of `names` that the system's loader finds or that lies in one of `folders`, for good.
+/// Loads the first of `names` that the system's loader finds or that lies in one of `folders`, and keeps it
+/// loaded. The error ends with `advice`.
 ///
 /// # Safety
 /// Libraries of these names are safe to load.
-pub unsafe fn load(names: &[String], folders: &[PathBuf], advice: &str) -> Result<&'static Library> {
+pub unsafe fn load(names: &[impl Borrow<str>], folders: &[PathBuf], advice: &str) -> Result<&'static Library> {
     let mut cause = String::new();
-    for name in names {
+    for name in names.iter().map(Borrow::borrow) {
         let installed = folders.iter().map(|folder| folder.join(name)).filter(|path| path.exists());
         for path in std::iter::once(PathBuf::from(name)).chain(installed) {
             // SAFETY: the caller vouches for the library.
             match unsafe { Library::new(&path) } {
                 Ok(library) => {
-                    // SAFETY: as above.
+                    // SAFETY: the caller vouches for the library.
                     unsafe { load_builtins(&path) };
                     return Ok(Box::leak(Box::new(library)));
                 }
@@ -30,6 +32,33 @@ pub unsafe fn load(names: &[String], folders: &[PathBuf], advice: &str) -> Resul
         }
     }
     Err(Error::Unavailable(format!("could not load {}{cause}; {advice}", names.join(" or "))))
+}
+
+/// The library of this name if the process has loaded it, which it then stays.
+pub fn if_loaded(name: &str) -> Option<&'static Library> {
+    // SAFETY: nothing is loaded, so no initialiser runs.
+    let library =
+        unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()?;
+    Some(Box::leak(Box::new(library.into())))
+}
+
+/// How many libraries the process has ever loaded, which is at least one.
+pub fn loads_so_far() -> u64 {
+    unsafe extern "C" fn read_first(library: *mut libc::dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
+        const STOP: c_int = 1;
+        // SAFETY: the loader passes a valid record, and the place that it was given below.
+        unsafe { count.cast::<u64>().write((*library).dlpi_adds) };
+        STOP
+    }
+    let mut count = 0u64;
+    // SAFETY: the callback writes only the count.
+    unsafe { libc::dl_iterate_phdr(Some(read_first), (&raw mut count).cast()) };
+    count
+}
+
+/// The text in a buffer that a library has filled with a C string.
+pub fn text_of(buffer: &[u8]) -> String {
+    String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
 /// A compiler opens its library of built-in functions by name, which fails off the loader's path unless that is
@@ -83,7 +112,7 @@ pub fn file_of(code: *const c_void) -> Option<PathBuf> {
     std::path::absolute(name.to_str().ok()?).ok()
 }
 
-/// An empty variable must not make the working directory a place to load code from.
+/// The folder that a variable names. An empty one names none, lest code be loaded from the working directory.
 fn folder_in(variable: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(variable)?).ok()
 }

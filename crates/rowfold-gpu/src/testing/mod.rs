@@ -1,5 +1,7 @@
 //! What this crate's tests share.
 
+mod mistakes;
+
 use crate::Gpu;
 use bytemuck::Pod;
 use rowfold_core::backend::{Buffer, Memory};
@@ -7,17 +9,16 @@ use rowfold_core::raw::{Address, RawCsr, RawPattern};
 use rowfold_core::reference::Matrix;
 use rowfold_core::{IndexBase, IndexType, ValueType};
 
-/// The emulator at both warp widths, and the first real card of each maker that has one here.
-/// `ROWFOLD_TEST_DEVICES` names the kinds that are wanted, if not all are.
+/// The GPUs under test, of which there is at least one.
 pub fn gpus() -> Vec<Gpu> {
-    let kinds = std::env::var("ROWFOLD_TEST_DEVICES").unwrap_or("emulator,cuda,hip".into());
-    let open = |kind: &str| match kind.trim() {
-        "emulator" => Vec::from([32, 64].map(|lanes| Gpu::emulator(lanes).unwrap())),
-        "cuda" => Vec::from_iter(Gpu::cuda(0)),
-        "hip" => Vec::from_iter(Gpu::hip(0)),
-        _ => Vec::new(),
-    };
-    kinds.split(',').flat_map(open).collect()
+    rowfold_testkit::gpus().into_iter().map(|driver| Gpu::new(driver).unwrap()).collect()
+}
+
+impl Gpu {
+    /// The emulator with warps of 32 or 64 lanes, for a test that relies on its checks of every access.
+    pub fn emulator(lanes: usize) -> rowfold_core::Result<Self> {
+        Self::new(rowfold_testkit::emulator(lanes))
+    }
 }
 
 /// A copy of `data` on the card.

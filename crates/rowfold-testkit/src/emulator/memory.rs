@@ -6,21 +6,21 @@ use rowfold_core::raw::Address;
 use std::alloc::{self, Layout};
 use std::ops::Range;
 
-/// As an index this is far out of range, and as a real number it is not zero.
+/// The byte that fills new memory. As an index it is far out of range, and as a real number it is not zero.
 const POISON: u8 = 0xa5;
 
 /// The size of each guard zone, and the alignment of what lies between them.
 const GUARD_BYTES: usize = 256;
 
-/// An allocation, or a block's shared memory. The guard zones keep others apart, so that a pointer a little outside
+/// Global memory, or a block's shared memory. Guard zones keep allocations apart, so that a pointer a little outside
 /// one is not taken for a pointer into another.
-pub struct Guarded {
+pub struct Allocation {
     pub address: Address,
     pub bytes: usize,
     layout: Layout,
 }
 
-impl Guarded {
+impl Allocation {
     /// `None` if the host is out of memory.
     pub fn new(bytes: usize) -> Option<Self> {
         let layout = Layout::from_size_align(bytes.checked_add(2 * GUARD_BYTES)?, GUARD_BYTES).ok()?;
@@ -36,7 +36,7 @@ impl Guarded {
         self.address.0..self.address.0 + self.bytes
     }
 
-    /// The same with the guard zones.
+    /// The addresses that may be touched, and the guard zones around them.
     pub fn extent(&self) -> Range<usize> {
         self.start().addr()..self.start().addr() + self.layout.size()
     }
@@ -52,7 +52,7 @@ impl Guarded {
     }
 }
 
-impl Drop for Guarded {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: `new` allocated this with the same layout.
         unsafe { alloc::dealloc(self.start(), self.layout) }
@@ -60,14 +60,14 @@ impl Drop for Guarded {
 }
 
 /// The memory that one block can reach.
-pub struct Reach {
-    pub shared: Guarded,
+pub struct BlockMemory {
+    pub shared: Allocation,
     pub races: Races,
     /// For each pointer argument, the addresses that may be touched through it.
     pub arguments: Vec<Range<usize>>,
 }
 
-impl Reach {
+impl BlockMemory {
     /// Checks an access through a pointer argument, or to [`SHARED`] memory, before it is made.
     pub fn check(
         &mut self,

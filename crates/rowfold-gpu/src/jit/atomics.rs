@@ -1,14 +1,14 @@
 //! Turns atomics and warp reductions for CUDA from assembly into the compiler's own intrinsics.
 //!
-//! CubeCL writes atomic additions, minima and maxima as assembly on a generic address, which hides from the compiler that the memory is shared or
-//! that the result is unused. It then cannot use the much faster instructions for those cases. Nor does it know
-//! that all the lanes must reach a reduction written as assembly together.
+//! CubeCL writes atomic additions, minima and maxima as assembly on a generic address. That hides from the compiler
+//! that the memory is shared or that the result is unused, so it cannot use the much faster instructions for those
+//! cases. Nor does it know that all the lanes must reach a reduction written as assembly together.
 
-/// The source with each such line replaced.
+/// CUDA source with intrinsics in place of each atomic operation and warp reduction that is written as assembly.
 pub fn with_native_atomics(source: &str) -> String {
     source
         .lines()
-        .map(|line| native(line).or_else(|| native_reduction(line)).unwrap_or_else(|| line.into()) + "\n")
+        .map(|line| native_atomic(line).or_else(|| native_reduction(line)).unwrap_or_else(|| line.into()) + "\n")
         .collect()
 }
 
@@ -22,7 +22,7 @@ fn operand_names(operands: &str) -> impl Iterator<Item = &str> {
     operands.split('(').skip(1).filter_map(|rest| Some(rest.split_once(')')?.0))
 }
 
-fn native(line: &str) -> Option<String> {
+fn native_atomic(line: &str) -> Option<String> {
     let (instruction, operands) = line.strip_prefix("asm volatile(\"atom.relaxed.")?.split_once(' ')?;
     let (operation, kind) = instruction.split_once('.')?;
     let function = match operation {
@@ -45,12 +45,11 @@ fn native(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::with_native_atomics;
-    use crate::drivers::vendor::cuda;
     use crate::jit::{Grid, Ptr, Types, launch};
     use crate::kernels::warp::{self, Reduce};
     use cubecl::prelude::*;
     use rowfold_core::IndexType;
+    use rowfold_driver::Target;
 
     #[cube]
     fn update(narrow: Ptr<u32>, wide: Ptr<u64>) {
@@ -63,7 +62,7 @@ mod tests {
     fn nothing_is_left_as_assembly() {
         let (types, grid) = (Types::pattern(IndexType::I32), Grid::new(1, 32));
         let launch = launch!(update, types, grid, (Ptr::<u32>::NULL, Ptr::<u64>::NULL), ());
-        let source = with_native_atomics(&launch.source(cuda::target(90)).unwrap());
+        let source = launch.source(Target::cuda(90)).unwrap();
         assert!(!source.contains("asm"), "{source}");
         for call in ["__reduce_or_sync(", "atomicAdd((uint32_t*)", "atomicMin((uint64_t*)", "atomicMax((uint64_t*)"] {
             assert!(source.contains(call), "{source}");

@@ -1,9 +1,8 @@
 //! NVRTC and hipRTC, which differ only in names and flags. Neither needs a card.
 
-use super::api::text_of;
-use super::atomics::with_native_atomics;
-use super::libraries;
-use crate::drivers::Compiler;
+use crate::hardware::Target;
+use crate::interface::Compiler;
+use crate::libraries::{self, text_of};
 use libloading::Library;
 use rowfold_core::{Error, Result};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -15,7 +14,8 @@ struct Flavour {
     prefix: &'static str,
     /// Its word for machine code.
     image: &'static str,
-    /// They make results round exactly as the kernels are written, and keep subnormals. The architecture follows.
+    /// Flags that make results round exactly as the kernels are written, and keep subnormals. The last one lacks
+    /// only the architecture.
     flags: &'static str,
 }
 
@@ -40,7 +40,7 @@ struct Output {
     read: unsafe extern "C" fn(Program, *mut u8) -> c_int,
 }
 
-/// A maker's compiler, set up for one architecture.
+/// A vendor's compiler, set up for one architecture.
 pub struct RuntimeCompiler {
     create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int,
     compile: unsafe extern "C" fn(Program, c_int, Texts) -> c_int,
@@ -49,30 +49,37 @@ pub struct RuntimeCompiler {
     log: Output,
     image: Output,
     flags: Vec<CString>,
+    target: Target,
     architecture: String,
     identity: String,
 }
 
 impl RuntimeCompiler {
-    /// The first of these major versions of NVRTC that is installed, for an architecture such as "sm_90".
-    pub fn nvrtc(majors: &[u32], architecture: &str) -> Result<Self> {
+    /// The first of these major versions of NVRTC that is installed, for a compute capability such as 90.
+    pub fn nvrtc(majors: &[u32], capability: usize) -> Result<Self> {
         let names: Vec<_> = majors.iter().map(|major| format!("libnvrtc.so.{major}")).collect();
         let advice = "install the CUDA toolkit or NVIDIA's NVRTC wheel, or set CUDA_HOME";
         // SAFETY: these names are NVRTC's.
-        unsafe { Self::bind(libraries::load(&names, &libraries::cuda_folders(), advice)?, &NVRTC, architecture) }
+        unsafe {
+            let library = libraries::load(&names, &libraries::cuda_folders(), advice)?;
+            Self::bind(library, &NVRTC, &format!("sm_{capability}"), Target::cuda(capability))
+        }
     }
 
-    /// The same for hipRTC, and an architecture such as "gfx90a".
-    pub fn hiprtc(majors: &[u32], architecture: &str) -> Result<Self> {
+    /// The first of these major versions of hipRTC that is installed, for an architecture such as "gfx90a".
+    pub fn hiprtc(majors: &[u32], architecture: &str, lanes: usize) -> Result<Self> {
         let names: Vec<_> = majors.iter().map(|major| format!("libhiprtc.so.{major}")).collect();
         let advice = "install ROCm, or set ROCM_PATH";
         // SAFETY: these names are hipRTC's.
-        unsafe { Self::bind(libraries::load(&names, &libraries::rocm_folders(), advice)?, &HIPRTC, architecture) }
+        unsafe {
+            let library = libraries::load(&names, &libraries::rocm_folders(), advice)?;
+            Self::bind(library, &HIPRTC, architecture, Target::hip(lanes))
+        }
     }
 
     /// # Safety
     /// The library is the compiler that the flavour describes.
-    unsafe fn bind(library: &'static Library, flavour: &Flavour, architecture: &str) -> Result<Self> {
+    unsafe fn bind(library: &'static Library, flavour: &Flavour, architecture: &str, target: Target) -> Result<Self> {
         let Flavour { prefix, image, flags } = flavour;
         let flags = format!("{flags}{architecture}");
         macro_rules! symbol {
@@ -89,7 +96,6 @@ impl RuntimeCompiler {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: both pointers are writable.
         unsafe { version(&mut major, &mut minor) };
-        let rewriting = xxhash_rust::xxh3::xxh3_64(include_bytes!("atomics.rs"));
         Ok(Self {
             create: symbol!("CreateProgram"),
             compile: symbol!("CompileProgram"),
@@ -98,11 +104,9 @@ impl RuntimeCompiler {
             log: Output { size: symbol!("GetProgramLogSize"), read: symbol!("GetProgramLog") },
             image: Output { size: symbol!(format!("Get{image}Size")), read: symbol!(format!("Get{image}")) },
             flags: flags.split(' ').map(c_string).collect::<Result<_>>()?,
+            target,
             architecture: architecture.into(),
-            identity: format!(
-                "{} {major}.{minor} {flags} ({rewriting:x})",
-                file.canonicalize().unwrap_or(file).display()
-            ),
+            identity: format!("{} {major}.{minor} {flags}", file.canonicalize().unwrap_or(file).display()),
         })
     }
 
@@ -143,6 +147,10 @@ impl RuntimeCompiler {
 }
 
 impl Compiler for RuntimeCompiler {
+    fn target(&self) -> Target {
+        self.target
+    }
+
     fn architecture(&self) -> &str {
         &self.architecture
     }
@@ -152,12 +160,12 @@ impl Compiler for RuntimeCompiler {
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Vec<u8>> {
-        let image = self.build(&c_string(name)?, &c_string(&with_native_atomics(source))?);
+        let image = self.build(&c_string(name)?, &c_string(source)?);
         image.map_err(|cause| Error::Driver(format!("could not compile {name} with {}: {cause}", self.identity)))
     }
 }
 
-/// Text as the makers' calls take it.
+/// Text as the vendors' calls take it.
 pub fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|error| Error::Driver(error.to_string()))
 }

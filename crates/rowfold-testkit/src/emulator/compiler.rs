@@ -1,8 +1,8 @@
 //! Builds a kernel's HIP source into a shared library for the host.
 
 use super::adapt::adapt;
-use crate::drivers::Compiler;
 use rowfold_core::{Error, Result};
+use rowfold_driver::{Compiler, Target};
 use std::ffi::OsString;
 use std::process::Command;
 use std::{fs, io};
@@ -45,6 +45,10 @@ impl HostCompiler {
 }
 
 impl Compiler for HostCompiler {
+    fn target(&self) -> Target {
+        Target::hip(self.lanes)
+    }
+
     fn architecture(&self) -> &str {
         if self.lanes == 32 { "emulator32" } else { "emulator64" }
     }

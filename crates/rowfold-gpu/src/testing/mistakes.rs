@@ -1,3 +1,5 @@
+//! The emulator catches each kind of mistake in a kernel. This is tested here, where kernels can be written.
+
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch, shared_memory};
 use crate::testing::{download, upload};

@@ -1,16 +1,15 @@
-//! A card's memory: a stream-ordered pool that keeps what it is given back, behind a short list of spare blocks.
+//! A card's memory: a stream-ordered pool that keeps what it is given back, behind a small cache of freed blocks.
 
-use super::api::{Handle, OUT_OF_MEMORY, Status, answer};
-use super::context::Entered;
-use crate::drivers::Stream;
-use cudarc::driver::sys;
+use crate::interface::Stream;
+use crate::runtime::code::OUT_OF_MEMORY;
+use crate::runtime::{Entered, Handle, POOL_RELEASE_THRESHOLD, PoolProperties, Status, output};
 use std::ffi::c_int;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Enough for the scratch and the results of a few calls, and few enough to search faster than a driver call.
-const MOST_SPARES: usize = 32;
+/// The size of the cache: enough for the scratch and the results of a few calls, and faster to search than the pool.
+const MOST_CACHED_BLOCKS: usize = 32;
 
-/// A larger block is not rounded up, and stays spare only until a request of another large size comes. The pool takes
+/// A larger block is not rounded up, and stays cached only until a request of another large size comes. The pool takes
 /// a hundred microseconds to piece such a block together, but can use its memory for any size.
 const LARGEST_ROUNDED: usize = 16 << 20;
 
@@ -23,11 +22,11 @@ struct Block {
 
 /// The allocator of one card.
 pub struct Pool {
-    /// The maker's pool, on a card that can have one.
+    /// The vendor's pool, on a card that can have one.
     handle: Option<Handle>,
     /// Blocks that were freed on the default stream, oldest first. Later work on that stream can use them at once.
     /// A caller's stream has none, because they could not be given back once the caller had destroyed it.
-    spares: Mutex<Vec<Block>>,
+    cache: Mutex<Vec<Block>>,
     /// Whether every allocation goes to the driver at its own size, so that a memory checker knows its bounds.
     exact: bool,
 }
@@ -35,23 +34,23 @@ pub struct Pool {
 impl Pool {
     pub fn new(card: &Entered, device: c_int, has_pools: bool) -> Status<Self> {
         let handle = has_pools.then(|| create(card, device)).transpose()?;
-        Ok(Self { handle, spares: Mutex::default(), exact: std::env::var_os("ROWFOLD_EXACT_ALLOCATIONS").is_some() })
+        Ok(Self { handle, cache: Mutex::default(), exact: std::env::var_os("ROWFOLD_EXACT_ALLOCATIONS").is_some() })
     }
 
-    /// A spare block, if one fits. This needs no call to the driver.
+    /// A cached block, if one fits. This needs no call to the driver.
     pub fn reuse(&self, stream: Stream, bytes: usize) -> Option<Handle> {
-        let bytes = self.spare_size(stream, bytes)?;
-        let mut spares = self.spares();
-        let position = spares.iter().rposition(|block| block.bytes == bytes)?;
-        Some(spares.remove(position).address)
+        let bytes = self.cached_size(stream, bytes)?;
+        let mut cache = self.cache();
+        let position = cache.iter().rposition(|block| block.bytes == bytes)?;
+        Some(cache.remove(position).address)
     }
 
     /// Takes back a block, and returns the one that must now be freed on the same stream, if any.
     pub fn keep(&self, stream: Stream, address: Handle, bytes: usize) -> Option<Handle> {
-        let Some(bytes) = self.spare_size(stream, bytes) else { return Some(address) };
-        let mut spares = self.spares();
-        spares.push(Block { address, bytes });
-        (spares.len() > MOST_SPARES).then(|| spares.remove(0).address)
+        let Some(bytes) = self.cached_size(stream, bytes) else { return Some(address) };
+        let mut cache = self.cache();
+        cache.push(Block { address, bytes });
+        (cache.len() > MOST_CACHED_BLOCKS).then(|| cache.remove(0).address)
     }
 
     /// A new block, or `None` if the card has no room for it.
@@ -59,18 +58,18 @@ impl Pool {
     /// # Safety
     /// The stream is alive.
     pub unsafe fn allocate(&self, card: &Entered, stream: Stream, bytes: usize) -> Status<Option<Handle>> {
-        let bytes = self.spare_size(stream, bytes).unwrap_or(bytes).max(1);
+        let bytes = self.cached_size(stream, bytes).unwrap_or(bytes).max(1);
         if bytes > LARGEST_ROUNDED {
-            self.free_spares(card, |block| block.bytes > LARGEST_ROUNDED)?;
+            self.free_cached(card, |block| block.bytes > LARGEST_ROUNDED)?;
         }
         // SAFETY: the caller vouches for the stream, and the answer's place is writable.
         let allocate = |address| unsafe {
             match self.handle {
-                Some(pool) => card.api.allocate_in_order(address, bytes, pool, stream.0),
-                None => card.api.allocate(address, bytes),
+                Some(pool) => card.runtime.allocate_from_pool(address, bytes, pool, stream.0),
+                None => card.runtime.allocate(address, bytes),
             }
         };
-        match self.making_room(card, || answer(allocate)) {
+        match self.retry_after_trim(card, || output(allocate)) {
             // The attempt may have grown the pool as far as it could go.
             Err(failure) if failure.code == OUT_OF_MEMORY => self.trim(card).map(|()| None),
             outcome => outcome.map(Some),
@@ -78,7 +77,7 @@ impl Pool {
     }
 
     /// Makes a call, and if that runs out of memory, trims the pool and makes it once more.
-    pub fn making_room<T>(&self, card: &Entered, call: impl Fn() -> Status<T>) -> Status<T> {
+    pub fn retry_after_trim<T>(&self, card: &Entered, call: impl Fn() -> Status<T>) -> Status<T> {
         match call() {
             Err(failure) if failure.code == OUT_OF_MEMORY => self.trim(card).and_then(|()| call()),
             outcome => outcome,
@@ -93,50 +92,54 @@ impl Pool {
         // SAFETY: the caller vouches for both.
         unsafe {
             match self.handle {
-                Some(_) => card.api.free_in_order(address, stream.0),
-                None => card.api.wait_for_stream(stream.0).and_then(|()| card.api.free(address)),
+                Some(_) => card.runtime.free_async(address, stream.0),
+                None => card.runtime.wait_for_stream(stream.0).and_then(|()| card.runtime.free(address)),
             }
         }
     }
 
     /// Waits for the whole card, and gives all unused memory back to it.
     pub fn trim(&self, card: &Entered) -> Status {
-        self.free_spares(card, |_| true)?;
+        self.free_cached(card, |_| true)?;
         // SAFETY: the pool is never destroyed.
         unsafe {
-            card.api.wait_for_device()?;
-            self.handle.map_or(Ok(()), |pool| card.api.trim_pool(pool, 0))
+            card.runtime.wait_for_device()?;
+            self.handle.map_or(Ok(()), |pool| card.runtime.trim_pool(pool, 0))
         }
     }
 
-    fn free_spares(&self, card: &Entered, chosen: impl Fn(&Block) -> bool) -> Status {
-        let freed: Vec<_> = self.spares().extract_if(.., |block| chosen(block)).collect();
-        // SAFETY: the spares were last used on the default stream.
+    fn free_cached(&self, card: &Entered, chosen: impl Fn(&Block) -> bool) -> Status {
+        let freed: Vec<_> = self.cache().extract_if(.., |block| chosen(block)).collect();
+        // SAFETY: the cached blocks were last used on the default stream.
         freed.iter().try_for_each(|block| unsafe { self.free(card, Stream::default(), block.address) })
     }
 
-    /// The size, at most an eighth more, that a block is given if it can become a spare.
-    fn spare_size(&self, stream: Stream, bytes: usize) -> Option<usize> {
-        let rounded = || bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).max(512));
-        (stream == Stream::default() && !self.exact).then(|| if bytes > LARGEST_ROUNDED { bytes } else { rounded() })
+    /// The size, at most an eighth more, that a block is given if it can be cached.
+    fn cached_size(&self, stream: Stream, bytes: usize) -> Option<usize> {
+        const SMALLEST_STEP: usize = 512;
+        const STEPS_TO_A_POWER_OF_TWO: usize = 16;
+        if stream != Stream::default() || self.exact {
+            return None;
+        }
+        if bytes > LARGEST_ROUNDED {
+            return Some(bytes);
+        }
+        let step = (bytes.next_power_of_two() / STEPS_TO_A_POWER_OF_TWO).max(SMALLEST_STEP);
+        Some(bytes.max(1).next_multiple_of(step))
     }
 
-    fn spares(&self) -> MutexGuard<'_, Vec<Block>> {
-        self.spares.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, Vec<Block>> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// A pool of our own, so that its settings do not touch the program's.
 fn create(card: &Entered, device: c_int) -> Status<Handle> {
     let mut keep_all = u64::MAX;
-    // SAFETY: zero is valid in every field of the properties, and each pointer is to a live value.
+    // SAFETY: each pointer is to a live value, and the attribute is a 64-bit integer.
     unsafe {
-        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        properties.location =
-            sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device };
-        let pool = answer(|pool| card.api.create_pool(pool, &properties))?;
-        card.api.set_pool(pool, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep_all)?;
+        let pool = output(|pool| card.runtime.create_pool(pool, &PoolProperties::on(device)))?;
+        card.runtime.set_pool(pool, POOL_RELEASE_THRESHOLD, &mut keep_all)?;
         Ok(pool)
     }
 }
@@ -146,15 +149,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spares_serve_like_sizes_on_the_default_stream_and_the_oldest_goes_first() {
-        let pool = Pool { handle: None, spares: Mutex::default(), exact: false };
+    fn cached_blocks_serve_like_sizes_on_the_default_stream_and_the_oldest_goes_first() {
+        let pool = Pool { handle: None, cache: Mutex::default(), exact: false };
         let (default, other) = (Stream::default(), Stream(8));
         assert_eq!([pool.keep(other, 1, 9000), pool.keep(default, 2, usize::MAX)], [Some(1), None]);
         assert_eq!([pool.reuse(default, usize::MAX - 1), pool.reuse(default, usize::MAX)], [None, Some(2)]);
         assert_eq!(pool.keep(default, 3, 9000), None);
         assert_eq!([pool.reuse(other, 9000), pool.reuse(default, 9217), pool.reuse(default, 8192)], [None; 3]);
         assert_eq!([pool.reuse(default, 9216), pool.reuse(default, 9216)], [Some(3), None]);
-        let freed: Vec<_> = (0..MOST_SPARES + 2).filter_map(|address| pool.keep(default, address, 0)).collect();
+        let freed: Vec<_> = (0..MOST_CACHED_BLOCKS + 2).filter_map(|address| pool.keep(default, address, 0)).collect();
         assert_eq!(freed, [0, 1]);
     }
 }

@@ -20,6 +20,18 @@ pub struct Target {
     pub warp_reduce: bool,
 }
 
+impl Target {
+    /// For an NVIDIA card of this compute capability, as ten times the major number plus the minor.
+    pub fn cuda(capability: usize) -> Self {
+        Self { dialect: Dialect::Cuda, lanes: 32, warp_reduce: capability >= 80 }
+    }
+
+    /// For an AMD card whose warps have this many lanes.
+    pub fn hip(lanes: usize) -> Self {
+        Self { dialect: Dialect::Hip, lanes, warp_reduce: false }
+    }
+}
+
 /// A card's target and capacities.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hardware {

@@ -4,10 +4,10 @@
 //! So a missing barrier around global memory shows as a wrong result, in one order or another.
 
 use super::fiber::{self, Context, Stack};
-use super::memory::{Guarded, Reach};
+use super::memory::{Allocation, BlockMemory};
 use super::races::{Access, Races};
 use super::random::Random;
-use crate::jit::Grid;
+use rowfold_driver::KernelCall;
 use std::ops::Range;
 
 /// A thread that makes this many atomic loads is taken to wait for something that will never happen.
@@ -47,7 +47,7 @@ pub struct Thread {
     exchange: *const Exchange,
     suspend: unsafe extern "C" fn(*mut Thread, Stop, u32, u64),
     check: unsafe extern "C" fn(*mut Thread, u32, usize, usize, Access, u32),
-    reach: *mut Reach,
+    memory: *mut BlockMemory,
     /// Why the thread was stopped for good.
     failure: Option<String>,
     stop: Stop,
@@ -93,7 +93,7 @@ unsafe extern "C" fn check(thread: *mut Thread, origin: u32, address: usize, byt
     // SAFETY: as in `suspend`, and the scheduler lends the block's memory to the thread that runs.
     unsafe {
         let place = address..address.wrapping_add(bytes);
-        if let Err(failure) = (*(*thread).reach).check(origin, place, access, (*thread).index, line) {
+        if let Err(failure) = (*(*thread).memory).check(origin, place, access, (*thread).index, line) {
             (*thread).failure = Some(failure);
             suspend(thread, Stop::Done, line, 0);
         }
@@ -106,32 +106,32 @@ pub struct Block {
     threads: Vec<Thread>,
     stacks: Vec<Stack>,
     exchanges: Vec<Exchange>,
-    reach: Reach,
+    memory: BlockMemory,
 }
 
 impl Block {
     /// `arguments` are the addresses that each pointer among `words` may reach.
     ///
     /// # Safety
-    /// `entry` may be run on `words`, which outlive the result, for every thread of `grid`.
+    /// `entry` may be run on `words`, which outlive the result, for every thread of `call`.
     pub unsafe fn new(
         entry: Entry,
         words: &[u64],
         arguments: Vec<Range<usize>>,
-        grid: Grid,
+        call: &KernelCall,
         lanes: usize,
     ) -> Result<Self, String> {
-        let shared = Guarded::new(grid.shared).ok_or("the host is out of memory")?;
-        let stacks = (0..grid.threads).map(|_| Stack::new().map_err(|error| format!("no stack: {error}")));
+        let shared = Allocation::new(call.shared_bytes).ok_or("the host is out of memory")?;
+        let stacks = (0..call.threads).map(|_| Stack::new().map_err(|error| format!("no stack: {error}")));
         let thread = |index| Thread {
             index: index as u32,
             block: 0,
-            blocks: grid.blocks as u32,
+            blocks: call.blocks as u32,
             shared: shared.address.pointer(),
             exchange: std::ptr::null(),
             suspend,
             check,
-            reach: std::ptr::null_mut(),
+            memory: std::ptr::null_mut(),
             failure: None,
             stop: Stop::Done,
             line: 0,
@@ -142,16 +142,16 @@ impl Block {
             entry,
             words: words.as_ptr(),
         };
-        let threads = (0..grid.threads).map(thread).collect();
-        let exchanges = vec![Exchange { ballot: 0, values: [0; 64] }; grid.threads / lanes];
-        let reach = Reach { shared, races: Races::new(lanes), arguments };
-        Ok(Self { lanes, threads, stacks: stacks.collect::<Result<_, _>>()?, exchanges, reach })
+        let threads = (0..call.threads).map(thread).collect();
+        let exchanges = vec![Exchange { ballot: 0, values: [0; 64] }; call.threads / lanes];
+        let memory = BlockMemory { shared, races: Races::new(lanes), arguments };
+        Ok(Self { lanes, threads, stacks: stacks.collect::<Result<_, _>>()?, exchanges, memory })
     }
 
     /// Makes this the block with the given index, about to start.
     pub fn begin(&mut self, block: usize) {
-        self.reach.shared.poison();
-        self.reach.races.block_barrier();
+        self.memory.shared.poison();
+        self.memory.races.block_barrier();
         for (index, (thread, stack)) in self.threads.iter_mut().zip(&mut self.stacks).enumerate() {
             (thread.block, thread.stop, thread.polls) = (block as u32, Stop::Ready, 0);
             thread.own = stack.context(index, start);
@@ -177,7 +177,7 @@ impl Block {
             .iter_mut()
             .filter(|thread| thread.stop == Stop::Block)
             .for_each(|thread| thread.stop = Stop::Ready);
-        self.reach.races.block_barrier();
+        self.memory.races.block_barrier();
         Ok(false)
     }
 
@@ -188,7 +188,7 @@ impl Block {
         loop {
             for lane in random.order(self.lanes) {
                 if matches!(threads[lane].stop, Stop::Ready | Stop::Poll) {
-                    (threads[lane].exchange, threads[lane].reach) = (&raw const *exchange, &raw mut self.reach);
+                    (threads[lane].exchange, threads[lane].memory) = (&raw const *exchange, &raw mut self.memory);
                     let thread = &raw mut threads[lane];
                     // SAFETY: the thread is suspended on its own stack, and switches back here.
                     unsafe { fiber::switch(thread.cast(), &raw mut (*thread).scheduler, (*thread).own) };
@@ -210,7 +210,7 @@ impl Block {
                 return Err(format!("divergent warp: {}, but {}", first.place(), other.place()));
             }
             if first.stop == Stop::WarpBarrier {
-                self.reach.races.warp_barrier(warp);
+                self.memory.races.warp_barrier(warp);
             }
             exchange.ballot = 0;
             for (lane, thread) in threads.iter_mut().enumerate() {
