@@ -15,7 +15,7 @@ pub fn warps() -> comptime_type!(u32) {
     comptime![threads / lanes]
 }
 
-/// This thread's place in the whole launch.
+/// This thread's index in the whole launch.
 #[cube]
 pub fn global_thread() -> usize {
     let threads = block_threads().comptime();
@@ -29,7 +29,7 @@ pub fn global_threads() -> usize {
     CUBE_COUNT_X as usize * threads as usize
 }
 
-/// This warp's place in the whole launch, as a [uniform](warp::uniform_warp_index) value.
+/// This warp's index in the whole launch, as a [uniform](warp::uniform_warp_index) value.
 #[cube]
 pub fn global_warp() -> usize {
     let warps = warps().comptime();
@@ -47,7 +47,7 @@ pub fn sync() {
     }
 }
 
-/// The sum over earlier threads, and over all. The block has a power of two of warps.
+/// An exclusive scan: the sum over earlier threads, and that over all. The block has a power of two of warps.
 ///
 /// `partials` is read after this call's barrier, so it needs another barrier before its next use.
 #[cube]
@@ -84,18 +84,21 @@ pub fn reduce<T: Int>(value: T, #[comptime] how: Reduce, partials: Ptr<T>) -> T 
     result
 }
 
-/// Copies `count` elements, without a barrier. Several loads are in flight for each thread.
+/// The loads that a thread of [`copy`] has in flight.
+const COPY_DEPTH: usize = 4;
+
+/// Copies `count` elements, without a barrier.
 #[cube]
 pub fn copy<T: CubePrimitive>(to: Ptr<T>, from: Ptr<T>, count: u32) {
     let threads = block_threads().comptime();
-    for first in range_stepped(UNIT_POS_X, count, comptime![4 * threads]) {
-        let mut loaded = Array::<T>::new(4usize);
+    for first in range_stepped(UNIT_POS_X, count, comptime![COPY_DEPTH as u32 * threads]) {
+        let mut loaded = Array::<T>::new(COPY_DEPTH);
         #[unroll]
-        for u in 0..4usize {
+        for u in 0..COPY_DEPTH {
             loaded[u] = from.get((first + u as u32 * threads).min(count - 1));
         }
         #[unroll]
-        for u in 0..4usize {
+        for u in 0..COPY_DEPTH {
             if first + u as u32 * threads < count {
                 to.set(first + u as u32 * threads, loaded[u]);
             }

@@ -1,4 +1,4 @@
-//! Stable counting of a block's items into bins. Each warp has a 16-bit tally for each bin.
+//! Stable ranking of a block's items by bin, as in a pass of a radix sort. Each warp has a 16-bit tally for each bin.
 
 use super::block::warps;
 use super::warp;
@@ -6,7 +6,8 @@ use crate::jit::Ptr;
 use cubecl::prelude::*;
 
 /// How many items of this warp, in earlier calls or earlier lanes, have the same bin. Only the lanes in `present`
-/// have one. Updates the bin's tally, between barriers that part it from the reads before and after.
+/// have one. Updates the bin's tally between two warp barriers: the first lets all lanes read the old tally, and
+/// the second publishes the new one.
 #[cube]
 pub fn rank_in_warp(bin: u32, present: u64, tallies: Ptr<u16>, #[comptime] bits: u32) -> u32 {
     let mut peers = present;

@@ -1,8 +1,8 @@
-//! Prefix sums over the whole card in one launch.
+//! Prefix sums over the whole card in one launch, by decoupled look-back.
 //!
-//! Blocks take tiles in the order of a ticket counter, so a tile waits only for blocks that have started. Each
+//! Blocks take tiles in the order of an atomic counter, so a tile waits only for blocks that have started. Each
 //! publishes its own sum at once, and its prefix when it has looked back to a tile that knows its own. A flag
-//! and a sum share one word, so no fence is needed.
+//! and a sum share one word, so no fence is needed, and sums must be under 2⁶².
 
 use super::block::{self, PARTIALS};
 use super::tuning::KernelTuning;
@@ -13,25 +13,27 @@ use rowfold_core::IndexType;
 use rowfold_core::raw::{Address, RawOffsets};
 
 const THREADS: usize = 256;
+/// The words of shared memory that broadcast a block's tile and the sum before it.
+const BROADCASTS: usize = 2;
 /// The low bits of a tile's word say what the rest holds: nothing yet, its own sum, or the sum up to its end.
 const FLAG_BITS: u64 = 2;
 const OWN_SUM: u64 = 1;
 const PREFIX: u64 = 2;
 
 kernel_struct! {
-    /// The state that chains tiles: a ticket counter and a word for each tile, all zero before the launch.
+    /// The state of a look-back: a counter that hands out tiles, and a word for each tile, all zero before the launch.
     pub struct TileStates {
         pub words: Ptr<u64>,
     }
 }
 
 impl TileStates {
-    /// The memory for a chain of `tiles`.
+    /// The memory for so many tiles.
     pub fn bytes(tiles: usize) -> usize {
-        8 * (tiles + 1)
+        size_of::<u64>() * (tiles + 1)
     }
 
-    /// A chain in zeroed memory.
+    /// The states in zeroed memory.
     pub fn at(address: Address) -> Self {
         Self { words: Ptr::new(address) }
     }
@@ -39,17 +41,17 @@ impl TileStates {
 
 #[cube]
 impl TileStates {
-    /// This block's tile. Has a barrier, after which it reads `notice[0]`, a word of shared memory.
-    pub fn take_tile(self, notice: Ptr<u64>) -> usize {
+    /// This block's tile. A barrier publishes it in `broadcast[0]`, a word of shared memory.
+    pub fn take_tile(self, broadcast: Ptr<u64>) -> usize {
         if UNIT_POS_X == 0 {
-            notice.set(0u32, self.words.atomic(0u32).fetch_add(1u64));
+            broadcast.set(0u32, self.words.atomic(0u32).fetch_add(1u64));
         }
         sync_cube();
-        notice.get(0u32) as usize
+        broadcast.get(0u32) as usize
     }
 
-    /// The sum over all earlier tiles, given this one's. Uses `notice` as [`Self::take_tile`] does.
-    pub fn sum_before(self, tile: usize, own: u64, notice: Ptr<u64>) -> u64 {
+    /// The sum over all earlier tiles, given this one's. Uses `broadcast` as [`Self::take_tile`] does.
+    pub fn sum_before(self, tile: usize, own: u64, broadcast: Ptr<u64>) -> u64 {
         let lanes = lanes().comptime();
         let tiles = self.words.skip(1u32);
         if warp_index() == 0 {
@@ -72,11 +74,11 @@ impl TileStates {
             }
             if lane() == 0 {
                 tiles.atomic(tile).store((before + own) << FLAG_BITS | PREFIX);
-                notice.set(0u32, before);
+                broadcast.set(0u32, before);
             }
         }
         sync_cube();
-        notice.get(0u32)
+        broadcast.get(0u32)
     }
 }
 
@@ -106,7 +108,7 @@ kernel_struct! {
         pub data: Ptr<usize>,
         pub len: usize,
         pub base: usize,
-        pub chain: TileStates,
+        pub states: TileStates,
     }
 }
 
@@ -122,12 +124,12 @@ impl Scan {
         Self { len, depth: tuning.scan_depth as u32 }
     }
 
-    fn tile(&self) -> usize {
+    fn tile_len(&self) -> usize {
         THREADS * self.depth as usize
     }
 
     fn tiles(&self) -> usize {
-        self.len / self.tile() + 1
+        self.len / self.tile_len() + 1
     }
 
     /// The zeroed memory that its [`TileStates`] needs.
@@ -136,9 +138,9 @@ impl Scan {
     }
 
     /// Replaces the first `len` elements, of the index type's offsets, with `len + 1` offsets from the base.
-    pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, chain: TileStates, report: Report) -> Launch {
-        let (scanning, grid, depth) = self.arguments(index_type, offsets, chain);
-        launch!(scan, Types::pattern(index_type), grid, (scanning, report), (depth))
+    pub fn launch(&self, index_type: IndexType, offsets: RawOffsets, states: TileStates, report: Report) -> Launch {
+        let (arguments, grid, depth) = self.arguments(index_type, offsets, states);
+        launch!(scan, Types::pattern(index_type), grid, (arguments, report), (depth))
     }
 
     /// The arguments and the blocks for a kernel that calls [`ScanArguments::scan_tile`] among other work.
@@ -146,21 +148,19 @@ impl Scan {
         &self,
         index_type: IndexType,
         offsets: RawOffsets,
-        chain: TileStates,
+        states: TileStates,
     ) -> (ScanArguments, Grid, u32) {
-        let grid =
-            Grid::new(self.tiles(), THREADS).shared(8 * (PARTIALS + 2) + self.tile() * index_type.offset_bytes());
-        (
-            ScanArguments { data: Ptr::new(offsets.address), len: self.len, base: offsets.base.get(), chain },
-            grid,
-            self.depth,
-        )
+        let arguments =
+            ScanArguments { data: Ptr::new(offsets.address), len: self.len, base: offsets.base.get(), states };
+        let shared = size_of::<u64>() * (BROADCASTS + PARTIALS) + self.tile_len() * index_type.offset_bytes();
+        (arguments, Grid::new(self.tiles(), THREADS).shared(shared), self.depth)
     }
 }
 
+/// A block scans a tile, and the last one writes the report, of at most a counter for each thread.
 #[cube]
-fn scan(scanning: ScanArguments, report: Report, #[comptime] depth: u32) {
-    let (is_last, total) = scanning.scan_tile(shared_memory::<u64>(), depth);
+fn scan(arguments: ScanArguments, report: Report, #[comptime] depth: u32) {
+    let (is_last, total) = arguments.scan_tile(shared_memory::<u64>(), depth);
     if report.wanted && is_last {
         if UNIT_POS_X == 0 {
             report.to.set(0u32, total);
@@ -175,21 +175,21 @@ fn scan(scanning: ScanArguments, report: Report, #[comptime] depth: u32) {
 impl ScanArguments {
     /// The block scans a tile, with all its shared memory. Returns whether that is the last, and the sum up to its end.
     ///
-    /// Memory is read and written a thread apart, and summed `depth` consecutive counts to a thread. Shared memory
-    /// turns one order into the other, with a barrier for each turn.
-    pub fn scan_tile(self, notices: Ptr<u64>, #[comptime] depth: u32) -> (bool, u64) {
+    /// Global memory is read and written in striped order, to coalesce, but a thread sums `depth` consecutive counts.
+    /// Shared memory turns one order into the other: one barrier publishes the counts there, and another the offsets.
+    pub fn scan_tile(self, shared: Ptr<u64>, #[comptime] depth: u32) -> (bool, u64) {
         let threads = block_threads().comptime();
-        let (data, len, base, chain) = (self.data, self.len, self.base, self.chain);
-        let partials = notices.skip(2u32);
+        let tile_len = comptime![(threads * depth) as usize];
+        let partials = shared.skip(BROADCASTS);
         let staged = partials.skip(PARTIALS).cast::<usize>();
-        let tile = chain.take_tile(notices);
-        let first = tile * comptime![(threads * depth) as usize];
+        let tile = self.states.take_tile(shared);
+        let first = tile * tile_len;
         #[unroll]
         for i in 0..depth {
             let at = i * threads + UNIT_POS_X;
             let mut count = 0usize;
-            if first + (at as usize) < len {
-                count = data.get(first + at as usize);
+            if first + (at as usize) < self.len {
+                count = self.data.get(first + at as usize);
             }
             staged.set(at, count);
         }
@@ -200,8 +200,8 @@ impl ScanArguments {
             own += staged.get(UNIT_POS_X * depth + i) as u64;
         }
         let (before, total) = block::scan::<u64>(own, partials);
-        let before_tile = chain.sum_before(tile, total, notices.skip(1u32));
-        let mut offset = (before_tile + before) as usize + base;
+        let before_tile = self.states.sum_before(tile, total, shared.skip(1u32));
+        let mut offset = (before_tile + before) as usize + self.base;
         #[unroll]
         for i in 0..depth {
             let count = staged.get(UNIT_POS_X * depth + i);
@@ -212,10 +212,10 @@ impl ScanArguments {
         #[unroll]
         for i in 0..depth {
             let at = i * threads + UNIT_POS_X;
-            if first + at as usize <= len {
-                data.set(first + at as usize, staged.get(at));
+            if first + at as usize <= self.len {
+                self.data.set(first + at as usize, staged.get(at));
             }
         }
-        (tile == len / comptime![(threads * depth) as usize], before_tile + total)
+        (tile == self.len / tile_len, before_tile + total)
     }
 }

@@ -1,11 +1,11 @@
-//! The fold of a product, by the [`Definition`](rowfold_core::semiring::Definition) that the kernel is compiled for.
+//! A product's arithmetic, by the [`Definition`](rowfold_core::semiring::Definition) that it is compiled for.
 
 use super::value::{self, from_parts, is_zero, parts};
 use crate::jit::{Real, Value, semiring};
 use cubecl::prelude::*;
 use rowfold_core::semiring::Operator;
 
-/// Where a fold starts.
+/// The identity of the semiring's addition, from which a sum starts.
 #[cube]
 pub fn identity() -> Value {
     let semiring = semiring().comptime();
@@ -18,7 +18,7 @@ pub fn identity() -> Value {
     }
 }
 
-/// `sum` with the term of `a` and `b`.
+/// `sum ⊕ (a ⊗ b)`.
 #[cube]
 pub fn step(a: Value, b: Value, sum: Value) -> Value {
     let semiring = semiring().comptime();
@@ -29,7 +29,7 @@ pub fn step(a: Value, b: Value, sum: Value) -> Value {
     }
 }
 
-/// `total` with a further term, or with the sum of a further run.
+/// `total ⊕ term`.
 #[cube]
 pub fn add(total: Value, term: Value) -> Value {
     let semiring = semiring().comptime();

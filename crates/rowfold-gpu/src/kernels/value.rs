@@ -80,7 +80,7 @@ kernel_struct! {
         pub stored: Ptr<Value>,
         pub is_stored: bool,
         /// The bits of −0, which CubeCL would write as +0 if it knew them.
-        pub nothing: u64,
+        pub negative_zero: u64,
     }
 }
 
@@ -95,7 +95,7 @@ impl From<Scalar> for ScalarSource {
             im: value.im.to_bits(),
             stored: address.map_or(Ptr::NULL, Ptr::new),
             is_stored: address.is_some(),
-            nothing: (-0.0f64).to_bits(),
+            negative_zero: (-0.0f64).to_bits(),
         }
     }
 }
@@ -109,8 +109,8 @@ impl ScalarSource {
             value = self.stored.get(0u32);
         }
         let (re, im) = parts(value);
-        let nothing = Value::new(real(f64::reinterpret(self.nothing)));
-        Factor { value, nothing, is_zero: is_zero(value), is_one: re == real(1.0f64) && im == real(0.0f64) }
+        let negative_zero = Value::new(real(f64::reinterpret(self.negative_zero)));
+        Factor { value, negative_zero, is_zero: is_zero(value), is_one: re == real(1.0f64) && im == real(0.0f64) }
     }
 }
 
@@ -121,7 +121,7 @@ pub struct Factor {
     /// The scalar.
     pub value: Value,
     /// −0, which changes nothing when added.
-    pub nothing: Value,
+    pub negative_zero: Value,
     /// Whether it is zero, so that its term's values must not be read.
     pub is_zero: bool,
     /// Whether it is one.
@@ -142,7 +142,7 @@ impl Factor {
     /// `sum + scalar·value`, as [`rowfold_core::Value::add_scaled`].
     pub fn add_scaled(self, value: Value, sum: Value) -> Value {
         // CubeCL would drop the addition of a constant +0, and so leave a −0 as it is.
-        let mut result = sum + select(self.is_zero, -self.nothing, value);
+        let mut result = sum + select(self.is_zero, -self.negative_zero, value);
         if !self.is_one && !self.is_zero {
             result = multiply_add(self.value, value, sum);
         }
@@ -151,6 +151,6 @@ impl Factor {
 
     /// `scalar·value`.
     pub fn scale(self, value: Value) -> Value {
-        self.add_scaled(value, self.nothing)
+        self.add_scaled(value, self.negative_zero)
     }
 }

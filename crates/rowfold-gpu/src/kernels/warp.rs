@@ -10,14 +10,14 @@ pub fn lanes() -> comptime_type!(u32) {
     comptime![target.lanes as u32]
 }
 
-/// This thread's place in its warp.
+/// This thread's index in its warp.
 #[cube]
 pub fn lane() -> u32 {
     let lanes = lanes().comptime();
     UNIT_POS_X % lanes
 }
 
-/// This warp's place in its block.
+/// This warp's index in its block.
 #[cube]
 pub fn warp_index() -> u32 {
     let lanes = lanes().comptime();
@@ -43,14 +43,14 @@ pub fn ballot(flag: bool) -> u64 {
     bits
 }
 
-/// The lanes in a [`ballot`].
+/// How many lanes a [`ballot`] has.
 #[cube]
 pub fn count(bits: u64) -> u32 {
     let lanes = lanes().comptime();
     if comptime![lanes == 64] { bits.count_ones() } else { (bits as u32).count_ones() }
 }
 
-/// The lanes in a [`ballot`] that come before this one.
+/// How many lanes of a [`ballot`] come before this one.
 #[cube]
 pub fn count_before(bits: u64) -> u32 {
     let lanes = lanes().comptime();
@@ -74,7 +74,7 @@ pub fn last<T: CubePrimitive>(value: T) -> T {
     plane_shuffle(value, comptime![lanes - 1])
 }
 
-/// The sum up to and including this lane, within each aligned group of `group` lanes.
+/// An inclusive scan: the sum up to and including this lane, within each aligned group of `group` lanes.
 #[cube]
 pub fn group_scan<T: Int>(value: T, #[comptime] group: u32) -> T {
     let mut sum = value;
@@ -87,7 +87,7 @@ pub fn group_scan<T: Int>(value: T, #[comptime] group: u32) -> T {
     sum
 }
 
-/// The sum up to and including this lane.
+/// An inclusive scan: the sum up to and including this lane.
 #[cube]
 pub fn scan<T: Int>(value: T) -> T {
     group_scan::<T>(value, lanes().comptime())

@@ -1,7 +1,7 @@
 //! The choice of tiles. The `rowfold` crate tests the results on every device.
 
-use super::form::Form;
-use crate::Tuning;
+use super::shape::TileShape;
+use super::tuning::NonzerosTuning;
 use crate::testing::{download, gpus, upload};
 use rowfold_core::dense::{ElementType, RawDense};
 use rowfold_core::raw::Address;
@@ -10,8 +10,8 @@ fn row_major(rows: usize, cols: usize, leading: usize, element_type: ElementType
     RawDense { address: Address(256), rows, cols, row_stride: leading as isize, col_stride: 1, element_type }
 }
 
-fn form(matrix: &RawDense) -> Form {
-    Form::choose(&Tuning::default(), matrix, 4)
+fn shape(matrix: &RawDense) -> TileShape {
+    TileShape::choose(&NonzerosTuning::default(), matrix, 4)
 }
 
 #[test]
@@ -19,12 +19,12 @@ fn tiles_cover_little_more_than_the_matrix_at_any_shape() {
     for (rows, cols) in [(16384, 16384), (1 << 22, 64), (3, 100_000_000), (1, 1 << 28), (8193, 8193), (65, 1 << 22)] {
         for stored in [row_major(rows, cols, cols, ElementType::F32), row_major(cols, rows, rows, ElementType::F32)] {
             for matrix in [stored, stored.transposed()] {
-                let form = form(&matrix);
-                let (down, across) = form.tiles(&matrix);
-                // A short side may be rounded up to one tile. Spare places are not read, and cutting it costs more.
+                let shape = shape(&matrix);
+                let (down, across) = shape.tiles(&matrix);
+                // A short side may be rounded up to one tile. The excess is not read, and cutting it costs more.
                 let spans_short_side = if matrix.rows < matrix.cols { down == 1 } else { across == 1 };
                 let most = rows * cols * if spans_short_side { 4 } else { 3 } / 2;
-                assert!(down * across * form.elements() as usize <= most, "{form:?} for {matrix:?}");
+                assert!(down * across * shape.elements() as usize <= most, "{shape:?} for {matrix:?}");
             }
         }
     }
@@ -33,24 +33,24 @@ fn tiles_cover_little_more_than_the_matrix_at_any_shape() {
 #[test]
 fn loads_are_as_wide_as_the_alignment_allows() {
     let aligned = row_major(100, 64, 68, ElementType::F32);
-    assert_eq!(form(&aligned).load_words, 4);
-    assert_eq!(form(&RawDense { row_stride: 66, ..aligned }).load_words, 2);
-    assert_eq!(form(&RawDense { cols: 63, ..aligned }).load_words, 1);
-    assert_eq!(form(&RawDense { address: Address(264), element_type: ElementType::C64, ..aligned }).load_words, 2);
+    assert_eq!(shape(&aligned).load_words, 4);
+    assert_eq!(shape(&RawDense { row_stride: 66, ..aligned }).load_words, 2);
+    assert_eq!(shape(&RawDense { cols: 63, ..aligned }).load_words, 1);
+    assert_eq!(shape(&RawDense { address: Address(264), element_type: ElementType::C64, ..aligned }).load_words, 2);
 }
 
 #[test]
 fn every_tile_fits_in_64_kilobytes_with_a_full_list() {
     for element_type in [ElementType::F32, ElementType::F64, ElementType::C64] {
         for cols in (0..14).map(|power| 1 << power) {
-            let form = form(&row_major(1 << 24, cols, cols, element_type).transposed());
-            assert!(form.shared_bytes(form.elements() as usize) <= 64_000, "{form:?}");
+            let shape = shape(&row_major(1 << 24, cols, cols, element_type).transposed());
+            assert!(shape.shared_bytes(shape.elements() as usize) <= 64_000, "{shape:?}");
         }
     }
 }
 
 #[test]
-fn the_yardstick_reads_the_first_word_and_the_last() {
+fn a_plain_read_reaches_the_first_word_and_the_last() {
     for gpu in gpus() {
         for marked in [None, Some(0), Some(19_999)] {
             let words: Vec<u32> = (0..20_000).map(|i| if Some(i) == marked { u32::MAX } else { i }).collect();

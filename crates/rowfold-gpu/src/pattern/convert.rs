@@ -1,22 +1,29 @@
-//! Indices of one width and base as those of another.
+//! Converts indices from one width and base to another.
 
-use super::striding;
 use crate::Gpu;
 use crate::jit::{Launch, Ptr, Types, launch};
 use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::grid::grid_stride;
 use cubecl::prelude::*;
 use rowfold_core::IndexType;
 use rowfold_core::backend::IndexArray;
 
 /// Copies `len` indices, adding `shift` to each.
 pub fn convert(gpu: &Gpu, to: IndexArray, from: IndexArray, len: usize, shift: i64) -> Launch {
-    let (to_wide, from_wide, in_place) = (to.width == 8, from.width == 8, to.address == from.address);
+    let (to_wide, from_wide) = (to.width == size_of::<i64>(), from.width == size_of::<i64>());
+    let in_place = to.address == from.address;
     let (to, from) = (Ptr::<i32>::new(to.address), Ptr::<i32>::new(from.address));
-    let (types, grid) = (Types::pattern(IndexType::I64), striding(gpu, len));
-    launch!(convert_indices, types, grid, (to, from, len, shift as u64), (to_wide, from_wide, in_place))
+    let types = Types::pattern(IndexType::I64);
+    launch!(
+        convert_indices,
+        types,
+        grid_stride(gpu, len),
+        (to, from, len, shift as u64),
+        (to_wide, from_wide, in_place)
+    )
 }
 
-/// In place, `from` is not used: memory that is written must be reached through one argument.
+/// A thread for each index. In place, `from` is not used: memory that is written must be reached through one argument.
 #[cube]
 fn convert_indices(
     to: Ptr<i32>,

@@ -1,10 +1,11 @@
 //! The values of a canonical copy, from the operand's.
 
-use super::{address_of, striding};
 use crate::Gpu;
 use crate::jit::{Launch, Ptr, Types, Value, launch};
 use crate::kernels::block::{global_thread, global_threads};
+use crate::kernels::grid::grid_stride;
 use crate::kernels::value::conjugate;
+use crate::scratch::address_or_null;
 use cubecl::prelude::*;
 use rowfold_core::backend::ValueMap;
 use rowfold_core::raw::{Address, Op, RawCsr};
@@ -12,9 +13,12 @@ use rowfold_core::raw::{Address, Op, RawCsr};
 /// Writes the `map.entries` values of `op(matrix)`.
 pub fn gather(gpu: &Gpu, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) -> Launch {
     let (to, from) = (Ptr::<Value>::new(to), Ptr::<Value>::new(matrix.values));
-    let (sources, starts) = (Ptr::<usize>::new(map.sources.address()), Ptr::<usize>::new(address_of(&map.starts)));
-    let (conjugated, repeats) = (op == Op::ConjugateTranspose, map.starts.is_some());
-    let (types, grid) = (Types::new(matrix.pattern.index_type, matrix.value_type), striding(gpu, map.entries));
+    let sources = Ptr::<usize>::new(map.sources.address());
+    let starts = Ptr::<usize>::new(address_or_null(&map.starts));
+    let conjugated = op == Op::ConjugateTranspose;
+    let repeats = map.starts.is_some();
+    let types = Types::new(matrix.pattern.index_type, matrix.value_type);
+    let grid = grid_stride(gpu, map.entries);
     launch!(gather_values, types, grid, (to, from, sources, starts, map.entries, conjugated), (repeats))
 }
 

@@ -1,28 +1,25 @@
-//! Checking patterns, and sorted or transposed copies of matrices.
+//! Work on CSR patterns: inspection and validation, canonical copies, and the conversion of indices.
 
 mod canonicalize;
+mod compress;
 mod convert;
 mod gather;
-mod guards;
 mod inspect;
-mod sort;
 #[cfg(test)]
 mod tests;
 pub mod tuning;
+mod validation;
 
 use crate::Gpu;
-use crate::jit::Grid;
+use inspect::{PendingInspection, Vote};
 use rowfold_core::Result;
-use rowfold_core::backend::{Buffer, CanonicalCopy, Guards, IndexArray, Inspection, Memory, Patterns, ValueMap};
+use rowfold_core::backend::{CanonicalCopy, Guards, IndexArray, Inspection, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
-
-/// The block of a kernel whose threads work alone.
-const THREADS: usize = 256;
 
 impl Patterns for Gpu {
     unsafe fn inspect(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<Inspection>> {
         // SAFETY: the requirements are the same.
-        unsafe { inspect::start(self, patterns, inspect::Jury::NONE)?.finish(self, patterns, false) }
+        unsafe { PendingInspection::start(self, patterns, Vote::NONE)?.finish(false) }
     }
 
     fn guards(&self) -> Option<&dyn Guards> {
@@ -43,19 +40,4 @@ impl Patterns for Gpu {
         // SAFETY: the kernel touches `len` elements of each array.
         unsafe { self.run(convert::convert(self, to, from, len, shift)) }
     }
-}
-
-/// A launch whose threads stride over `len` items.
-fn striding(gpu: &Gpu, len: usize) -> Grid {
-    Grid::new(len.div_ceil(THREADS).min(gpu.tuning().kernels.most_blocks), THREADS)
-}
-
-/// An array of `len` elements of `width` bytes. One too large to measure is too large to allocate.
-fn allocate(gpu: &Gpu, len: usize, width: usize) -> Result<Buffer> {
-    gpu.allocate(len.saturating_mul(width))
-}
-
-/// Where an array is, if there is one.
-fn address_of(buffer: &Option<Buffer>) -> Address {
-    buffer.as_ref().map_or(Address::NULL, Buffer::address)
 }

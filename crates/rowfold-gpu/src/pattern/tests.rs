@@ -61,7 +61,7 @@ impl Stored {
         (pattern, [offsets, columns])
     }
 
-    /// Also checks the verdict against the plain definitions.
+    /// Also checks the outcome against the plain definitions.
     fn inspect(&self, gpu: &Gpu, index_type: IndexType) -> Result<Inspection> {
         let (pattern, _arrays) = self.upload(gpu, index_type);
         // SAFETY: the arrays have the stated lengths.
@@ -152,7 +152,7 @@ fn a_descent_counts_only_within_a_row() {
 }
 
 #[test]
-fn any_change_to_a_pattern_gives_the_reference_verdict_or_another_fingerprint() {
+fn any_change_to_a_pattern_gives_the_reference_outcome_or_another_fingerprint() {
     for (gpu, index_type) in shrunk_gpus().flat_map(|gpu| IndexType::ALL.map(|index_type| (gpu.clone(), index_type))) {
         let sound = Stored::random(index_type as u64, 300, 500, true);
         let original = sound.inspect(&gpu, index_type).unwrap();
@@ -212,9 +212,9 @@ fn copies_match_the_reference_with_the_widest_digits_and_tiles() {
 }
 
 #[test]
-fn a_transpose_is_right_on_either_side_of_the_longest_column_that_needs_no_sort() {
+fn a_transpose_is_right_on_either_side_of_the_longest_column_that_the_counting_sort_takes() {
     for gpu in shrunk_gpus() {
-        let longest = gpu.tuning().transpose.shortcut_column;
+        let longest = gpu.tuning().transpose.counted_column;
         for (len, index_type) in [longest, longest + 1].into_iter().flat_map(|len| IndexType::ALL.map(|t| (len, t))) {
             // Column 700 is in the last rows, so that it is found to be long only once all others are counted.
             let row =

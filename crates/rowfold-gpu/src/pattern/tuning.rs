@@ -5,8 +5,6 @@ crate::thresholds::table! {
 
     /// The threads of a block that inspects a pattern. Large blocks leave the host few reports to add up.
     inspect_threads: 512, shrunk 64;
-    /// Such blocks on each processor, for each pattern.
-    inspect_blocks: 2, shrunk 2;
     /// Columns that an inspecting thread loads at once: enough to keep the memory busy.
     inspect_depth: 8, shrunk 2;
 }

@@ -81,3 +81,13 @@ impl Budget {
         }
     }
 }
+
+/// An array of `len` elements of `width` bytes. One too large to measure is too large to allocate.
+pub fn allocate_array(gpu: &Gpu, len: usize, width: usize) -> Result<Buffer> {
+    gpu.allocate(len.saturating_mul(width))
+}
+
+/// Where an optional array is, or null.
+pub fn address_or_null(buffer: &Option<Buffer>) -> Address {
+    buffer.as_ref().map_or(Address::NULL, Buffer::address)
+}

@@ -71,7 +71,7 @@ fn runs_of_empty_rows_and_empty_operands_fill_whole_tiles() {
 }
 
 #[test]
-fn a_chain_too_long_to_be_kept_is_cleared_first() {
+fn tile_states_too_large_for_the_zeroed_scratch_are_cleared_first() {
     let mut tuning = Tuning::shrunk();
     tuning.sum.depth = 1;
     let gpu = Gpu::emulator(32).unwrap().with_tuning(tuning);

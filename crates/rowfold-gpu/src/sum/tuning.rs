@@ -5,7 +5,7 @@ crate::thresholds::table! {
 
     /// The threads that merge a tile of a sum: a power of two. With the depth, under 2¹⁶ steps and 64 KB of columns.
     threads: 256, shrunk 64;
-    /// The steps that each of them takes: at most 31. Longer tiles mean fewer searches and a shorter chain.
+    /// The steps that each of them takes: at most 31. Longer tiles mean fewer searches and a shorter look-back.
     depth: 15, shrunk 3;
     /// Candidates that a lane tries at once in the search for a tile's ends. More save waits, and cost loads.
     probes: 2, shrunk 1;

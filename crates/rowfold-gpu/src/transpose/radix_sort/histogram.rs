@@ -1,26 +1,28 @@
-//! The sort's first kernel: writes each entry's row, and counts the digits of every pass.
+//! The radix sort's first kernel, which writes each entry's row and counts the digits of every pass.
 
 use super::digits::{Digits, bin_of};
-use super::shortcut::Verdict;
 use crate::jit::{Column, Ptr, block_threads, shared_memory};
 use crate::kernels::block::{self, global_thread, global_threads};
-use crate::kernels::matrix::{Pattern, lower_bound};
+use crate::kernels::matrix::Pattern;
 use crate::kernels::warp::{lane, lanes};
+use crate::transpose::fallback::Fallback;
+use crate::transpose::rows::{row_in_strip, strip_rows};
 use cubecl::prelude::*;
 
-/// A warp takes `depth` consecutive strips of entries, each a lane wide.
+/// A warp takes `depth` strips of entries at a time, fewer than its lanes. A block counts in shared memory, and then
+/// adds its counts to the zeroed `histograms`.
 ///
-/// The barriers part the clearing, the counting and the reading of the block's histograms.
+/// The first barrier publishes the cleared counts, and the second the finished ones.
 #[cube]
-pub fn survey_digits(
+pub fn radix_histogram(
     pattern: Pattern,
     rows: Ptr<Column>,
     histograms: Ptr<u64>,
-    verdict: Verdict,
+    fallback: Fallback,
     #[comptime] digits: Digits,
     #[comptime] depth: usize,
 ) {
-    if !verdict.needs_sort() {
+    if !fallback.is_needed() {
         terminate!();
     }
     let lanes = lanes().comptime();
@@ -64,22 +66,7 @@ pub fn survey_digits(
     }
 }
 
-/// Lane i finds the row in which the i-th strip from `first` starts, so that an entry then searches only its strip's.
-/// There are fewer `strips` than lanes.
-#[cube]
-pub fn strip_rows(pattern: Pattern, first: usize, #[comptime] strips: usize) -> usize {
-    let lanes = lanes().comptime();
-    pattern.row_of((first + (lane() as usize).min(strips) * lanes as usize).min(pattern.entries - 1))
-}
-
-/// The row of a position in a strip, given the warp's [`strip_rows`].
-#[cube]
-pub fn row_in_strip(pattern: Pattern, rows: usize, position: usize, #[comptime] strip: usize) -> Column {
-    let (low, high) = (plane_shuffle(rows, comptime![strip as u32]), plane_shuffle(rows, comptime![strip as u32 + 1]));
-    let stored = position + pattern.base as usize;
-    Column::cast_from(lower_bound::<usize>(pattern.offsets, low + 1, high - low, stored + 1) - 1)
-}
-
+/// Adds each of a key's digits to the counts of its pass.
 #[cube]
 fn count_digits(counts: Ptr<u32>, key: Column, #[comptime] passes: u32, #[comptime] bits: u32) {
     #[unroll]

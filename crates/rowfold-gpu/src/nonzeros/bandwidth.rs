@@ -1,5 +1,6 @@
-//! Reading memory and doing nothing else: the yardstick for a pass over a dense matrix.
+//! Reads memory and does nothing else, which measures the least time for a pass over a dense matrix.
 
+use super::tiling::wide_types;
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, block_threads, launch};
 use cubecl::prelude::*;
@@ -10,7 +11,7 @@ const THREADS: usize = 256;
 /// Loads that a thread has in flight.
 const DEPTH: usize = 8;
 
-type Sixteen = Vector<u32, Const<4>>;
+type Quad = Vector<u32, Const<4>>;
 
 impl Gpu {
     /// For benchmarks: queues one read of an array's whole 16-byte pieces. If a word has all bits set, 1 is stored
@@ -19,15 +20,18 @@ impl Gpu {
     /// # Safety
     /// `address` is `bytes` readable bytes on this card, and a multiple of 16. `found` is writable there.
     pub unsafe fn read_once(&self, address: Address, bytes: usize, found: Address) -> Result<()> {
-        let (array, len, found) = (Ptr::<Sixteen>::new(address), bytes / 16, Ptr::<u32>::new(found));
+        let array = Ptr::<Quad>::new(address);
+        let len = bytes / size_of::<[u32; 4]>();
+        let found = Ptr::<u32>::new(found);
         let grid = Grid::new(len.div_ceil(THREADS * DEPTH), THREADS);
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.run(launch!(read_once, super::types_for(4), grid, (array, len, found), ())) }
+        unsafe { self.run(launch!(read_once, wide_types(size_of::<u32>()), grid, (array, len, found), ())) }
     }
 }
 
+/// A thread takes the largest word of its [`DEPTH`] loads. Those past the end repeat the last.
 #[cube]
-fn read_once(array: Ptr<Sixteen>, len: usize, found: Ptr<u32>) {
+fn read_once(array: Ptr<Quad>, len: usize, found: Ptr<u32>) {
     let threads = block_threads().comptime();
     let first = CUBE_POS_X as usize * comptime![threads as usize * DEPTH] + UNIT_POS_X as usize;
     let mut largest = 0u32;

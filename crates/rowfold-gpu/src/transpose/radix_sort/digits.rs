@@ -43,11 +43,11 @@ impl Digits {
 
     /// The shared memory in which a block counts the digits of all passes.
     pub fn histogram_bytes(&self) -> usize {
-        4 * self.passes() * self.bins()
+        size_of::<u32>() * self.passes() * self.bins()
     }
 }
 
-/// The consecutive digits that one thread looks after. Follow the call with `.comptime()`.
+/// The consecutive digits that one thread owns. Follow the call with `.comptime()`.
 #[cube]
 pub fn bins_per_thread(#[comptime] bits: u32) -> comptime_type!(usize) {
     let threads = block_threads().comptime();

@@ -1,6 +1,6 @@
-//! How a dense operand is read: in which pieces, and whether from a copy.
+//! How a dense operand is read: in which vectors, and whether from a copy.
 
-use super::kernels::lines::{Access, Lines};
+use super::lines::{Access, Lines};
 use crate::jit::Ptr;
 use rowfold_core::RawDense;
 use rowfold_core::backend::RawFactor;
@@ -11,14 +11,14 @@ pub const WIDEST: usize = 16;
 
 /// An operand whose rows are its lines. The stride along a direction of one element is normalised.
 #[derive(Clone, Copy, Debug)]
-pub struct Side {
+pub struct DenseOperand {
     pub matrix: RawDense,
-    /// The matrices that differ.
+    /// The matrices of a batch that differ.
     pub batches: usize,
     batch_stride: isize,
 }
 
-impl Side {
+impl DenseOperand {
     pub fn new(RawFactor { mut matrix, batch_stride, .. }: RawFactor, batches: usize) -> Self {
         matrix.row_stride = if matrix.rows > 1 { matrix.row_stride } else { 0 };
         matrix.col_stride = if matrix.cols > 1 { matrix.col_stride } else { 1 };
@@ -37,7 +37,7 @@ impl Side {
         [rows, cols, self.batches].into_iter().fold(element_type.bytes(), usize::saturating_mul)
     }
 
-    /// Such a copy.
+    /// A contiguous copy at an address.
     pub fn copied_to(&self, address: Address) -> Self {
         let RawDense { rows, cols, .. } = self.matrix;
         let matrix = RawDense { address, row_stride: cols as isize, col_stride: 1, ..self.matrix };
@@ -52,9 +52,9 @@ impl Side {
         self.matrix.address.0.is_multiple_of(self.element_bytes())
     }
 
-    /// The largest piece that divides each line, and that one load can fetch if lines are contiguous. A strided
+    /// The largest vector that divides each line, and that one load can fetch if lines are contiguous. A strided
     /// operand allows what its copy would, so that the order of a sum does not depend on whether there is one.
-    pub fn largest_piece(&self) -> usize {
+    pub fn widest_vector(&self) -> usize {
         let bytes = self.element_bytes();
         let mut multiples = WIDEST | self.matrix.cols.wrapping_mul(bytes);
         if self.is_contiguous() || !self.is_aligned() {
@@ -74,24 +74,43 @@ impl Side {
         })
     }
 
-    /// The operand for a kernel that takes pieces of `piece` bytes, and the number of places that it spans.
-    pub fn lines(&self, piece: usize) -> (Lines, Access, usize) {
-        let bytes = self.element_bytes();
-        let grain = match (self.is_aligned(), self.is_contiguous()) {
-            (true, true) => piece,
-            (true, false) => bytes,
-            (false, _) => bytes / 2,
+    /// The vectors in a line.
+    pub fn vectors(&self, vector_bytes: usize) -> usize {
+        self.matrix.cols * self.element_bytes() / vector_bytes
+    }
+
+    /// How vectors of this size are loaded.
+    pub fn access(&self, vector_bytes: usize) -> Access {
+        let load_bytes = match (self.is_aligned(), self.is_contiguous()) {
+            (true, true) => vector_bytes,
+            (true, false) => self.element_bytes(),
+            (false, _) => self.element_bytes() / 2,
         };
-        let grains = |elements: isize| ((elements as i128 * bytes as i128) >> grain.ilog2()) as usize;
-        let (before, span) = self.reach();
-        let lines = Lines {
-            data: Ptr::new(self.matrix.address.plus((before * bytes).wrapping_neg())),
-            origin: grains(before as isize),
-            batch_step: grains(self.batch_stride),
-            line_step: grains(self.matrix.row_stride),
-            piece_step: grains(self.matrix.col_stride.wrapping_mul((piece / bytes) as isize)),
+        Access { vector_bytes, load_bytes }
+    }
+
+    /// A distance in loads, which wraps around if it is negative.
+    fn in_loads(&self, elements: isize, access: Access) -> usize {
+        ((elements as i128 * self.element_bytes() as i128) >> access.load_bytes.ilog2()) as usize
+    }
+
+    /// The loads from the lowest address to the highest.
+    pub fn span(&self, access: Access) -> usize {
+        let (_, elements) = self.reach();
+        self.in_loads(elements as isize, access)
+    }
+
+    /// The operand as a kernel takes it.
+    pub fn lines(&self, access: Access) -> Lines {
+        let (before, _) = self.reach();
+        let vector_elements = (access.vector_bytes / self.element_bytes()) as isize;
+        Lines {
+            data: Ptr::new(self.matrix.address.plus((before * self.element_bytes()).wrapping_neg())),
+            origin: self.in_loads(before as isize, access),
+            batch_step: self.in_loads(self.batch_stride, access),
+            line_step: self.in_loads(self.matrix.row_stride, access),
+            vector_step: self.in_loads(self.matrix.col_stride.wrapping_mul(vector_elements), access),
             load_step: if self.is_aligned() { self.matrix.col_stride as usize } else { 1 },
-        };
-        (lines, Access { piece, grain }, grains(span as isize))
+        }
     }
 }
