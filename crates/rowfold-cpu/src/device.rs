@@ -1,10 +1,8 @@
 //! The CPU as a device: its threads, and how work is spread over them.
 
-use crate::float_mode::with_default_mode;
-use crate::per_process::PerProcess;
 use crate::simd::Level;
-use crate::team::Team;
-use crate::tuning::{MAX_THREADS, Tuning};
+use crate::threads::{PerProcess, Schedule, Team, float_mode::with_default_mode};
+use crate::tuning::Tuning;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rowfold_core::{Error, Result};
 use std::fmt;
@@ -12,6 +10,9 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Far above any machine's cores; a mistyped count should not exhaust the system's threads.
+const MAX_THREADS: usize = 4096;
 
 /// The host's processor. Clones share their threads, which start with the first job large enough to need them.
 #[derive(Clone)]
@@ -74,8 +75,13 @@ impl Cpu {
         self.threads.team.get(|| Team::new(self.threads() - 1))
     }
 
+    /// The threads and tasks for `work` steps of about a nanosecond that can be divided evenly.
+    pub(crate) fn schedule(&self, work: usize) -> Schedule {
+        Schedule::new(self.workers_for(work))
+    }
+
     /// Starts the threads now, for a later job of `workers` that must not allocate.
-    pub(crate) fn prepare(&self, workers: usize) {
+    pub(crate) fn start_threads(&self, workers: usize) {
         if workers > 1 {
             self.team();
         }
@@ -93,22 +99,16 @@ impl Cpu {
         }
     }
 
+    /// Calls `job` with the number of each task of a schedule.
+    pub(crate) fn for_tasks(&self, schedule: Schedule, job: &(dyn Fn(usize) + Sync)) {
+        self.for_each(schedule.workers, schedule.tasks, &|_, task| job(task));
+    }
+
     /// Calls `job` on ranges that together make up `0..len`, where an element is a step or so of work.
     pub(crate) fn for_ranges(&self, len: usize, job: &(dyn Fn(Range<usize>) + Sync)) {
-        let workers = self.workers_for(len);
-        let tasks = self.tasks_for(workers);
-        self.for_each(workers, tasks, &|_, task| job(share(len, task, tasks)..share(len, task + 1, tasks)));
+        let schedule = self.schedule(len);
+        self.for_tasks(schedule, &|task| job(schedule.part(len, task)));
     }
-
-    /// Into how many tasks evenly spread work is cut, so that a thread that comes late holds nobody up.
-    pub(crate) fn tasks_for(&self, workers: usize) -> usize {
-        if workers == 1 { 1 } else { workers * self.tuning.tasks_per_thread }
-    }
-}
-
-/// Where part `part` starts when `0..len` is cut into `parts` equal ones.
-pub fn share(len: usize, part: usize, parts: usize) -> usize {
-    (len as u128 * part as u128 / parts as u128) as usize
 }
 
 impl Default for Cpu {

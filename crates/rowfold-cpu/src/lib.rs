@@ -1,24 +1,26 @@
 //! Rowfold's CPU back end: [`Cpu`] implements the traits of [`rowfold_core::backend`].
 //!
-//! Programs use the `rowfold` crate. `docs/cpu.md` describes the methods.
+//! Programs use the `rowfold` crate. `docs/cpu.md` describes the methods and the layout of this one.
 
-mod device;
-mod float_mode;
-mod interrupt;
-mod memory;
+// The operations.
 mod nonzeros;
 mod pattern;
-mod per_process;
 mod product;
-mod recycle;
 mod sampled;
-mod simd;
 mod sum;
-mod team;
-#[cfg(test)]
-mod tests;
+mod transpose;
+
+// What they are built on.
+mod device;
+mod memory;
+mod search;
+mod simd;
+mod threads;
 mod tuning;
 mod view;
 
+#[cfg(test)]
+mod tests;
+
 pub use device::Cpu;
-pub use interrupt::interruptible;
+pub use threads::interrupt::interruptible;

@@ -1,10 +1,12 @@
-//! Typed views of raw arrays.
+//! Typed views of raw arrays and scalars.
 
-use crate::device::share;
+use crate::Cpu;
+use crate::search::SortedRow;
 use crate::simd::prefetch;
-use rowfold_core::Index;
-use rowfold_core::raw::{Address, RawPattern};
+use crate::threads::balanced_part;
+use rowfold_core::raw::{Address, RawPattern, Scalar};
 use rowfold_core::search::first_where;
+use rowfold_core::{Index, Value};
 use std::ops::Range;
 
 /// Evaluates `$body` with `$index` naming the signed integer of `$bytes` bytes.
@@ -21,12 +23,24 @@ macro_rules! with_index {
 }
 pub(crate) use with_index;
 
+/// A scalar's value, wherever it is held.
+///
+/// # Safety
+/// A scalar in memory is a `T`.
+pub unsafe fn read_scalar<T: Value>(scalar: Scalar) -> T {
+    match scalar {
+        Scalar::Known(value) => T::from_complex64(value),
+        // SAFETY: the caller vouches for the address.
+        Scalar::At(address) => unsafe { address.pointer::<T>().read_unaligned() },
+    }
+}
+
 /// Elements `range` of an array, to be written.
 ///
 /// # Safety
 /// They exist, and nothing else uses them meanwhile.
 #[inline(always)]
-pub unsafe fn part_mut<'a, T>(array: Address, range: Range<usize>) -> &'a mut [T] {
+pub unsafe fn slice_mut<'a, T>(array: Address, range: Range<usize>) -> &'a mut [T] {
     if range.is_empty() {
         return &mut [];
     }
@@ -48,6 +62,12 @@ impl Offsets {
 
     pub fn of(pattern: &RawPattern) -> Self {
         Self::new(pattern.offsets, pattern.index_type.offset_bytes())
+    }
+
+    /// The base-2 logarithm of an offset's size in bytes.
+    #[inline(always)]
+    fn size_log2(self) -> u32 {
+        size_of::<i32>().ilog2() + u32::from(self.wide)
     }
 
     /// # Safety
@@ -79,28 +99,28 @@ impl Offsets {
     }
 }
 
-/// The low halves of a pattern's offsets, which are read without a branch.
+/// The low 32 bits of a pattern's offsets, which are read without a branch on their width.
 #[derive(Clone, Copy)]
-pub struct NarrowRows {
+pub struct LowOffsets {
     starts: Address,
     ends: Address,
-    shift: u32,
+    size_log2: u32,
 }
 
-impl NarrowRows {
-    /// A row's two offsets, as stored.
+impl LowOffsets {
+    /// The offsets at which a row starts and ends, as stored.
     ///
     /// # Safety
     /// The row exists.
     #[inline(always)]
     pub unsafe fn get(self, row: usize) -> [usize; 2] {
         // SAFETY: the caller vouches for the row.
-        let read = |array: Address| unsafe { array.plus(row << self.shift).pointer::<u32>().read() } as usize;
+        let read = |array: Address| unsafe { array.plus(row << self.size_log2).pointer::<u32>().read() } as usize;
         [read(self.starts), read(self.ends)]
     }
 }
 
-/// The rows of a valid pattern. Rows and positions count from 0; columns are as stored.
+/// A valid CSR pattern. Rows and positions (indices into the columns) count from 0; columns are as stored.
 #[derive(Clone, Copy)]
 pub struct Rows<'a, I> {
     offsets: Offsets,
@@ -165,46 +185,66 @@ impl<'a, I: Index> Rows<'a, I> {
         self.entries(row).1
     }
 
-    /// Whether each of these rows starts at the position of its own number.
+    /// A row's columns with their base.
     #[inline(always)]
-    pub fn are_single(&self, rows: Range<usize>) -> bool {
+    pub fn sorted_row(&self, row: usize) -> SortedRow<'a, I> {
+        SortedRow { columns: self.row(row), base: self.base }
+    }
+
+    /// The positions of the entries of some rows.
+    #[inline(always)]
+    pub fn positions(&self, rows: &Range<usize>) -> Range<usize> {
+        self.start(rows.start)..self.start(rows.end)
+    }
+
+    /// Whether each of these rows starts at the position of its own number, as in a diagonal matrix.
+    #[inline(always)]
+    pub fn start_at_own_numbers(&self, rows: Range<usize>) -> bool {
         assert!(rows.end <= self.rows);
         // SAFETY: the rows exist.
         rows.fold(true, |all, row| all & (unsafe { self.offsets.get(row) } == row + self.base))
     }
 
-    /// A quicker way to the rows, if there are fewer than 2³¹ entries. They are asked for by numbers from `base`.
+    /// A quicker way to the offsets, if there are fewer than 2³¹ entries. It numbers the rows from `base`.
     #[inline(always)]
-    pub fn narrowed(&self, base: usize) -> Option<NarrowRows> {
-        let (shift, high_first) = (2 + u32::from(self.offsets.wide), cfg!(target_endian = "big") && self.offsets.wide);
-        let starts = self.offsets.address.plus((4 * usize::from(high_first)).wrapping_sub(base << shift));
-        (self.columns.len() < i32::MAX as usize).then_some(NarrowRows { starts, ends: starts.plus(1 << shift), shift })
+    pub fn low_offsets(&self, base: usize) -> Option<LowOffsets> {
+        let size_log2 = self.offsets.size_log2();
+        let low_half = if cfg!(target_endian = "big") && self.offsets.wide { size_of::<u32>() } else { 0 };
+        let starts = self.offsets.address.plus(low_half.wrapping_sub(base << size_log2));
+        let ends = starts.plus(1 << size_log2);
+        (self.columns.len() < i32::MAX as usize).then_some(LowOffsets { starts, ends, size_log2 })
     }
 
     /// Starts to load a row's offset.
     #[inline(always)]
     pub fn prefetch_offset(&self, row: usize) {
-        prefetch(self.offsets.address.plus(row << (2 + u8::from(self.offsets.wide))).pointer::<u8>());
+        prefetch(self.offsets.address.plus(row << self.offsets.size_log2()).pointer::<u8>());
     }
 
     /// How many rows after `row`, up to `most`, are each the one above moved `shift` columns to the right.
     #[inline(always)]
     pub fn repeats(&self, row: usize, shift: usize, most: usize) -> usize {
+        const GROWTH: usize = 4;
+        const MAX_STEP: usize = 64;
         let len = self.range(row).len();
         let (mut found, mut step) = (0, 1);
         while found < most {
             // Rows of one length lie end to end, so many can be compared as one array.
             step = step.min(most - found);
-            let (first, start) = (row + found + 1, self.start(row + found + 1));
+            let first = row + found + 1;
+            let start = self.start(first);
             let differ = |(x, y): (&I, &I)| I::from_usize(x.to_usize().wrapping_add(shift)) != *y;
             let pairs = || self.columns[start - len..].iter().zip(&self.columns[start..][..step * len]);
             if (1..=step).all(|i| self.start(first + i) == start + i * len)
                 && !pairs().next().is_some_and(differ)
                 && !pairs().fold(false, |any, pair| any | differ(pair))
             {
-                (found, step) = (found + step, if found < 2 { 1 } else { (4 * step).min(64) });
+                // Most streaks are short, so the first three steps are single rows.
+                let next_step = if found < 2 { 1 } else { (GROWTH * step).min(MAX_STEP) };
+                found += step;
+                step = next_step;
             } else if step > 1 {
-                step = step.div_ceil(4);
+                step = step.div_ceil(GROWTH);
             } else {
                 break;
             }
@@ -219,25 +259,12 @@ impl<'a, I: Index> Rows<'a, I> {
 
     /// The rows of part `part` of `parts` that have about as many entries and rows each.
     pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
-        let boundary = |part| {
-            let goal = share(self.columns.len() + self.rows, part, parts);
-            first_where(self.rows, |row| self.start(row) + row >= goal)
-        };
-        if parts == 1 { 0..self.rows } else { boundary(part)..boundary(part + 1) }
+        balanced_part(self.rows, |row| self.start(row) + row, part, parts)
     }
-}
 
-/// The number of the last of some ascending columns that is no greater than `column`, or else 0.
-///
-/// No branch depends on the columns, so several searches overlap.
-#[inline(always)]
-pub fn last_up_to<K: Index>(columns: &[K], column: K) -> usize {
-    let (mut first, mut len) = (0, columns.len());
-    while len > 1 {
-        let half = len / 2;
-        // SAFETY: `first + len` never exceeds the length.
-        let middle = unsafe { *columns.get_unchecked(first + half) };
-        (first, len) = (std::hint::select_unpredictable(middle <= column, first + half, first), len - half);
+    /// Calls `job` in parallel on ranges of rows that together make up the pattern, for `work` steps in all.
+    pub fn for_parts(&self, cpu: &Cpu, work: usize, job: &(dyn Fn(Range<usize>) + Sync)) {
+        let schedule = cpu.schedule(work);
+        cpu.for_tasks(schedule, &|task| job(self.part(task, schedule.tasks)));
     }
-    first
 }

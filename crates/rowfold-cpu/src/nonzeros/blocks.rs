@@ -1,8 +1,8 @@
 //! A dense matrix cut into blocks, and the two passes over one of them.
 
 use crate::Cpu;
-use crate::device::share;
 use crate::simd::Simd;
+use crate::threads::{Schedule, equal_part};
 use rowfold_core::raw::Address;
 use rowfold_core::{RawDense, Value, ValueType};
 use std::ops::Range;
@@ -17,8 +17,8 @@ const MOST_COLS: usize = 1 << 31;
 #[derive(Clone, Copy)]
 pub struct Blocks {
     pub matrix: RawDense,
-    pub workers: usize,
-    pub bands: usize,
+    workers: usize,
+    bands: usize,
     pub parts: usize,
     /// Whether a row's elements are closer together than a column's.
     along_rows: bool,
@@ -35,18 +35,19 @@ impl Blocks {
     /// Cuts across the direction of memory as far as that gives every thread work, and then along it.
     pub fn new(cpu: &Cpu, matrix: &RawDense) -> Self {
         const ELEMENTS_PER_STEP: usize = 4;
-        let workers = cpu.workers_for(matrix.rows.saturating_mul(matrix.cols) / ELEMENTS_PER_STEP);
-        let (tasks, along_rows) = (cpu.tasks_for(workers), matrix.lines_are_rows());
+        let Schedule { workers, tasks } = cpu.schedule(matrix.rows.saturating_mul(matrix.cols) / ELEMENTS_PER_STEP);
+        let along_rows = matrix.lines_are_rows();
         let bands = matrix.rows.div_ceil(MOST_ROWS).max(if along_rows { tasks.min(matrix.rows) } else { 0 });
         let parts = tasks.div_ceil(bands.max(1)).min(matrix.cols).max(matrix.cols.div_ceil(MOST_COLS)).max(1);
         Self { matrix: *matrix, workers, bands, parts, along_rows }
     }
 
+    /// Calls `job` for each block, in parallel.
     pub fn for_each(&self, cpu: &Cpu, job: &(dyn Fn(Block) + Sync)) {
-        let piece = |len, index, pieces| share(len, index, pieces)..share(len, index + 1, pieces);
         cpu.for_each(self.workers, self.bands * self.parts, &|_, task| {
             let (band, part) = (task / self.parts, task % self.parts);
-            let (rows, cols) = (piece(self.matrix.rows, band, self.bands), piece(self.matrix.cols, part, self.parts));
+            let rows = equal_part(self.matrix.rows, band, self.bands);
+            let cols = equal_part(self.matrix.cols, part, self.parts);
             job(Block { rows, cols, part });
         });
     }
@@ -131,24 +132,27 @@ impl Line {
             }
         } else {
             for i in 0..range.len() {
-                // SAFETY: as above.
+                // SAFETY: the caller vouches for the element.
                 visit(i, unsafe { start.offset(i as isize * self.step).read_unaligned() });
             }
         }
     }
 
-    /// Tests 64 elements at a time, so that the only branch is the one that ends their nonzeros.
+    /// Calls `visit` on each nonzero with its number. Tests a word's worth of elements at a time, so that the only
+    /// branch is the one that ends their nonzeros.
     ///
     /// # Safety
     /// The line's elements exist, and have type `T`.
     #[inline(always)]
     unsafe fn for_nonzeros<T: Value>(self, simd: impl Simd, mut visit: impl FnMut(usize, T)) {
-        for first in (0..self.len).step_by(64) {
-            let (mut flags, mut bits) = ([0; 64], 0);
+        const WORD: usize = u64::BITS as usize;
+        for first in (0..self.len).step_by(WORD) {
+            let mut flags = [0; WORD];
+            let mut bits = 0;
             // SAFETY: only elements of the line are read, and only those have their bit set.
             unsafe {
-                if self.len - first >= 64 {
-                    self.for_each(first..first + 64, |i, value: T| flags[i] = is_nonzero(value).into());
+                if self.len - first >= WORD {
+                    self.for_each(first..first + WORD, |i, value: T| flags[i] = is_nonzero(value).into());
                     bits = simd.pack_flags(&flags);
                 } else {
                     self.for_each(first..self.len, |i, value: T| bits |= u64::from(is_nonzero(value)) << i);
@@ -163,7 +167,7 @@ impl Line {
     }
 }
 
-/// By its bits, so that no floating-point mode can hide a subnormal.
+/// Whether any bit but a sign is set. No floating-point mode can hide a subnormal from that.
 #[inline(always)]
 fn is_nonzero<T: Value>(value: T) -> bool {
     match T::TYPE {

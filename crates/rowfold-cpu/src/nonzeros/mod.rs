@@ -1,5 +1,5 @@
-//! The nonzeros of a dense matrix: one pass counts each segment, and a second writes it from its offset.
-//! Both go along memory, whichever way the rows run.
+//! Dense to sparse conversion: one pass counts the nonzeros in each segment of a row, and a second writes them from the
+//! segment's offset. Both go along memory, whichever way the rows run.
 
 mod blocks;
 
@@ -20,7 +20,8 @@ impl Nonzeros for Cpu {
         counts: Option<IndexArray>,
         total: Total,
     ) -> Result<Option<u64>> {
-        let (blocks, counts) = (Blocks::new(self, matrix), counts.map(integers));
+        let blocks = Blocks::new(self, matrix);
+        let counts = counts.map(integers);
         // Rows come in parts only where they are too few to occupy the threads, or billions of elements long.
         let shared = tabulate(if blocks.parts > 1 { matrix.rows } else { 0 }, |_| AtomicU64::new(0))?;
         let sum = AtomicU64::new(0);
@@ -55,15 +56,16 @@ impl Nonzeros for Cpu {
 
     unsafe fn analyze_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted> {
         // SAFETY: the caller makes the same promises.
-        let survey = unsafe { Survey::new(self, matrix, layout, budget) }?;
-        let (entries, scratch_bytes) = (survey.start(matrix.rows), size_of_val(&survey.starts[..]));
-        Ok(Counted { entries, scratch_bytes, analysis: Box::new(survey) })
+        let analysis = unsafe { NonzerosAnalysis::new(self, matrix, layout, budget) }?;
+        let entries = analysis.start(matrix.rows);
+        let scratch_bytes = size_of_val(&analysis.starts[..]);
+        Ok(Counted { entries, scratch_bytes, analysis: Box::new(analysis) })
     }
 
     unsafe fn gather_nonzeros(&self, analysis: &Analysis, to: &SparseEntries) -> Result<()> {
         let foreign = || Error::Argument("the nonzeros were not counted on the CPU".into());
         // SAFETY: the caller makes the same promises.
-        unsafe { analysis.downcast_ref::<Survey>().ok_or_else(foreign)?.fill(self, to) };
+        unsafe { analysis.downcast_ref::<NonzerosAnalysis>().ok_or_else(foreign)?.fill(self, to) };
         Ok(())
     }
 
@@ -77,14 +79,15 @@ impl Nonzeros for Cpu {
         // SAFETY: the caller makes the same promises. The fill runs only if the counts are the true ones, which the
         // arrays have room for.
         unsafe {
-            let survey = Survey::new(self, matrix, layout, usize::MAX)?;
+            let analysis = NonzerosAnalysis::new(self, matrix, layout, usize::MAX)?;
             for row in 0..matrix.rows {
-                let (given, found) = (integers(counts).get(row) as u64, survey.start(row + 1) - survey.start(row));
+                let given = integers(counts).get(row) as u64;
+                let found = analysis.start(row + 1) - analysis.start(row);
                 if given != found {
                     return Err(wrong_count(row as u64, given as i64, found));
                 }
             }
-            survey.fill(self, to);
+            analysis.fill(self, to);
         }
         Ok(())
     }
@@ -109,15 +112,15 @@ unsafe fn count_blocks(cpu: &Cpu, blocks: &Blocks, record: &(dyn Fn(&Block, &[u3
     });
 }
 
-/// A counted matrix.
-struct Survey {
+/// A counted matrix: what passes from the count to the fill.
+struct NonzerosAnalysis {
     blocks: Blocks,
     layout: SparseLayout,
     /// The position of each segment's first entry, row by row, and then the entries.
     starts: Vec<u64>,
 }
 
-impl Survey {
+impl NonzerosAnalysis {
     /// Counts, and writes the offsets.
     ///
     /// # Safety
@@ -147,14 +150,14 @@ impl Survey {
             *start = entries;
         }
         layout.check_entries(entries)?;
-        let survey = Self { blocks, layout: *layout, starts };
+        let analysis = Self { blocks, layout: *layout, starts };
         if let Some(address) = layout.offsets {
             let offsets = Offsets::new(address, layout.index_type.offset_bytes());
             // SAFETY: the caller vouches for the offsets, and the ranges do not overlap.
-            let write = |row| unsafe { offsets.set(row, survey.start(row) as usize + layout.base.get()) };
+            let write = |row| unsafe { offsets.set(row, analysis.start(row) as usize + layout.base.get()) };
             cpu.for_ranges(matrix.rows + 1, &|rows| rows.for_each(write));
         }
-        Ok(survey)
+        Ok(analysis)
     }
 
     /// The position of a row's first entry. `row` may be one past the last.
@@ -176,9 +179,13 @@ impl Survey {
     /// # Safety
     /// As for [`Self::fill`]. The elements have type `T`.
     unsafe fn fill_block<T: Value>(&self, cpu: &Cpu, block: &Block, to: &SparseEntries) {
-        let (base, width) = (self.layout.base.get(), self.layout.index_type.column_bytes());
-        let (rows, columns) = (to.rows.map(|rows| Offsets::new(rows, width)), Offsets::new(to.columns, width));
-        let (first_row, values) = (block.rows.start + base, to.values.pointer::<T>());
+        let base = self.layout.base.get();
+        let width = self.layout.index_type.column_bytes();
+        let rows = to.rows.map(|rows| Offsets::new(rows, width));
+        let columns = Offsets::new(to.columns, width);
+        let values = to.values.pointer::<T>();
+        let first_row = block.rows.start + base;
+        // For each of the block's rows, the positions that its segment has left.
         let mut free = [const { 0..0 }; MOST_ROWS];
         for (row, free) in block.rows.clone().zip(&mut free) {
             let segment = row * self.blocks.parts + block.part;

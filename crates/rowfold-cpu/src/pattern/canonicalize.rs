@@ -1,14 +1,18 @@
-//! Canonical copies: order the entries, noting where each came from; join repeats; then fetch the values.
+//! Canonical copies, whose rows ascend strictly: order the entries, recording where each came from; join repeats;
+//! then gather the values.
 
-use super::transpose::Transposition;
 use crate::Cpu;
 use crate::memory::{allocate, tabulate};
-use crate::team::lock;
-use crate::view::{Rows, part_mut};
+use crate::threads::lock;
+use crate::transpose::Transposition;
+use crate::view::{Rows, slice_mut};
 use rowfold_core::backend::{Buffer, CanonicalCopy, Memory, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 use rowfold_core::{Index, Result, Value, with_value_type};
 use std::sync::Mutex;
+
+/// The steps of work, of about a nanosecond, for each entry of a row that is sorted.
+const STEPS_PER_SORTED_ENTRY: usize = 4;
 
 /// # Safety
 /// As for [`Patterns::canonicalize`]; the matrix has types `O` and `I`.
@@ -19,31 +23,24 @@ pub unsafe fn canonicalize<O: Index, I: Index>(
     canonical: bool,
     keep_map: bool,
 ) -> Result<CanonicalCopy> {
-    let (from, entries) = (&matrix.pattern, matrix.pattern.entries);
+    let from = &matrix.pattern;
+    let entries = from.entries;
     let has_values = matrix.values != Address::NULL || entries == 0;
     let rows = if op == Op::Plain { from.rows } else { from.cols };
-    let (offsets, columns) = (allocate(rows + 1, size_of::<O>())?, allocate(entries, size_of::<I>())?);
+    let offsets = allocate(rows + 1, size_of::<O>())?;
+    let columns = allocate(entries, size_of::<I>())?;
     let ordered = RawPattern { rows, offsets: offsets.address(), columns: columns.address(), ..*from };
     let mut copy = CanonicalCopy { entries, offsets, columns, values: None, map: None };
 
     if op != Op::Plain && canonical && !keep_map {
         copy.values = has_values.then(|| allocate(entries, matrix.value_type.bytes())).transpose()?;
         // SAFETY: the caller vouches for the matrix, and the copy's arrays have the sizes that it needs.
-        unsafe {
-            let transposition = Transposition::<I>::count::<O>(cpu, from, ordered.offsets)?;
-            match &copy.values {
-                None => transposition.place::<O, ()>(cpu, ordered.columns, ordered.columns, |_| ()),
-                Some(values) => with_value_type!(matrix.value_type, T => {
-                    let source = matrix.values.slice::<T>(entries);
-                    transposition.place::<O, T>(cpu, ordered.columns, values.address(), move |at| apply(op, source[at]))
-                }),
-            }
-        }
+        unsafe { transpose_without_map::<O, I>(cpu, matrix, op, &copy) }?;
         return Ok(copy);
     }
 
     let mut map = ValueMap { entries, sources: allocate(entries, size_of::<O>())?, starts: None };
-    // SAFETY: as above; each step leaves `ordered` and `map` as the next one needs them.
+    // SAFETY: the caller vouches for the matrix, and each step leaves `ordered` and `map` as the next one needs them.
     unsafe {
         if op == Op::Plain {
             cpu.copy(ordered.offsets, from.offsets, copy.offsets.bytes())?;
@@ -54,7 +51,8 @@ pub unsafe fn canonicalize<O: Index, I: Index>(
         }
         if !canonical && let Some((joined, starts)) = join_repeats::<O, I>(cpu, &Rows::new(&ordered))? {
             copy = joined;
-            (map.entries, map.starts) = (copy.entries, Some(starts));
+            map.entries = copy.entries;
+            map.starts = Some(starts);
         }
         if has_values {
             let values = allocate(copy.entries, matrix.value_type.bytes())?;
@@ -64,6 +62,31 @@ pub unsafe fn canonicalize<O: Index, I: Index>(
     }
     copy.map = keep_map.then_some(map);
     Ok(copy)
+}
+
+/// Transposes a canonical matrix into `copy`, moving each value with its column.
+///
+/// # Safety
+/// The matrix is valid and has types `O` and `I`. The copy's arrays have the sizes of its transpose.
+unsafe fn transpose_without_map<O: Index, I: Index>(
+    cpu: &Cpu,
+    matrix: &RawCsr,
+    op: Op,
+    copy: &CanonicalCopy,
+) -> Result<()> {
+    let columns = copy.columns.address();
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let transposition = Transposition::<I>::count::<O>(cpu, &matrix.pattern, copy.offsets.address())?;
+        match &copy.values {
+            None => transposition.place::<O, ()>(cpu, columns, columns, |_| ()),
+            Some(values) => with_value_type!(matrix.value_type, T => {
+                let source = matrix.values.slice::<T>(copy.entries);
+                transposition.place::<O, T>(cpu, columns, values.address(), move |at| apply(op, source[at]))
+            }),
+        }
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -76,20 +99,20 @@ fn apply<T: Value>(op: Op, value: T) -> T {
 /// # Safety
 /// Both arrays have room for every entry.
 unsafe fn sort_rows<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, columns: Address, sources: Address) {
-    let workers = cpu.workers_for(4 * matrix.columns.len());
-    let tasks = cpu.tasks_for(workers);
-    cpu.for_each(workers, tasks, &|_, task| {
-        for row in matrix.part(task, tasks) {
-            let (range, stored) = (matrix.range(row), matrix.row(row));
+    matrix.for_parts(cpu, STEPS_PER_SORTED_ENTRY * matrix.columns.len(), &|rows| {
+        for row in rows {
+            let range = matrix.range(row);
+            let stored = matrix.row(row);
             // SAFETY: each row belongs to one task.
             let (columns, sources) =
-                unsafe { (part_mut::<I>(columns, range.clone()), part_mut::<O>(sources, range.clone())) };
+                unsafe { (slice_mut::<I>(columns, range.clone()), slice_mut::<O>(sources, range.clone())) };
             sources.iter_mut().zip(range).for_each(|(source, position)| *source = O::from_usize(position));
             if stored.is_sorted() {
                 columns.copy_from_slice(stored);
                 continue;
             }
             let column = |source: &O| matrix.columns[source.to_usize()];
+            // The position breaks ties, so the sort is stable without allocating.
             sources
                 .sort_unstable_by_key(|source| i128::from(column(source).into()) << 64 | i128::from((*source).into()));
             columns.iter_mut().zip(&*sources).for_each(|(to, source)| *to = column(source));
@@ -99,11 +122,11 @@ unsafe fn sort_rows<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, columns: Ad
 
 /// The pattern without its repeats, and where each of its entries starts among the old ones. `None` if there are none.
 fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Option<(CanonicalCopy, Buffer)>> {
-    let workers = cpu.workers_for(sorted.columns.len() + sorted.rows);
-    let tasks = cpu.tasks_for(workers);
+    let schedule = cpu.schedule(sorted.columns.len() + sorted.rows);
+    let tasks = schedule.tasks;
     let distinct = |row| sorted.row(row).chunk_by(I::eq);
     let counts = Mutex::new(tabulate(tasks, |_| 0)?);
-    cpu.for_each(workers, tasks, &|_, task| {
+    cpu.for_tasks(schedule, &|task| {
         let count = sorted.part(task, tasks).map(|row| distinct(row).count()).sum::<usize>();
         lock(&counts)[task] = count;
     });
@@ -113,9 +136,10 @@ fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Optio
         return Ok(None);
     }
 
-    let (offsets, columns) = (allocate(sorted.rows + 1, size_of::<O>())?, allocate(entries, size_of::<I>())?);
+    let offsets = allocate(sorted.rows + 1, size_of::<O>())?;
+    let columns = allocate(entries, size_of::<I>())?;
     let starts = allocate(entries + 1, size_of::<O>())?;
-    cpu.for_each(workers, tasks, &|_, task| {
+    cpu.for_tasks(schedule, &|task| {
         let mut at: usize = counts[..task].iter().sum();
         for row in sorted.part(task, tasks) {
             let mut start = sorted.start(row);
@@ -125,7 +149,8 @@ fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Optio
                 for repeats in distinct(row) {
                     columns.address().pointer::<I>().add(at).write(repeats[0]);
                     starts.address().pointer::<O>().add(at).write(O::from_usize(start));
-                    (at, start) = (at + 1, start + repeats.len());
+                    at += 1;
+                    start += repeats.len();
                 }
             }
         }
@@ -138,6 +163,8 @@ fn join_repeats<O: Index, I: Index>(cpu: &Cpu, sorted: &Rows<I>) -> Result<Optio
     Ok(Some((CanonicalCopy { entries, offsets, columns, values: None, map: None }, starts)))
 }
 
+/// Writes the values of a canonical copy, adding repeats in their stored order.
+///
 /// # Safety
 /// As for [`Patterns::gather_values`]; the matrix has offsets of type `O` and values of type `T`.
 pub unsafe fn gather<O: Index, T: Value>(cpu: &Cpu, map: &ValueMap, matrix: &RawCsr, op: Op, to: Address) {
@@ -150,7 +177,7 @@ pub unsafe fn gather<O: Index, T: Value>(cpu: &Cpu, map: &ValueMap, matrix: &Raw
     cpu.for_ranges(map.entries, &|range| {
         let value = |source: &O| values[source.to_usize()];
         // SAFETY: `to` has room for the copy's entries, and each belongs to one range.
-        let to = unsafe { part_mut::<T>(to, range.clone()) }.iter_mut();
+        let to = unsafe { slice_mut::<T>(to, range.clone()) }.iter_mut();
         match starts {
             None => to.zip(&sources[range]).for_each(|(to, source)| *to = apply(op, value(source))),
             Some(starts) => to.zip(starts[range.start..].windows(2)).for_each(|(to, ends)| {

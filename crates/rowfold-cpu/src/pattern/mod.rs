@@ -1,14 +1,12 @@
-//! Checking patterns and making them canonical.
+//! Work on patterns: inspecting them, making canonical copies, and converting indices.
 
 mod canonicalize;
+mod fingerprint;
 pub mod inspect;
-mod transpose;
-
-pub use transpose::Transposition;
 
 use crate::Cpu;
 use crate::view::with_index;
-use inspect::Findings;
+use inspect::{Findings, Scan};
 use rowfold_core::backend::{CanonicalCopy, IndexArray, Inspection, Patterns, ValueMap};
 use rowfold_core::raw::{Address, Op, RawCsr, RawPattern};
 use rowfold_core::{Index, Result, with_index_types, with_value_type};
@@ -18,15 +16,15 @@ impl Patterns for Cpu {
         let mut found = vec![Findings::default(); patterns.len()];
         // SAFETY: the caller vouches for the arrays' lengths.
         unsafe {
-            inspect::scan(self, patterns, true, &mut found);
-            found.into_iter().zip(patterns).map(|(found, pattern)| found.judge(pattern)).collect()
+            inspect::scan(self, patterns, Scan::Checks, &mut found);
+            found.into_iter().zip(patterns).map(|(found, (name, pattern))| found.verify(name, pattern)).collect()
         }
     }
 
     unsafe fn fingerprints(&self, patterns: &[(&'static str, RawPattern)]) -> Result<Vec<u64>> {
         let mut found = vec![Findings::default(); patterns.len()];
         // SAFETY: the caller vouches for the arrays' lengths.
-        unsafe { inspect::scan(self, patterns, false, &mut found) };
+        unsafe { inspect::scan(self, patterns, Scan::FingerprintOnly, &mut found) };
         Ok(found.into_iter().map(|found| found.fingerprint).collect())
     }
 
@@ -55,7 +53,10 @@ impl Patterns for Cpu {
                 let (to, from) = (to.address.pointer::<To>(), from.address.pointer::<From>());
                 for at in range {
                     // SAFETY: both arrays have `len` elements, and each element belongs to one range.
-                    unsafe { to.add(at).write(To::from_usize(from.add(at).read().to_usize().wrapping_add(shift as usize))) }
+                    unsafe {
+                        let index = from.add(at).read().to_usize().wrapping_add(shift as usize);
+                        to.add(at).write(To::from_usize(index));
+                    }
                 }
             }))
         });

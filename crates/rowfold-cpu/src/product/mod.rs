@@ -1,74 +1,40 @@
-//! C = α·A·B + β·D, row by row. `docs/cpu.md` describes the methods.
+//! SpGEMM: C = α·A·B + β·D, row by row as in Gustavson's algorithm.
+//!
+//! A row's *products* are the terms a·b that it sums: one for each entry of the rows of B that the row of A selects.
+//! Each layer uses only those after it:
+//!
+//! - [`count`] (the symbolic phase) and [`fill`] (the numeric phase) spread rows over threads. [`strategy`] shares out
+//!   the budget, and [`choose`] picks each row's method.
+//! - [`methods`] count and fill rows.
+//! - [`epilogue`] applies α, β·D, the masks and the selection.
+//! - [`shared`] has what several methods use.
+//!
+//! `docs/cpu.md` describes the methods.
 
-mod bundle;
-mod copied;
+mod analysis;
+mod choose;
 mod count;
-#[cfg(target_arch = "x86_64")]
-mod expanded;
-mod factors;
+mod epilogue;
+mod estimate;
 mod fill;
-mod fold;
-mod hits;
-mod masked;
-mod notes;
-mod output;
-mod packed;
-mod phases;
-mod plan;
-mod runs;
-mod scaled;
-mod select;
-mod sieve;
-mod slotted;
-mod sorted;
-mod walk;
-mod window;
+mod methods;
+mod shared;
+mod strategy;
+pub mod tuning;
 mod workspace;
 
+pub use analysis::ProductAnalysis;
+#[cfg(test)]
+pub use shared::Method;
+
 use crate::Cpu;
-use crate::float_mode::with_default_mode;
+use crate::threads::float_mode::with_default_mode;
 use crate::view::{Rows, with_index};
-pub use output::read_scalar;
-pub use phases::Analysed;
-use phases::Counting;
+use count::ProductCount;
 use rowfold_core::backend::{Analysis, Counted, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::RawOffsets;
 use rowfold_core::{Error, Index, Result, ValueType, with_value_type};
 use std::sync::atomic::{AtomicU64, Ordering};
-
-/// How a row is computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u8)]
-pub enum Method {
-    /// See [`slotted`].
-    Slotted,
-    /// The same, with a note of sets, which registers can take.
-    Expanded,
-    /// See [`copied`].
-    Copied,
-    /// See [`scaled`].
-    Scaled,
-    /// In ranges of columns, most often one, each through a [`window`] or [`sorted`].
-    Pieces,
-    /// Through one [`window`], whose bitmap the count noted.
-    Noted,
-    /// See [`runs`].
-    Runs,
-    /// The first row of a [`bundle`] of equal rows.
-    LeadsEqual,
-    /// The first row of a [`bundle`] of shifted rows.
-    LeadsShifted,
-    /// A further row of a bundle.
-    Follows,
-    /// See [`masked`].
-    Masked,
-    /// The same, from the hits that the count noted.
-    Replayed,
-    /// The same, with no hits.
-    Unreached,
-    /// From the entries that the count of a selection noted.
-    Kept,
-}
 
 impl Product for Cpu {
     unsafe fn count_product(
@@ -81,19 +47,19 @@ impl Product for Cpu {
         // SAFETY: the caller's promises are passed on, and the type is the patterns'.
         unsafe {
             with_index!(patterns.a.index_type.column_bytes(), I => {
-                Counting::<I>::new(self, patterns, (value_type, None), offsets, budget)?.all()
+                ProductCount::<I>::new(self, patterns, value_type, None, offsets, budget)?.count_pattern()
             })
         }
     }
 
     unsafe fn fill_product(&self, analysis: &Analysis, fill: &ProductFill) -> Result<()> {
-        let Some(analysed) = analysis.downcast_ref::<Analysed>() else {
+        let Some(analysis) = analysis.downcast_ref::<ProductAnalysis>() else {
             return Err(Error::Argument("the fill needs the analysis of a count on the CPU that wrote offsets".into()));
         };
         // SAFETY: the caller's promises are passed on, and the types are the operands'.
         unsafe {
             with_index!(fill.terms.patterns.a.index_type.column_bytes(), I => with_value_type!(fill.c.value_type, T => {
-                with_default_mode(&|| analysed.fill::<I, T>(self, fill))
+                with_default_mode(&|| fill::fill::<I, T>(self, analysis, fill))
             }));
         }
         Ok(())
@@ -106,14 +72,14 @@ impl Product for Cpu {
         offsets: Option<RawOffsets>,
         budget: usize,
     ) -> Result<Counted> {
-        let (patterns, kind) = (&terms.patterns, (terms.value_type, Some(selection)));
+        let patterns = &terms.patterns;
         // SAFETY: the caller's promises are passed on, and the types are the operands'.
         unsafe {
             with_index!(patterns.a.index_type.column_bytes(), I => {
-                let counting = Counting::<I>::new(self, patterns, kind, offsets, budget)?;
+                let count = ProductCount::<I>::new(self, patterns, terms.value_type, Some(selection), offsets, budget)?;
                 match terms.value_type {
-                    ValueType::F32 => counting.selected::<f32>(terms),
-                    ValueType::F64 => counting.selected::<f64>(terms),
+                    ValueType::F32 => count.count_selected::<f32>(terms),
+                    ValueType::F64 => count.count_selected::<f64>(terms),
                     _ => Err(Error::Argument("a threshold or top-k needs real values".into())),
                 }
             })

@@ -3,46 +3,44 @@
 //! A line is read as real parts, which go to the lanes of a sum in turn; the parts that are left over go to the last
 //! lanes. That order depends on the line's length alone, not on its layout or on the instruction set.
 
-use super::lanes::{Bundle, FEW_LANES, LANES, Parts, Real, Steps, fold};
-use super::{AHEAD, BLOCK, BUNDLE, Block};
+use super::block::EntryBlock;
+use super::lanes::{DotSimd, FEW_LANES, GroupSums, LANES, Parts, Real, reduce};
+use super::tuning::{BLOCK, GROUP, MAX_AHEAD, STRIDED_ENTRIES};
+use crate::memory::CACHE_LINE;
 use crate::simd::{outlined, prefetch};
 use rowfold_core::raw::Address;
 use rowfold_core::{Element, Value};
 use std::array::from_fn;
 
-/// From this many parts, loading a left line once for a bundle within one row repays a branch that is hard to predict.
-pub const SHARED_PARTS: usize = 64;
-/// Entries that advance together along strided lines, where their elements tend to be neighbours.
-const STRIDED_ENTRIES: usize = 64;
-
 /// What all lines of a call have in common.
 #[derive(Clone, Copy, Debug)]
-pub struct Lines {
+pub struct LineLayout {
     /// The elements of a line.
     pub len: usize,
     /// The elements from one to the next, in left and in right lines.
     pub strides: [isize; 2],
     /// Whether left and right elements are conjugated.
     pub conjugates: [bool; 2],
-    /// By how many entries lines are fetched before their turn, if at all.
+    /// By how many entries lines are prefetched before their turn, if at all.
     pub ahead: usize,
-    /// Whether a bundle within one row loads its left line once.
-    pub shares: bool,
+    /// Whether a group within one row loads its left line once.
+    pub shares_left: bool,
 }
 
-/// For each entry, the sums of products of equal parts, and with complex elements those of unequal parts.
-type Folded<R> = [[[R; FEW_LANES]; BLOCK]; 2];
+/// For each entry, the lanes' sums of products of equal parts (re·re, im·im), and with complex elements those of
+/// unequal parts (re·im, im·re).
+type Reduced<R> = [[[R; FEW_LANES]; BLOCK]; 2];
 
 /// Room for a block's sums on their way from lanes to values.
 #[repr(C, align(64))]
-pub struct Sums<E: Parts> {
-    folded: Folded<E::Real>,
+pub struct DotProducts<E: Parts> {
+    reduced: Reduced<E::Real>,
     finished: [E::Sum; BLOCK],
 }
 
-impl<E: Parts> Sums<E> {
+impl<E: Parts> DotProducts<E> {
     pub fn new() -> Self {
-        Self { folded: [[[E::Real::ZERO; _]; _]; _], finished: [E::Sum::ZERO; _] }
+        Self { reduced: [[[E::Real::ZERO; _]; _]; _], finished: [E::Sum::ZERO; _] }
     }
 
     /// The dot product of each entry.
@@ -50,86 +48,85 @@ impl<E: Parts> Sums<E> {
     /// # Safety
     /// The block's lines are readable, and as `lines` describes them.
     #[inline(always)]
-    pub unsafe fn of(&mut self, simd: impl Steps, block: &Block, lines: &Lines) -> &[E::Sum] {
-        let Self { folded, finished } = self;
-        let (parts, is_contiguous) = (lines.len * E::COUNT, lines.strides == [1, 1]);
+    pub unsafe fn of(&mut self, simd: impl DotSimd, block: &EntryBlock, lines: &LineLayout) -> &[E::Sum] {
+        let Self { reduced, finished } = self;
+        let parts = lines.len * E::COUNT;
+        let is_contiguous = lines.strides == [1, 1];
         macro_rules! by_vectors {
-            ($parts:expr, $shares:expr, $fold:expr) => {
-                outlined!(simd, by_vectors::<E, _>(simd, block, ($parts, $shares), folded, $fold))
+            ($parts:expr, $shares_left:expr) => {
+                by_vectors!(
+                    $parts,
+                    $shares_left,
+                    #[inline(always)]
+                    |wide| Real::reduce_group(simd, wide)
+                )
+            };
+            ($parts:expr, $shares_left:expr, $reduce:expr) => {
+                outlined!(simd, by_vectors::<E, _>(simd, block, $parts, $shares_left, reduced, $reduce))
             };
         }
         // SAFETY: the caller vouches for the lines, and each method gets those that it asks for.
         unsafe {
             match (parts, is_contiguous) {
                 // So short a loop costs as much as its body, unless its length is known.
-                (32, true) if !lines.shares => by_vectors!(
-                    32,
-                    false,
-                    #[inline(always)]
-                    |wide| Real::fold_bundle(simd, wide)
-                ),
-                (32, true) => by_vectors!(
-                    32,
-                    true,
-                    #[inline(always)]
-                    |wide| Real::fold_bundle(simd, wide)
-                ),
-                (LANES.., true) => by_vectors!(
-                    parts,
-                    lines.shares,
-                    #[inline(always)]
-                    |wide| Real::fold_bundle(simd, wide)
-                ),
+                (32, true) if !lines.shares_left => by_vectors!(32, false),
+                (32, true) => by_vectors!(32, true),
+                (LANES.., true) => by_vectors!(parts, lines.shares_left),
                 (FEW_LANES.., true) => by_vectors!(parts, false, |few| few),
-                (_, true) if E::COUNT == 1 => outlined!(simd, by_few::<E>(block, parts, &mut folded[0])),
-                (LANES.., false) => outlined!(simd, by_parts::<E, _>(block, lines, folded, fold)),
-                _ => outlined!(simd, by_parts::<E, _>(block, lines, folded, |few| *few)),
+                (_, true) if E::COUNT == 1 => outlined!(simd, by_scalars::<E>(block, parts, &mut reduced[0])),
+                (LANES.., false) => outlined!(simd, by_strides::<E, _>(block, lines, reduced, reduce)),
+                _ => outlined!(simd, by_strides::<E, _>(block, lines, reduced, |few| *few)),
             }
         }
-        outlined!(simd, finish::<E>(folded, lines.conjugates, &mut finished[..block.len]));
+        outlined!(simd, finish::<E>(reduced, lines.conjugates, &mut finished[..block.len]));
         &finished[..block.len]
     }
 }
 
-/// Takes the entries a bundle at a time, which hides the latency of each sum.
+/// Sums contiguous lines `N` parts at a time, for a group of entries at once, which hides the latency of each sum.
 ///
 /// # Safety
 /// The block's lines are readable and contiguous, and have `parts` parts, which are at least `N`.
 #[inline(always)]
 unsafe fn by_vectors<E: Parts, const N: usize>(
-    simd: impl Steps,
-    block: &Block,
-    (parts, shares): (usize, bool),
-    folded: &mut Folded<E::Real>,
-    fold: impl Fn(Bundle<E::Real, N>) -> Bundle<E::Real, FEW_LANES>,
+    simd: impl DotSimd,
+    block: &EntryBlock,
+    parts: usize,
+    shares_left: bool,
+    reduced: &mut Reduced<E::Real>,
+    reduce: impl Fn(GroupSums<E::Real, N>) -> GroupSums<E::Real, FEW_LANES>,
 ) {
-    let (ahead, prefetches) = (block.ahead.min(AHEAD), block.ahead > 0);
+    let ahead = block.ahead.min(MAX_AHEAD);
+    let prefetches = block.ahead > 0;
     let left_over: [bool; N] = from_fn(|lane| lane >= N - parts % N);
-    for bundle in 0..block.len.min(BLOCK).div_ceil(BUNDLE) {
-        let (first, mut lanes) = (bundle * BUNDLE, [[[E::Real::ZERO; N]; BUNDLE]; 2]);
+    for group in 0..block.len.min(BLOCK).div_ceil(GROUP) {
+        let first = group * GROUP;
+        let mut lanes = [[[E::Real::ZERO; N]; GROUP]; 2];
         macro_rules! add_parts {
             ($lefts:expr, $at:expr, $is_wanted:expr) => {
-                for u in 0..BUNDLE {
-                    let [x, y] = [$lefts[u], block.rights[first + u]].map(Address::pointer::<E::Part>);
+                for member in 0..GROUP {
+                    let [x, y] = [$lefts[member], block.rights[first + member]].map(Address::pointer::<E::Part>);
                     // SAFETY: the `N` parts lie within each line.
                     let (x, y) = unsafe { (*x.add($at).cast::<[_; N]>(), *y.add($at).cast::<[_; N]>()) };
                     let (x, y) = (E::widen_all(simd, x), E::widen_all(simd, y));
                     for (crossed, lanes) in lanes.iter_mut().enumerate().take(E::COUNT) {
                         for lane in 0..N {
-                            let sum = E::Real::fma(x[lane], y[lane ^ crossed], lanes[u][lane]);
-                            lanes[u][lane] = std::hint::select_unpredictable($is_wanted[lane], sum, lanes[u][lane]);
+                            let sum = E::Real::fma(x[lane], y[lane ^ crossed], lanes[member][lane]);
+                            lanes[member][lane] =
+                                std::hint::select_unpredictable($is_wanted[lane], sum, lanes[member][lane]);
                         }
                     }
                 }
             };
         }
         let fetch = |at: usize| {
-            for line in block.rights[first + ahead..][..BUNDLE].iter().chain([&block.lefts[first + ahead]]) {
+            for line in block.rights[first + ahead..][..GROUP].iter().chain([&block.lefts[first + ahead]]) {
                 let start = line.pointer::<E::Part>().wrapping_add(at);
-                (0..size_of::<[E::Part; N]>()).step_by(64).for_each(|byte| prefetch(start.wrapping_byte_add(byte)));
+                let lines = (0..size_of::<[E::Part; N]>()).step_by(CACHE_LINE);
+                lines.for_each(|byte| prefetch(start.wrapping_byte_add(byte)));
             }
         };
-        let lefts: [Address; BUNDLE] = from_fn(|u| block.lefts[first + u]);
+        let lefts: [Address; GROUP] = from_fn(|member| block.lefts[first + member]);
         macro_rules! add_whole_vectors {
             ($lefts:expr) => {
                 for step in 0..parts / N {
@@ -140,8 +137,8 @@ unsafe fn by_vectors<E: Parts, const N: usize>(
                 }
             };
         }
-        if shares && lefts.iter().all(|&left| left == lefts[0]) {
-            add_whole_vectors!([lefts[0]; BUNDLE]);
+        if shares_left && lefts.iter().all(|&left| left == lefts[0]) {
+            add_whole_vectors!([lefts[0]; GROUP]);
         } else {
             add_whole_vectors!(lefts);
         }
@@ -152,20 +149,20 @@ unsafe fn by_vectors<E: Parts, const N: usize>(
             add_parts!(lefts, parts - N, left_over);
         }
         for crossed in 0..E::COUNT {
-            folded[crossed].as_chunks_mut().0[bundle] = fold(lanes[crossed]);
+            reduced[crossed].as_chunks_mut().0[group] = reduce(lanes[crossed]);
         }
     }
 }
 
-/// The same for real lines that are shorter than the lanes.
+/// Sums real lines that are shorter than [`FEW_LANES`].
 ///
 /// # Safety
 /// The block's lines are readable and contiguous, and have `parts` parts.
 #[inline(always)]
-unsafe fn by_few<E: Parts>(block: &Block, parts: usize, folded: &mut [[E::Real; FEW_LANES]]) {
-    for ((folded, left), right) in folded[..block.len].iter_mut().zip(&block.lefts).zip(&block.rights) {
-        *folded = [E::Real::ZERO; _];
-        for (part, sum) in folded.iter_mut().enumerate().take(parts.min(FEW_LANES - 1)) {
+unsafe fn by_scalars<E: Parts>(block: &EntryBlock, parts: usize, reduced: &mut [[E::Real; FEW_LANES]]) {
+    for ((reduced, left), right) in reduced[..block.len].iter_mut().zip(&block.lefts).zip(&block.rights) {
+        *reduced = [E::Real::ZERO; _];
+        for (part, sum) in reduced.iter_mut().enumerate().take(parts.min(FEW_LANES - 1)) {
             // SAFETY: the part lies within each line.
             let (x, y) = unsafe { (*left.pointer::<E::Part>().add(part), *right.pointer::<E::Part>().add(part)) };
             *sum = E::Real::fma(x.widen(), y.widen(), E::Real::ZERO);
@@ -173,24 +170,25 @@ unsafe fn by_few<E: Parts>(block: &Block, parts: usize, folded: &mut [[E::Real; 
     }
 }
 
-/// The same sums, for any lines.
+/// Sums lines with any strides, a part at a time, in the same order as [`by_vectors`].
 ///
 /// # Safety
-/// As for [`Sums::of`].
+/// As for [`DotProducts::of`].
 #[inline(always)]
-unsafe fn by_parts<E: Parts, const N: usize>(
-    block: &Block,
-    lines: &Lines,
-    folded: &mut Folded<E::Real>,
-    fold: impl Fn(&[E::Real; N]) -> [E::Real; FEW_LANES],
+unsafe fn by_strides<E: Parts, const N: usize>(
+    block: &EntryBlock,
+    lines: &LineLayout,
+    reduced: &mut Reduced<E::Real>,
+    reduce: impl Fn(&[E::Real; N]) -> [E::Real; FEW_LANES],
 ) {
     let parts = lines.len * E::COUNT;
-    let (whole, shift) = (parts / N * N, if parts > N { N - parts % N } else { 0 });
+    let whole = parts / N * N;
+    let shift = if parts > N { N - parts % N } else { 0 };
     let place =
         |stride: isize, part: usize| (part / E::COUNT * E::COUNT) as isize * stride + (part % E::COUNT) as isize;
-    for (crossed, folded) in folded.iter_mut().enumerate().take(E::COUNT) {
-        for (folded, first) in folded[..block.len].chunks_mut(STRIDED_ENTRIES).zip((0..).step_by(STRIDED_ENTRIES)) {
-            let sums = &mut [[E::Real::ZERO; N]; STRIDED_ENTRIES][..folded.len()];
+    for (crossed, reduced) in reduced.iter_mut().enumerate().take(E::COUNT) {
+        for (reduced, first) in reduced[..block.len].chunks_mut(STRIDED_ENTRIES).zip((0..).step_by(STRIDED_ENTRIES)) {
+            let sums = &mut [[E::Real::ZERO; N]; STRIDED_ENTRIES][..reduced.len()];
             for part in 0..parts {
                 let lane = (part + if part < whole { 0 } else { shift }) % N;
                 let (x_at, y_at) = (place(lines.strides[0], part), place(lines.strides[1], part ^ crossed));
@@ -202,13 +200,14 @@ unsafe fn by_parts<E: Parts, const N: usize>(
                     };
                 }
             }
-            folded.iter_mut().zip(sums).for_each(|(folded, sums)| *folded = fold(sums));
+            reduced.iter_mut().zip(sums).for_each(|(reduced, sums)| *reduced = reduce(sums));
         }
     }
 }
 
+/// Adds each entry's lanes into its value. The flags say whether left and right elements are conjugated.
 #[inline(always)]
-fn finish<E: Parts>([equal, unequal]: &Folded<E::Real>, [left, right]: [bool; 2], finished: &mut [E::Sum]) {
+fn finish<E: Parts>([equal, unequal]: &Reduced<E::Real>, [left, right]: [bool; 2], finished: &mut [E::Sum]) {
     let signed = |is_negative: bool, value: E::Real| if is_negative { E::Real::ZERO - value } else { value };
     for ((finished, equal), unequal) in finished.iter_mut().zip(equal).zip(unequal) {
         let (even, odd) = (equal[0] + equal[2], equal[1] + equal[3]);

@@ -1,8 +1,11 @@
 //! The stored places of any format: checking them, and listing the lines that a block of them multiplies.
 
-use super::{BLOCK, Block, Side};
+use super::block::{EntryBlock, LineStarts};
+use super::tuning::BLOCK;
 use crate::Cpu;
-use rowfold_core::backend::{Format, Patterns, RawPlaces, Sampling};
+use crate::simd::with_simd;
+use crate::view::with_index;
+use rowfold_core::backend::{Format, Patterns, RawFactor, RawPlaces, Sampling};
 use rowfold_core::raw::RawPattern;
 use rowfold_core::{Error, Index, Result, with_index_types};
 use std::ops::Range;
@@ -10,7 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The index arrays of one batch.
 pub fn of_batch(sampling: &Sampling, batch: usize) -> RawPlaces {
-    let (places, batches) = (sampling.places, sampling.batches);
+    let Sampling { places, batches, .. } = *sampling;
     let index_bytes = places.index_type.column_bytes();
     let outer_bytes = if places.format.is_compressed() { places.index_type.offset_bytes() } else { index_bytes };
     RawPlaces {
@@ -34,9 +37,7 @@ pub unsafe fn check(cpu: &Cpu, places: &RawPlaces) -> Result<()> {
         return unsafe { cpu.inspect(&[(name, pattern)]) }.map(drop);
     }
     // SAFETY: passed on from the caller.
-    unsafe {
-        if index_type.column_bytes() == 4 { check_listed::<i32>(cpu, places) } else { check_listed::<i64>(cpu, places) }
-    }
+    unsafe { with_index!(index_type.column_bytes(), I => check_listed::<I>(cpu, places)) }
 }
 
 /// The stored row and column at each position of a format without offsets.
@@ -60,9 +61,11 @@ unsafe fn listed<I: Index>(places: &RawPlaces) -> impl Fn(usize) -> (I, I) + Syn
 /// # Safety
 /// As for [`check`].
 unsafe fn check_listed<I: Index>(cpu: &Cpu, places: &RawPlaces) -> Result<()> {
-    let (RawPlaces { format, rows, cols, entries, .. }, base) = (*places, places.base.get());
+    let RawPlaces { format, rows, cols, entries, .. } = *places;
+    let base = places.base.get();
     // SAFETY: passed on from the caller.
-    let (place, first_bad) = (unsafe { listed::<I>(places) }, AtomicUsize::new(entries));
+    let place = unsafe { listed::<I>(places) };
+    let first_bad = AtomicUsize::new(entries);
     let is_bad = |&position: &usize| {
         let (row, column) = place(position);
         let is_padding = format == Format::Ell && column < I::from_usize(base);
@@ -81,25 +84,29 @@ unsafe fn check_listed<I: Index>(cpu: &Cpu, places: &RawPlaces) -> Result<()> {
     )))
 }
 
-/// Hands `work` one block after another of a range of entries. ELL's entries are counted row by row. Each
+/// Hands `work` one block after another of a range of a batch's entries. ELL's entries are counted row by row. Each
 /// block has lines for `ahead` more.
 ///
 /// # Safety
 /// The arrays are on the host, and valid.
-#[inline(always)]
 pub unsafe fn for_blocks(
-    places: &RawPlaces,
-    sides: &[Side; 2],
-    (range, ahead): (Range<usize>, usize),
-    work: &mut dyn FnMut(&Block),
+    cpu: &Cpu,
+    sampling: &Sampling,
+    factors: &[RawFactor; 2],
+    batch: usize,
+    range: Range<usize>,
+    ahead: usize,
+    work: &mut dyn FnMut(&EntryBlock),
 ) {
+    let places = &of_batch(sampling, batch);
+    let sides = &factors.map(|factor| LineStarts::new(&factor, batch));
     // SAFETY: passed on from the caller.
-    with_index_types!(places.index_type, O, I => unsafe {
+    with_simd!(cpu.level, _simd => with_index_types!(places.index_type, O, I => unsafe {
         match places.format {
-            Format::Csr | Format::Csc => compressed_blocks::<O, I>(places, sides, (range, ahead), work),
-            _ => listed_blocks::<I>(places, sides, (range, ahead), work),
+            Format::Csr | Format::Csc => compressed_blocks::<O, I>(places, sides, range, ahead, work),
+            _ => listed_blocks::<I>(places, sides, range, ahead, work),
         }
-    })
+    }))
 }
 
 /// # Safety
@@ -107,19 +114,22 @@ pub unsafe fn for_blocks(
 #[inline(always)]
 unsafe fn compressed_blocks<O: Index, I: Index>(
     places: &RawPlaces,
-    [left, right]: &[Side; 2],
-    (range, ahead): (Range<usize>, usize),
-    work: &mut dyn FnMut(&Block),
+    [left, right]: &[LineStarts; 2],
+    range: Range<usize>,
+    ahead: usize,
+    work: &mut dyn FnMut(&EntryBlock),
 ) {
     /// A row's line is written this many times at once, so that short rows take no unpredictable branch.
     const STRIDE: usize = 8;
-    let (base, mut block) = (places.base.get(), Block::new(ahead));
+    let base = places.base.get();
+    let mut block = EntryBlock::new(ahead);
     // SAFETY: these are the arrays' lengths.
     let (offsets, indices) =
         unsafe { (places.outer.slice::<O>(places.stored_shape().0 + 1), places.indices.slice::<I>(places.entries)) };
     let mut row = offsets.partition_point(|offset| offset.to_usize() - base <= range.start) - 1;
     for first in range.clone().step_by(BLOCK) {
-        (block.first, block.len) = (first, BLOCK.min(range.end - first));
+        block.first = first;
+        block.len = BLOCK.min(range.end - first);
         let rights = (block.len + ahead).min(places.entries - first);
         for (line, index) in block.rights.iter_mut().zip(&indices[first..first + rights]) {
             *line = right.line(index.to_usize() - base);
@@ -139,7 +149,8 @@ unsafe fn compressed_blocks<O: Index, I: Index>(
             if end == block.len {
                 break;
             }
-            (at, row) = (end, row + 1);
+            at = end;
+            row += 1;
         }
         work(block.padded(rights));
     }
@@ -150,21 +161,28 @@ unsafe fn compressed_blocks<O: Index, I: Index>(
 #[inline(always)]
 unsafe fn listed_blocks<I: Index>(
     places: &RawPlaces,
-    [left, right]: &[Side; 2],
-    (range, ahead): (Range<usize>, usize),
-    work: &mut dyn FnMut(&Block),
+    [left, right]: &[LineStarts; 2],
+    range: Range<usize>,
+    ahead: usize,
+    work: &mut dyn FnMut(&EntryBlock),
 ) {
-    let (base, is_slotted, mut block) = (places.base.get(), places.format == Format::Ell, Block::new(ahead));
+    let base = places.base.get();
+    let is_ell = places.format == Format::Ell;
+    let ell_width = places.entries / places.rows;
     // SAFETY: passed on from the caller.
-    let (place, slots) = (unsafe { listed::<I>(places) }, places.entries / places.rows);
+    let place = unsafe { listed::<I>(places) };
+    let mut block = EntryBlock::new(ahead);
+    block.is_scattered = is_ell;
     for first in range.clone().step_by(BLOCK) {
-        (block.first, block.len, block.is_scattered) = (first, 0, is_slotted);
+        block.first = first;
+        block.len = 0;
         for entry in first..range.end.min(first + BLOCK) {
-            let position = if is_slotted { entry % slots * places.rows + entry / slots } else { entry };
+            let position = if is_ell { entry % ell_width * places.rows + entry / ell_width } else { entry };
             let (row, column) = place(position);
             block.positions[block.len] = position;
             block.lefts[block.len] = left.line(row.to_usize() - base);
             block.rights[block.len] = right.line(column.to_usize().wrapping_sub(base));
+            // ELL's padding is overwritten by the next entry.
             block.len += usize::from(column >= I::from_usize(base));
         }
         if block.len > 0 {

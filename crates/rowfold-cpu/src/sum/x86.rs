@@ -2,10 +2,10 @@
 //!
 //! A merge makes each column a key, `2·column` for A and `2·column + 1` for B, and pads short rows with the largest
 //! key. The lesser of each pair from A's keys and B's reversed keys are the least of both rows, in an order that
-//! rises and then falls; the last stages of a bitonic network sort those, and likewise the greater. A key that differs from the one before it
-//! only in its last bit is then B's copy of a column of A's.
+//! rises and then falls; the last stages of a bitonic network sort those, and likewise the greater. A key that differs
+//! from the one before it only in its last bit is then B's copy of a column of A's.
 
-use super::{BLOCK, IN_A, IN_B, MERGED, Step, SumSimd};
+use super::tags::{BLOCK, IN_A, IN_B, MAX_STEP_TAGS, MergeStep, SumSimd};
 use crate::simd::x86::{Avx2, Avx512, fresh_zeros};
 use rowfold_core::Index;
 use std::arch::x86_64::*;
@@ -17,8 +17,9 @@ fn first_lanes(len: usize) -> u16 {
 }
 
 impl Avx512 {
+    /// The keys of a row's first sixteen columns. `source` is 0 for A and 1 for B.
     #[inline(always)]
-    fn keys<I: Index>(self, row: &[I], base: usize, tag: i32) -> __m512i {
+    fn keys<I: Index>(self, row: &[I], base: usize, source: i32) -> __m512i {
         let (lanes, start) = (first_lanes(row.len()), row.as_ptr());
         // SAFETY: `self` proves the features, and the loads touch only the lanes that the row has.
         unsafe {
@@ -27,9 +28,9 @@ impl Avx512 {
             } else {
                 let low = _mm512_maskz_loadu_epi64(lanes as u8, start.cast());
                 let high = _mm512_maskz_loadu_epi64((lanes >> 8) as u8, start.wrapping_add(8).cast());
-                _mm512_permutex2var_epi32(low, _mm512_slli_epi32::<1>(self.lane_numbers()), high)
+                _mm512_permutex2var_epi32(low, _mm512_slli_epi32::<1>(self.lanes()), high)
             };
-            let shift = _mm512_set1_epi32(tag - 2 * base as i32);
+            let shift = _mm512_set1_epi32(source - 2 * base as i32);
             _mm512_mask_add_epi32(_mm512_set1_epi32(-1), lanes, _mm512_add_epi32(columns, columns), shift)
         }
     }
@@ -52,12 +53,6 @@ impl Avx512 {
         }
         keys
     }
-
-    #[inline(always)]
-    fn lane_numbers(self) -> __m512i {
-        // SAFETY: `self` proves the features.
-        unsafe { _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15) }
-    }
 }
 
 impl SumSimd for Avx512 {
@@ -66,21 +61,21 @@ impl SumSimd for Avx512 {
         a.max(b) <= 16
     }
 
-    /// Takes sixteen of each row, less those that do not come before the seventeenth of either. How many is known long before the
-    /// sort ends, so the next step overlaps it.
+    /// Takes sixteen of each row, less those that do not come before the seventeenth of either. How many is known long
+    /// before the sort ends, so the next step overlaps it.
     #[inline(always)]
-    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; MERGED]) -> Step {
+    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], tags: &mut [u8; MAX_STEP_TAGS]) -> MergeStep {
         let bound = |row: &[I], base: usize| row.get(16).map_or(u32::MAX, |next| 2 * (next.to_usize() - base) as u32);
         let shared = a.len().min(16);
-        // SAFETY: `self` proves the features, and each store ends within the script.
+        // SAFETY: `self` proves the features, and each store ends within the tags.
         unsafe {
-            let (one, reverse) = (_mm512_set1_epi32(1), _mm512_xor_si512(self.lane_numbers(), _mm512_set1_epi32(15)));
+            let (one, reverse) = (_mm512_set1_epi32(1), _mm512_xor_si512(self.lanes(), _mm512_set1_epi32(15)));
             let bound = _mm512_set1_epi32(bound(a, bases[0]).min(bound(b, bases[1])) as i32);
             let (a, b) = (self.keys(a, bases[0], 0), self.keys(b, bases[1], 1));
             if _mm512_cmpneq_epi32_mask(_mm512_or_si512(a, one), b) == 0 {
                 // Nearly symmetric matrices and their transposes mostly agree.
-                *script = [IN_A | IN_B; _];
-                return Step { a: shared, b: shared, c: shared };
+                *tags = [IN_A | IN_B; _];
+                return MergeStep { a: shared, b: shared, c: shared };
             }
             let (from_a, from_b) =
                 (_mm512_cmplt_epu32_mask(a, bound).count_ones(), _mm512_cmplt_epu32_mask(b, bound).count_ones());
@@ -93,26 +88,26 @@ impl SumSimd for Avx512 {
                 _mm512_cmpeq_epi32_mask(_mm512_xor_si512(high, _mm512_alignr_epi32::<1>(low, high)), one);
             let in_both = u32::from(high_in_both) << 16 | u32::from(low_in_both);
             let low_bytes = _mm512_castsi512_si256(_mm512_castsi128_si512(_mm512_cvtepi32_epi8(low)));
-            let tags = _mm256_and_si256(
+            let sources = _mm256_and_si256(
                 _mm256_inserti128_si256::<1>(low_bytes, _mm512_cvtepi32_epi8(high)),
                 _mm256_set1_epi8(1),
             );
-            let sides = _mm256_add_epi8(tags, _mm256_set1_epi8(IN_A as i8));
+            let sides = _mm256_add_epi8(sources, _mm256_set1_epi8(IN_A as i8));
             let bytes = _mm256_mask_mov_epi8(sides, in_both, _mm256_set1_epi8((IN_A | IN_B) as i8));
             let kept = _bzhi_u32(!(in_both << 1), from_a + from_b);
-            _mm256_storeu_si256(script.as_mut_ptr().cast(), _mm256_mask_compress_epi8(bytes, kept, bytes));
-            Step { a: from_a as usize, b: from_b as usize, c: kept.count_ones() as usize }
+            _mm256_storeu_si256(tags.as_mut_ptr().cast(), _mm256_mask_compress_epi8(bytes, kept, bytes));
+            MergeStep { a: from_a as usize, b: from_b as usize, c: kept.count_ones() as usize }
         }
     }
 
     #[inline(always)]
-    fn expand<E: bytemuck::Pod>(self, from: &[E], script: &[u8; BLOCK], bit: u8) -> [E; BLOCK] {
+    fn expand<E: bytemuck::Pod>(self, from: &[E], tags: &[u8; BLOCK], bit: u8) -> [E; BLOCK] {
         // Elements are moved as 32-bit words, a register of them at a time.
         let words = size_of::<E>() / 4;
         let (mut from, mut lanes) = (bytemuck::cast_slice::<E, i32>(from), [E::zeroed(); BLOCK]);
         // SAFETY: `self` proves the features, the loads touch only words of `from`, and the stores fill `lanes`.
         unsafe {
-            let wanted = _mm_test_epi8_mask(_mm_loadu_si128(script.as_ptr().cast()), _mm_set1_epi8(bit as i8));
+            let wanted = _mm_test_epi8_mask(_mm_loadu_si128(tags.as_ptr().cast()), _mm_set1_epi8(bit as i8));
             let element = (1 << words) - 1;
             let wanted_words = _pdep_u64(wanted.into(), u64::MAX / element) * element;
             for register in 0..words {
@@ -144,8 +139,9 @@ static OTHER_LANES: [[u8; 8]; 256] = {
 };
 
 impl Avx2 {
+    /// The keys of a row's first eight columns. `source` is 0 for A and 1 for B.
     #[inline(always)]
-    fn keys<I: Index>(self, row: &[I], base: usize, tag: i32) -> __m256i {
+    fn keys<I: Index>(self, row: &[I], base: usize, source: i32) -> __m256i {
         // SAFETY: `self` proves the features, and the loads touch only the lanes that the row has.
         unsafe {
             let len = _mm256_set1_epi32(row.len().min(8) as i32);
@@ -160,7 +156,8 @@ impl Avx2 {
                 let halves = _mm256_shuffle_ps::<0b10_00_10_00>(_mm256_castsi256_ps(low), _mm256_castsi256_ps(high));
                 _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_castps_si256(halves))
             };
-            let keys = _mm256_add_epi32(_mm256_add_epi32(columns, columns), _mm256_set1_epi32(tag - 2 * base as i32));
+            let keys =
+                _mm256_add_epi32(_mm256_add_epi32(columns, columns), _mm256_set1_epi32(source - 2 * base as i32));
             _mm256_or_si256(keys, padding)
         }
     }
@@ -173,7 +170,7 @@ impl SumSimd for Avx2 {
     }
 
     #[inline(always)]
-    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], script: &mut [u8; MERGED]) -> Step {
+    fn merge<I: Index>(self, a: &[I], b: &[I], bases: [usize; 2], tags: &mut [u8; MAX_STEP_TAGS]) -> MergeStep {
         let taken = (a.len() + b.len()).min(8);
         // SAFETY: `self` proves the features, and the table's row and the store have eight bytes.
         unsafe {
@@ -202,8 +199,8 @@ impl SumSimd for Avx2 {
             let halves = _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words));
             let copies = (_mm256_movemask_ps(_mm256_castsi256_ps(in_both)) << 1) as u8;
             let order = _mm_loadl_epi64(OTHER_LANES[usize::from(copies)].as_ptr().cast());
-            _mm_storel_epi64(script.as_mut_ptr().cast(), _mm_shuffle_epi8(_mm_packs_epi16(halves, halves), order));
-            Step { a: from_a, b: taken - from_a, c: taken - copies.count_ones() as usize }
+            _mm_storel_epi64(tags.as_mut_ptr().cast(), _mm_shuffle_epi8(_mm_packs_epi16(halves, halves), order));
+            MergeStep { a: from_a, b: taken - from_a, c: taken - copies.count_ones() as usize }
         }
     }
 }

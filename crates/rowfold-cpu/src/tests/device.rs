@@ -1,6 +1,8 @@
-use super::SMALL;
+//! Threads, memory and the floating-point mode.
+
 use super::product::Case;
 use crate::Cpu;
+use crate::tuning::Tuning;
 use rowfold_core::Error;
 use rowfold_core::backend::{Buffer, Memory, Selection};
 use rowfold_core::raw::Parts;
@@ -38,7 +40,7 @@ static ALLOCATOR: Rationed = Rationed;
 
 fn three_threads() -> Cpu {
     let mut cpu = Cpu::with_threads(3).unwrap();
-    cpu.tuning = &SMALL;
+    cpu.tuning = &Tuning::SHRUNK;
     cpu
 }
 
@@ -57,7 +59,7 @@ fn squares_to(cpu: &Cpu, case: &mut Case<f32>, bits: u32) -> bool {
 /// That square of ones: whole, under a mask, and with a top-k. The last two drop nothing.
 fn each_kind_of_square() -> [Case<f32>; 3] {
     let (mut masked, mut selected) = (square(1.0), square(1.0));
-    masked.masks[0] = Some(masked.a.clone());
+    masked.mask = Some(masked.a.clone());
     selected.selection = Selection { above: None, top_k: Some(40) };
     [square(1.0), masked, selected]
 }
@@ -127,7 +129,7 @@ fn an_impossible_allocation_is_an_error() {
 #[test]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn subnormals_survive_a_caller_who_flushes_them() {
-    use crate::float_mode::register;
+    use crate::threads::float_mode::register;
     let flushing = register::DEFAULT | if cfg!(target_arch = "x86_64") { 0x8040 } else { 1 << 24 };
     let mut case = square(2f32.powi(-74));
     register::set(flushing);

@@ -25,18 +25,35 @@ pub fn any_base(rng: &mut Rng) -> IndexBase {
     if rng.bool() { IndexBase::One } else { IndexBase::Zero }
 }
 
-/// Unsorted rows with repeats: scattered, clustered, of very different lengths, in equal runs or in shifted ones.
-pub fn any_shape(rng: &mut Rng, kind: u8, rows: usize, cols: usize) -> Shape {
+/// How the columns of a random matrix lie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Scattered,
+    Clustered,
+    /// Scattered, in rows of very different lengths.
+    Uneven,
+    /// Most rows equal the one above.
+    Repeated,
+    /// Most rows are the one above, moved a column to the right.
+    Shifted,
+}
+
+pub fn any_kind(rng: &mut Rng) -> Kind {
+    rng.choice([Kind::Scattered, Kind::Clustered, Kind::Uneven, Kind::Repeated, Kind::Shifted]).unwrap()
+}
+
+/// Unsorted rows with repeats.
+pub fn any_shape(rng: &mut Rng, kind: Kind, rows: usize, cols: usize) -> Shape {
     let longest = rng.choice([2, 5, 12, 40]).unwrap();
     let mut shape = Shape::new();
     for _ in 0..rows {
-        let len = if kind == 2 { longest * 8 / rng.usize(1..60) } else { rng.usize(..=longest) };
+        let len = if kind == Kind::Uneven { longest * 8 / rng.usize(1..60) } else { rng.usize(..=longest) };
         let centre = rng.usize(..cols.max(1));
         let row = match (kind, shape.last()) {
             _ if cols == 0 => Vec::new(),
-            (1, _) => (0..len).map(|_| (centre + rng.usize(..50)) % cols).collect(),
-            (3, Some(above)) if rng.u8(..4) > 0 => above.clone(),
-            (4, Some(above)) if rng.u8(..16) > 0 => above.iter().map(|j| (j + 1) % cols).collect(),
+            (Kind::Clustered, _) => (0..len).map(|_| (centre + rng.usize(..50)) % cols).collect(),
+            (Kind::Repeated, Some(above)) if rng.u8(..4) > 0 => above.clone(),
+            (Kind::Shifted, Some(above)) if rng.u8(..16) > 0 => above.iter().map(|j| (j + 1) % cols).collect(),
             _ => (0..len).map(|_| rng.usize(..cols)).collect(),
         };
         shape.push(row);
@@ -52,22 +69,22 @@ pub fn with_values<T: Value>(rng: &mut Rng, shape: &Shape, cols: usize) -> Matri
 /// Integers of either width.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Integers {
-    Narrow(Vec<i32>),
-    Wide(Vec<i64>),
+    I32(Vec<i32>),
+    I64(Vec<i64>),
 }
 
 impl Integers {
     pub fn new(bytes: usize, values: impl IntoIterator<Item = usize>) -> Self {
         match bytes {
-            4 => Self::Narrow(values.into_iter().map(i32::from_usize).collect()),
-            _ => Self::Wide(values.into_iter().map(i64::from_usize).collect()),
+            4 => Self::I32(values.into_iter().map(i32::from_usize).collect()),
+            _ => Self::I64(values.into_iter().map(i64::from_usize).collect()),
         }
     }
 
     pub fn address(&mut self) -> Address {
         match self {
-            Self::Narrow(values) => Address::of(values.as_mut_ptr()),
-            Self::Wide(values) => Address::of(values.as_mut_ptr()),
+            Self::I32(values) => Address::of(values.as_mut_ptr()),
+            Self::I64(values) => Address::of(values.as_mut_ptr()),
         }
     }
 }

@@ -1,4 +1,6 @@
-use super::inputs::{Integers, Shape, Stored, any_base, any_shape, any_value, assert_same_bits};
+//! Inspection, canonical copies and index conversion.
+
+use super::inputs::{Integers, Shape, Stored, any_base, any_kind, any_shape, any_value, assert_same_bits};
 use super::{any_cpu, for_seeds};
 use crate::Cpu;
 use fastrand::Rng;
@@ -14,7 +16,7 @@ fn inspect<T: Value>(cpu: &Cpu, matrix: &mut Stored<T>) -> Result<Inspection> {
 
 /// A shape and its columns. Half are canonical.
 fn any_matrix(rng: &mut Rng) -> (Shape, usize) {
-    let (kind, rows, cols) = (rng.u8(..5), rng.usize(..70), rng.choice([0, 1, 30, 5000]).unwrap());
+    let (kind, rows, cols) = (any_kind(rng), rng.usize(..70), rng.choice([0, 1, 30, 5000]).unwrap());
     let mut shape = any_shape(rng, kind, rows, cols);
     if rng.bool() {
         for row in &mut shape {
@@ -35,8 +37,8 @@ unsafe fn assert_holds(address: Address, expected: &Integers) {
     // SAFETY: the caller vouches for the array.
     unsafe {
         match expected {
-            Integers::Narrow(expected) => assert_eq!(address.slice::<i32>(expected.len()), expected),
-            Integers::Wide(expected) => assert_eq!(address.slice::<i64>(expected.len()), expected),
+            Integers::I32(expected) => assert_eq!(address.slice::<i32>(expected.len()), expected),
+            Integers::I64(expected) => assert_eq!(address.slice::<i64>(expected.len()), expected),
         }
     }
 }
@@ -74,7 +76,7 @@ fn check_canonicalize<T: Value>(rng: &mut Rng) {
 }
 
 #[test]
-fn arranged_copies_match_the_reference() {
+fn canonical_copies_match_the_reference() {
     for_seeds(800, |rng| with_value_type!(rng.choice(ValueType::ALL).unwrap(), T => check_canonicalize::<T>(rng)));
 }
 
@@ -108,7 +110,7 @@ fn inspection_sees_order_and_any_change_whatever_the_threads() {
         assert_eq!(unsafe { cpu.fingerprints(&[("A", matrix.raw().pattern)]) }, Ok(vec![found.fingerprint]));
 
         let pattern = matrix.raw().pattern;
-        let (Integers::Wide(offsets), Integers::Narrow(columns)) = (&mut matrix.offsets, &mut matrix.columns) else {
+        let (Integers::I64(offsets), Integers::I32(columns)) = (&mut matrix.offsets, &mut matrix.columns) else {
             unreachable!()
         };
         let change = rng.choice([-1, 1, 30, -10_000, 10_000]).unwrap();

@@ -1,7 +1,11 @@
-use super::inputs::{Integers, Shape, Stored, any_base, any_shape, any_value, assert_same_bits, with_values};
+//! The product, by every method.
+
+use super::inputs::{
+    Integers, Kind, Shape, Stored, any_base, any_kind, any_shape, any_value, assert_same_bits, with_values,
+};
 use super::{any_cpu, for_seeds};
 use crate::Cpu;
-use crate::product::{Analysed, Method};
+use crate::product::{Method, ProductAnalysis};
 use fastrand::Rng;
 use rowfold_core::backend::{Counted, Product, ProductFill, ProductPatterns, ProductTerms, Selection};
 use rowfold_core::raw::{Address, Parts, RawOffsets, Scalar};
@@ -13,7 +17,8 @@ pub struct Case<T> {
     pub a: Stored<T>,
     pub b: Stored<T>,
     pub d: Option<Stored<T>>,
-    pub masks: [Option<Stored<T>>; 2],
+    pub mask: Option<Stored<T>>,
+    exclude: Option<Stored<T>>,
     semiring: Semiring,
     pub selection: Selection,
     pub alpha: T,
@@ -31,12 +36,12 @@ impl<T: Value> Case<T> {
 
     fn of(a: Stored<T>, b: Stored<T>, c: Stored<T>) -> Self {
         let (semiring, selection) = Default::default();
-        Self { a, b, d: None, masks: [None, None], semiring, selection, alpha: T::ONE, beta: T::ZERO, c }
+        Self { a, b, d: None, mask: None, exclude: None, semiring, selection, alpha: T::ONE, beta: T::ZERO, c }
     }
 
     fn patterns(&mut self) -> ProductPatterns {
-        let d = self.d.as_mut().map(|d| d.raw().pattern);
-        let [mask, exclude] = self.masks.each_mut().map(|mask| mask.as_mut().map(|mask| mask.raw().pattern));
+        let [d, mask, exclude] =
+            [&mut self.d, &mut self.mask, &mut self.exclude].map(|matrix| Some(matrix.as_mut()?.raw().pattern));
         ProductPatterns { d, mask, exclude, ..ProductPatterns::of(self.a.raw().pattern, self.b.raw().pattern) }
     }
 
@@ -108,16 +113,12 @@ fn check(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize) -> Vec<Method> {
 
 /// Some of the places of `product`, and some others.
 fn any_mask<T: Value>(rng: &mut Rng, product: &Matrix<T>) -> Matrix<T> {
-    let (kind, rarity) = (rng.u8(..3), rng.choice([1, 2, 10, 100]).unwrap());
+    let kind = rng.choice([Kind::Scattered, Kind::Clustered, Kind::Uneven]).unwrap();
+    let rarity = rng.choice([1, 2, 10, 100]).unwrap();
     let mut shape = any_shape(rng, kind, product.rows.len(), product.cols);
     let others = rng.choice([0, 1, usize::MAX]).unwrap();
     shape.iter_mut().for_each(|row| row.truncate(others));
-    product
-        .triplets()
-        .filter(|_| rng.usize(..rarity) == 0)
-        .collect::<Vec<_>>()
-        .iter()
-        .for_each(|&(i, j, _)| shape[i].push(j));
+    product.triplets().filter(|_| rng.usize(..rarity) == 0).for_each(|(i, j, _)| shape[i].push(j));
     with_values(rng, &shape, product.cols)
 }
 
@@ -143,8 +144,10 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: 
     let mut store = |matrix: &Matrix<T>| Stored::of(matrix, index_type, any_base(rng));
     let expected = store(&expected.select(selection));
     let blank = blank(&expected, cols, expected.values.len(), expected.base);
-    let (d, masks) = (d.as_ref().map(&mut store), masks.map(|mask| mask.as_ref().map(&mut store)));
-    let mut case = Case { a: store(&a), b: store(&b), d, masks, semiring, selection, alpha, beta, c: blank.clone() };
+    let d = d.as_ref().map(&mut store);
+    let [mask, exclude] = masks.map(|mask| mask.as_ref().map(&mut store));
+    let mut case =
+        Case { a: store(&a), b: store(&b), d, mask, exclude, semiring, selection, alpha, beta, c: blank.clone() };
 
     let (cpu, patterns) = (any_cpu(rng), case.patterns());
     let minimum = minimum_budget(&mut case, &cpu);
@@ -164,7 +167,7 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: 
         assert_eq!(&case.c.columns, if parts.columns() { &expected.columns } else { given });
         assert_same_bits(&case.c.values, if parts.values() { &expected.values } else { &blank.values });
     }
-    counted.analysis.downcast_ref::<Analysed>().unwrap().methods().to_vec()
+    counted.analysis.downcast_ref::<ProductAnalysis>().unwrap().methods().to_vec()
 }
 
 #[test]
@@ -174,18 +177,17 @@ fn random_products_have_the_bits_of_the_reference_by_every_method() {
         let [rows, inner] = [(); 2].map(|()| rng.usize(..90));
         let cols =
             rng.choice([0, 1, 40, 64, 200, 3000, 100_000, i32::MAX as usize, 1 << 40, i64::MAX as usize]).unwrap();
-        let kind = rng.u8(..5);
-        let kinds = [kind, if rng.bool() { kind } else { rng.u8(..5) }];
+        let kind = any_kind(rng);
+        let kinds = [kind, if rng.bool() { kind } else { any_kind(rng) }];
         let (a, b) = (any_shape(rng, kinds[0], rows, inner), any_shape(rng, kinds[1], inner, cols));
         methods.extend(check(rng, &a, &b, cols));
     });
     use Method::*;
-    assert_eq!(methods.contains(&Expanded), crate::simd::Level::best().expands());
-    assert!(
-        [Slotted, Copied, Pieces, Noted, LeadsEqual, LeadsShifted, Follows, Masked, Replayed, Unreached, Kept]
-            .iter()
-            .all(|method| methods.contains(method))
-    );
+    assert_eq!(methods.contains(&SlotMapInRegisters), crate::simd::Level::best().has_expanding_loads());
+    let unmasked = [SlotMap, RowCopy, Panels, DenseAccumulatorSaved, RowGroupEqual, RowGroupShifted, RowGroupMember];
+    for method in unmasked.into_iter().chain([Masked, MaskedSaved, MaskedEmpty, SelectionSaved]) {
+        assert!(methods.contains(&method), "no row took {method:?}");
+    }
 }
 
 #[test]
@@ -206,7 +208,7 @@ fn rows_longer_than_a_run_are_folded_in_runs() {
         let b = (0..inner).map(|_| b_row()).collect();
         methods.extend(check(rng, &a, &b, cols));
     });
-    assert!(methods.contains(&Method::Runs) && methods.contains(&Method::Pieces));
+    assert!(methods.contains(&Method::SplitK) && methods.contains(&Method::Panels));
 }
 
 #[test]
@@ -232,7 +234,7 @@ fn rows_that_repeat_a_shape_further_right_are_right() {
 fn a_right_factor_with_one_entry_a_row_scales_columns_if_those_ascend() {
     let mut methods = HashSet::new();
     for_seeds(100, |rng| {
-        let (inner, step, kind) = (rng.choice([1, 70, 700, RUN_LENGTH + 9]).unwrap(), rng.usize(1..4), rng.u8(..5));
+        let (inner, step, kind) = (rng.choice([1, 70, 700, RUN_LENGTH + 9]).unwrap(), rng.usize(1..4), any_kind(rng));
         let mut a = any_shape(rng, kind, 50, inner);
         a[20] = (0..inner).collect();
         let mut b: Shape = (0..inner).map(|k| vec![k * step]).collect();
@@ -244,7 +246,7 @@ fn a_right_factor_with_one_entry_a_row_scales_columns_if_those_ascend() {
         }
         methods.extend(check(rng, &a, &b, inner * step));
     });
-    assert!(methods.contains(&Method::Scaled));
+    assert!(methods.contains(&Method::ColumnScaling));
 }
 
 #[test]
@@ -276,7 +278,7 @@ fn dense_blocks_are_right() {
 fn wide_rows_are_right_at_the_measured_thresholds() {
     for_seeds(12, |rng| {
         let cols = rng.choice([20_000, 1_500_000, 9_000_000]).unwrap();
-        let a = any_shape(rng, 2, 30, 300);
+        let a = any_shape(rng, Kind::Uneven, 30, 300);
         let b = (0..300).map(|_| (0..rng.usize(..200)).map(|_| rng.usize(..cols)).collect()).collect();
         check(rng, &a, &b, cols);
     });
@@ -289,7 +291,7 @@ fn a_small_product_is_sorted_and_right_by_eye() {
     let (cpu, mut case) = (Cpu::new(), Case::plain(&a, &b, 2));
     let counted = case.count(&cpu, usize::MAX).unwrap();
     case.fill(&cpu, &counted, Parts::Both);
-    assert_eq!((case.c.columns, case.c.values), (Integers::Narrow(vec![0, 3]), vec![7.0, 5.0]));
+    assert_eq!((case.c.columns, case.c.values), (Integers::I32(vec![0, 3]), vec![7.0, 5.0]));
 }
 
 #[test]
@@ -312,7 +314,7 @@ fn scratch_does_not_grow_with_the_width() {
 #[test]
 fn wrong_offsets_write_nothing_outside_c_and_leave_the_analysis_usable() {
     for_seeds(200, |rng| {
-        let kind = rng.u8(..5);
+        let kind = any_kind(rng);
         let shape = any_shape(rng, kind, 60, 60);
         let a = with_values::<f64>(rng, &shape, 60);
         let expected = Stored::of(&reference::product(1.0, &a, &a, None), IndexType::I32, IndexBase::Zero);
@@ -326,7 +328,7 @@ fn wrong_offsets_write_nothing_outside_c_and_leave_the_analysis_usable() {
         case.fill(&cpu, &counted, Parts::Both);
         // SAFETY: truncating left these values in place.
         unsafe { case.c.values.set_len(entries) };
-        let Integers::Narrow(columns) = &case.c.columns else { unreachable!() };
+        let Integers::I32(columns) = &case.c.columns else { unreachable!() };
         assert!((claimed..entries).all(|at| (columns[at], case.c.values[at]) == (77, 1.0)));
 
         case.c.offsets = expected.offsets;
@@ -341,9 +343,9 @@ fn a_thin_mask_on_a_dense_product_takes_dot_products() {
     let a = with_values::<f64>(&mut rng, &vec![(0..200).collect(); 200], 200);
     let mask = Matrix::from_triplets(200, 200, (0..200).map(|i| (i, i * 7 % 200, 1.0)));
     let store = |matrix: &Matrix<f64>| Stored::of(matrix, IndexType::I32, IndexBase::Zero);
-    let (cpu, mut case) = (Cpu::new(), Case { masks: [Some(store(&mask)), None], ..Case::plain(&a, &a, 200) });
+    let (cpu, mut case) = (Cpu::new(), Case { mask: Some(store(&mask)), ..Case::plain(&a, &a, 200) });
     let counted = case.count(&cpu, usize::MAX).unwrap();
-    assert!(counted.analysis.downcast_ref::<Analysed>().unwrap().has_columns());
+    assert!(counted.analysis.downcast_ref::<ProductAnalysis>().unwrap().has_csc());
     case.fill(&cpu, &counted, Parts::Both);
     assert_same_bits(&case.c.values, &store(&reference::product(1.0, &a, &a, None).inside(&mask)).values);
 }
@@ -351,14 +353,14 @@ fn a_thin_mask_on_a_dense_product_takes_dot_products() {
 #[test]
 fn a_refill_stays_in_bounds_whatever_columns_stand_for_the_mask() {
     for_seeds(200, |rng| {
-        let shape = any_shape(rng, 2, 60, 60);
+        let shape = any_shape(rng, Kind::Uneven, 60, 60);
         let a = with_values::<f64>(rng, &shape, 60);
         let product = reference::product(1.0, &a, &a, None);
         let mask = any_mask(rng, &product);
         let [mask, expected] =
             [&mask, &product.inside(&mask)].map(|it| Stored::of(it, IndexType::I32, IndexBase::Zero));
         let (cpu, entries) = (any_cpu(rng), expected.values.len());
-        let mut case = Case { masks: [Some(mask), None], ..Case::plain(&a, &a, entries) };
+        let mut case = Case { mask: Some(mask), ..Case::plain(&a, &a, entries) };
         let budget = minimum_budget(&mut case, &cpu) * rng.usize(1..4);
         let counted = case.count(&cpu, budget).unwrap();
         let below = rng.choice([1, 5]).unwrap();
@@ -378,7 +380,7 @@ fn ties_in_a_top_k_go_to_the_lower_column() {
         (Cpu::new(), Case { selection: Selection { above: None, top_k: Some(2) }, ..Case::plain(&a, &b, 2) });
     let counted = case.count(&cpu, usize::MAX).unwrap();
     case.fill(&cpu, &counted, Parts::Both);
-    assert_eq!((case.c.columns, case.c.values), (Integers::Narrow(vec![0, 3]), vec![3.0, 4.0]));
+    assert_eq!((case.c.columns, case.c.values), (Integers::I32(vec![0, 3]), vec![3.0, 4.0]));
 }
 
 #[test]
@@ -387,7 +389,7 @@ fn spread_products_in_a_very_wide_row_are_sorted_in_buckets() {
         let (cols, len) = (rng.choice([30_000_000, 1 << 40]).unwrap(), rng.usize(10..200));
         let used: Vec<_> = (0..rng.usize(100..3000)).map(|_| rng.usize(..cols)).collect();
         let b = (0..40).map(|_| (0..len).map(|_| used[rng.usize(..used.len())]).collect()).collect();
-        let a = any_shape(rng, 0, 8, 40);
+        let a = any_shape(rng, Kind::Scattered, 8, 40);
         check(rng, &a, &b, cols);
     });
 }

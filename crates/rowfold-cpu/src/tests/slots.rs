@@ -1,3 +1,5 @@
+//! Finding slots, on every instruction set.
+
 use super::for_seeds;
 use crate::simd::{KEY_BLOCK, Level, MAX_SLOTS, Simd, with_simd};
 use std::collections::BTreeSet;

@@ -1,4 +1,6 @@
-use super::inputs::{Integers, Stored, any_base, any_shape, any_value, assert_same_bits, with_values};
+//! The sum, with and without its count's analysis.
+
+use super::inputs::{Integers, Stored, any_base, any_kind, any_shape, any_value, assert_same_bits, with_values};
 use super::{any_cpu, for_seeds};
 use fastrand::Rng;
 use rowfold_core::backend::{Sum, SumFill, SumPatterns};
@@ -9,7 +11,7 @@ fn check<T: Value>(rng: &mut Rng) {
     let (cpu, index_type) = (any_cpu(rng), rng.choice(IndexType::ALL).unwrap());
     let widest = if index_type == IndexType::I64 { 1 << 40 } else { 100 };
     let (rows, cols) = (rng.usize(..200), rng.choice([1, 20, 300, i32::MAX as usize, widest]).unwrap());
-    let [a_shape, mut b_shape] = [rng.u8(..5), rng.u8(..5)].map(|kind| any_shape(rng, kind, rows, cols));
+    let [a_shape, mut b_shape] = [any_kind(rng), any_kind(rng)].map(|kind| any_shape(rng, kind, rows, cols));
     let shared_rows = rng.choice([0, rows / 2, rows]).unwrap();
     b_shape[..shared_rows].clone_from_slice(&a_shape[..shared_rows]);
     if let Some(last) = b_shape.last_mut().filter(|_| rng.bool()) {

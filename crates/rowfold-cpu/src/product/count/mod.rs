@@ -1,233 +1,221 @@
-//! The count: chooses each row's method, and finds its length and the scratch that its fill needs.
+//! The count (the symbolic phase), spread over threads: it writes C's offsets, and prepares the fill.
 
-mod addend;
-mod short;
+mod rows;
 
-use super::factors::{Factors, Way};
-use super::masked::{self, Masked};
-use super::notes::{Notes, Pen};
-use super::runs::Runs;
-use super::sieve::{Line, Masks};
-use super::slotted::{QUEUED_LISTS, Queue};
-use super::sorted::Sorted;
-use super::window::Marks;
-use super::workspace::{Bitmap, Needs, Room, Terms};
-use super::{Method, bundle};
-use crate::interrupt;
-use crate::simd::{Level, MAX_SLOTS, with_simd};
-use crate::tuning::LANES;
-use crate::view::{Offsets, Rows};
-use rowfold_core::{Index, RUN_LENGTH};
-use std::ops::Range;
+use super::analysis::{FillTask, ProductAnalysis, SharedTables};
+use super::choose::Chooser;
+use super::epilogue::{EpiloguePatterns, Masking};
+use super::fill::RowFiller;
+use super::methods::context::CountContext;
+use super::methods::row_group::ShiftedRows;
+use super::methods::split_k::RunWindows;
+use super::shared::{Chunk, CompressedPattern, CscPattern, Method, RowRecords, ScratchSizes, Tally};
+use super::strategy::{Planner, Strategy};
+use super::workspace::Workspace;
+use crate::Cpu;
+use crate::memory::{allocate, reserve, tabulate};
+use crate::threads::lock;
+use crate::view::{Offsets, Rows, slice_mut};
+use rowfold_core::backend::{Buffer, Counted, ProductPatterns, ProductTerms, Selection};
+use rowfold_core::raw::RawOffsets;
+use rowfold_core::{Index, Result, Value, ValueType};
+use std::cmp::Reverse;
 use std::sync::Mutex;
 
-/// Some rows, and what their count found.
-#[derive(Clone, Default)]
-pub struct Chunk {
-    pub rows: Range<usize>,
-    pub entries: u64,
-    /// An estimate of the steps that their fill takes.
-    pub work: usize,
-    pub needs: Needs,
+/// A count under way.
+pub struct ProductCount<'a, I> {
+    cpu: &'a Cpu,
+    patterns: &'a ProductPatterns,
+    value_type: ValueType,
+    offsets: Option<RawOffsets>,
+    a: Rows<'a, I>,
+    strategy: Strategy,
+    tables: SharedTables,
+    /// Room for a [`Method`] for each row.
+    methods: Buffer,
+    chunks: Vec<Mutex<Chunk>>,
 }
 
-impl Chunk {
-    /// The scratch for each chunk: itself, and the task of the fill that it may become.
-    pub const BYTES: usize = size_of::<Mutex<Self>>() + size_of::<(usize, Range<usize>)>();
-
-    /// Adds a row, and writes its length in the place of its end.
+impl<'a, I: Index> ProductCount<'a, I> {
+    /// Shares out the budget, and builds the tables that every kind of count uses.
     ///
     /// # Safety
-    /// That element exists, and nothing else uses it meanwhile.
-    #[inline(always)]
-    pub unsafe fn record(&mut self, lengths: Option<Offsets>, row: usize, steps: usize, entries: usize) {
-        self.entries += entries as u64;
-        self.work += steps + 2 * entries + 8;
-        if let Some(lengths) = lengths {
-            // SAFETY: the caller vouches for the element.
-            unsafe { lengths.set(row + 1, entries) };
-        }
+    /// As for [`Product::count_product`](rowfold_core::backend::Product::count_product), with columns of type `I`.
+    pub unsafe fn new(
+        cpu: &'a Cpu,
+        patterns: &'a ProductPatterns,
+        value_type: ValueType,
+        selection: Option<Selection>,
+        offsets: Option<RawOffsets>,
+        budget: usize,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the patterns.
+        let planner = unsafe { Planner::<I>::new(cpu, patterns, value_type, selection) }?;
+        let strategy = planner.strategy(budget)?;
+        let Planner { a, b, .. } = planner;
+        let tables = SharedTables {
+            limits: strategy.limits,
+            masking: Masking::of(patterns),
+            selection,
+            compressed: strategy.tables.compressed.then(|| CompressedPattern::new(cpu, &b)).transpose()?,
+            // SAFETY: the strategy asks for this table only if it has a size.
+            csc: strategy.tables.csc.then(|| unsafe { CscPattern::new::<I>(cpu, &patterns.b) }).transpose()?,
+            records: RowRecords::new(a.rows, strategy.workers, strategy.record_bytes)?,
+        };
+        let methods = allocate(a.rows, size_of::<Method>())?;
+        let chunks = tabulate(strategy.chunks, |_| Mutex::new(Chunk::default()))?;
+        Ok(Self { cpu, patterns, value_type, offsets, a, strategy, tables, methods, chunks })
     }
-}
 
-/// Counts the rows of one chunk.
-pub struct Counter<'a, I> {
-    pub level: Level,
-    pub factors: Factors<'a, I>,
-    pub d: Option<Rows<'a, I>>,
-    pub masks: Masks<'a, I>,
-    pub shifts: &'a [u8],
-    pub runs: Option<&'a Runs>,
-    pub notes: &'a Notes,
-    /// Takes each row's length, in the place of its end.
-    pub lengths: Option<Offsets>,
-    pub methods: &'a mut [Method],
-    pub chunk: Chunk,
-    pub bitmap: &'a mut Bitmap,
-    pub terms: &'a mut Terms,
-    pub pen: &'a mut Pen,
-    pub masked: &'a mut Masked,
-}
+    /// Counts the entries of C from the patterns alone.
+    pub fn count_pattern(mut self) -> Result<Counted> {
+        let Self { cpu, patterns, ref strategy, ref tables, .. } = self;
+        // SAFETY: `new` was promised the patterns.
+        let (factors, epilogue) = unsafe { (tables.factors::<I>(patterns), EpiloguePatterns::new(patterns)) };
+        let shifted_rows = strategy.tables.shifted_rows.then(|| ShiftedRows::new(cpu, &factors.b)).transpose()?;
+        let workspaces = Workspace::for_workers(strategy.workers, &strategy.limits.scratch_sizes(), 0)?;
+        let sum_bytes = self.offsets.map_or(0, |_| self.value_type.bytes());
+        let run_windows =
+            strategy.tables.run_windows.then(|| RunWindows::new(cpu, &factors, &workspaces, sum_bytes)).transpose()?;
 
-/// By how much a row of A is the one above moved to the right, if at a glance it is and could be bundled with it.
-#[inline(always)]
-fn follows<I: Index>(columns: &[I], above: &Range<usize>, here: &Range<usize>) -> Option<usize> {
-    let column = |at: usize| columns.get(at).map_or(0, |column| column.to_usize());
-    let shift = column(here.start).wrapping_sub(column(above.start));
-    let plausible = (here.len() == above.len())
-        & (2..=RUN_LENGTH).contains(&here.len())
-        & (column(here.end.wrapping_sub(1)).wrapping_sub(column(above.end.wrapping_sub(1))) == shift);
-    std::hint::select_unpredictable(plausible, Some(shift), None)
-}
+        self.for_chunks(&workspaces, &|workspace, tally| {
+            let Workspace { queue, cursor, bitmap, sort, mask, .. } = workspace;
+            let records = &tables.records;
+            let mut context =
+                CountContext { level: cpu.level, factors: &factors, epilogue, tally, records, cursor, bitmap };
+            let shifted_rows = shifted_rows.as_ref().map_or(&[][..], ShiftedRows::counts);
+            let chooser = Chooser::new(&context, shifted_rows, run_windows.as_ref());
+            rows::count(&chooser, &mut context, queue, sort, mask);
+            context.tally.chunk
+        });
+        drop(workspaces);
+        self.tables.compressed.take_if(|_| !self.strategy.tables.compressed_in_fill);
+        self.finish(run_windows, 0)
+    }
 
-impl<I: Index> Counter<'_, I> {
+    /// Computes every entry, and counts those that the selection keeps.
+    ///
     /// # Safety
-    /// `lengths` and `notes` are for A's rows, and nothing else uses the chunk's meanwhile. The queue has been used
-    /// with no other notes.
-    pub unsafe fn run(&mut self, queue: &mut Room) {
-        if let Some(mask) = self.masks.inside {
-            return self.masked_rows(mask);
-        }
-        self.chunk.needs.entries = MAX_SLOTS;
-        let (factors, end, queue) = (self.factors, self.chunk.rows.end, &mut queue.take::<Queue>(1)[0]);
-        let (mut row, can_queue) = (self.chunk.rows.start, Queue::can_take(&factors));
-        while row < end {
-            let a_row = factors.a.row(row);
-            if factors.limits.scales && !self.has_addends() && a_row.len() <= RUN_LENGTH {
-                row = self.stretch(row, Method::Scaled, |_, a_row| Some(a_row.len()).filter(|&len| len <= RUN_LENGTH));
-            } else if let Some(shift) = self.may_lead(row)
-                && let Some(rows) = self.bundle(row, shift)
-            {
-                row += rows;
-            } else if self.starts_copies(row) {
-                row = self.copied(row);
-            } else if can_queue && a_row.len() <= QUEUED_LISTS.min(self.most_products(row, MAX_SLOTS)) {
-                let rows = row..self.end_of_batch(row);
-                let lists = self.load(queue, &rows);
-                // SAFETY: those entries were loaded, and the caller vouches for the rest.
-                row = with_simd!(self.level, simd => unsafe { self.drain(simd, queue, rows, lists) });
-            } else {
-                self.long_row(row);
-                row += 1;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn record(&mut self, row: usize, method: Method, steps: usize, entries: usize) {
-        self.methods[row - self.chunk.rows.start] = method;
-        // SAFETY: `run` was promised the lengths.
-        unsafe { self.chunk.record(self.lengths, row, steps, entries) };
-    }
-
-    /// The shift with which the next row follows this one, if at a glance it might.
-    #[inline(always)]
-    fn may_lead(&self, row: usize) -> Option<usize> {
-        if row + 1 >= self.chunk.rows.end {
-            return None;
-        }
-        let a = &self.factors.a;
-        follows(a.columns, &a.range(row), &a.range(row + 1))
-            .filter(|&shift| shift <= usize::from(!self.shifts.is_empty()))
-    }
-
-    /// Counts a row and all that follow it, and returns how many those are, unless they make no bundle.
-    #[inline(never)]
-    fn bundle(&mut self, first: usize, shift: usize) -> Option<usize> {
-        interrupt::point();
-        let (factors, has_addends) = (self.factors, self.has_addends());
-        let leads = bundle::followers(&factors, self.shifts, first, shift, 1) == 1;
-        let piece = leads.then(|| factors.whole(first)).filter(|piece| piece.products > 0)?;
-        if factors.way(&piece) != Some(Way::Window) || LANES * piece.width() > factors.limits.sums {
-            return None;
-        }
-        let rows = 2 + bundle::followers(&factors, self.shifts, first + 1, shift, self.chunk.rows.end - first - 2);
-        self.chunk.needs.add_window(&piece, LANES, &factors.limits);
-        let mut marks = Marks::new(self.bitmap, &factors, &piece);
-        marks.mark(self.level, &factors, &piece);
-        let len = if has_addends { marks.list(self.level).0 } else { marks.count(self.level) };
-        for at in 0..rows {
-            let mut addend = self.addend(first + at);
-            let entries = match addend.is_empty() {
-                true => len,
-                false => {
-                    addend.entries + addend.lacks::<i32>(piece.origin() + at * shift, self.bitmap.columns.take(len))
-                }
-            };
-            self.record(first + at, Method::Follows, piece.products / 2, entries);
-        }
-        self.methods[first - self.chunk.rows.start] =
-            if shift == 0 { Method::LeadsEqual } else { Method::LeadsShifted };
-        Some(rows)
-    }
-
-    #[inline(never)]
-    fn masked_rows(&mut self, mask: Rows<I>) {
-        self.chunk.needs = self.factors.limits.needs();
-        for row in self.chunk.rows.clone() {
-            let (mut addend, wanted) = (self.addend(row), Line::of(&mask, row));
-            let Self { level, factors, notes, pen, masked, .. } = self;
-            let (a_row, mut method, mut entries, mut steps) =
-                (factors.a.row(row), Method::Unreached, addend.entries, 0);
-            if a_row.len() > 1 {
-                interrupt::point();
-            }
-            for piece in masked::pieces(factors, wanted).filter(|_| !a_row.is_empty()) {
-                let (reached, hits) = masked.reach(*level, factors, a_row, piece, |_, _, _| {});
-                let (origin, columns) = (factors.b.base.wrapping_sub(wanted.base), reached.line.columns);
-                if columns.is_empty() {
-                    continue;
-                }
-                entries += if addend.is_empty() { columns.len() } else { addend.lacks(origin, columns) };
-                let hits = hits.filter(|_| piece.columns.len() == wanted.columns.len());
-                if let Some(hits) = hits
-                    && let Some(note) = masked::note(hits, &reached, notes, pen)
-                {
-                    // SAFETY: `run` was promised the row and the notes.
-                    unsafe { notes.assign(row, note) };
-                    (method, steps) = (Method::Replayed, hits.len());
+    /// The terms are as for a fill, with these patterns and values of type `T`.
+    pub unsafe fn count_selected<T: Value>(self, terms: &ProductTerms) -> Result<Counted> {
+        let Self { cpu, a, ref tables, .. } = self;
+        // SAFETY: `new` was promised the patterns.
+        let factors = unsafe { tables.factors::<I>(self.patterns) };
+        let largest = tables.limits.scratch_sizes();
+        let workspaces = Workspace::for_workers(self.strategy.workers, &largest, size_of::<T>())?;
+        self.for_chunks(&workspaces, &|workspace, mut tally| {
+            // SAFETY: the caller vouches for the terms.
+            let mut filler = unsafe { RowFiller::<I, T>::new(cpu.level, tables, &factors, terms, true, workspace) };
+            for row in tally.chunk.rows.clone() {
+                // SAFETY: each row belongs to one chunk.
+                let selected = unsafe { filler.select(row) };
+                if selected.is_saved {
+                    tally.add_row(row, Method::SelectionSaved, 0, selected.entries);
                 } else {
-                    (method, steps) =
-                        (Method::Masked, wanted.columns.len() + a_row.len() * factors.limits.mean_selected);
+                    tally.add_row(row, Method::Panels, a.range(row).len() * tables.limits.mean_b_row, selected.entries);
+                    tally.chunk.scratch = largest;
                 }
             }
-            self.record(row, method, steps, entries);
-        }
+            tally.chunk.scratch.candidates = largest.candidates;
+            tally.chunk
+        });
+        drop(workspaces);
+        self.finish(None, size_of::<T>())
     }
 
-    #[inline(never)]
-    fn long_row(&mut self, row: usize) {
-        if let a_row @ ([] | [_]) = self.factors.a.row(row) {
-            let columns = a_row.first().map_or(&[][..], |&k| self.factors.selected(k).1);
-            let entries = if self.has_addends() { self.with_addend(row, columns) } else { columns.len() };
-            return self.record(row, Method::Copied, 0, entries);
-        }
-        interrupt::point();
-        let (factors, mut addend) = (self.factors, self.addend(row));
-        let (mut method, mut entries) = (Method::Pieces, addend.entries);
-        let (start, a_row) = factors.a.entries(row);
-        let runs = self.runs.filter(|_| a_row.len() > RUN_LENGTH);
-        let whole = if runs.is_some() { factors.across(start, a_row) } else { factors.whole(row) };
-        for (piece, way) in factors.pieces(whole) {
-            if way == Way::Sort {
-                self.chunk.needs.add_sort(&piece);
-                entries += addend.lacks(piece.first, Sorted::new(self.terms, &factors, &piece).list());
-                continue;
-            }
-            self.chunk.needs.add_window(&piece, if a_row.len() > RUN_LENGTH { 2 } else { 1 }, &factors.limits);
-            let mut marks = Marks::new(self.bitmap, &factors, &piece);
-            if let Some(runs) = runs {
-                runs.mark(&piece, &mut marks);
-                method = Method::Runs;
-            } else {
-                marks.mark(self.level, &factors, &piece);
-                // SAFETY: `run` was promised the row and the notes.
-                if unsafe { marks.note(&piece, row, self.notes, self.pen) } {
-                    method = Method::Noted;
-                }
-            }
-            entries += addend.lacks_marked(self.level, piece.origin(), marks);
-        }
-        self.record(row, method, whole.products + 4 * a_row.len(), entries);
+    /// C's offsets, which hold each row's length in the place of its end until [`Self::sum_lengths`].
+    fn lengths(&self) -> Option<Offsets> {
+        self.offsets.map(|offsets| Offsets::new(offsets.address, self.patterns.a.index_type.offset_bytes()))
     }
+
+    /// Calls `count` for each chunk of rows with a thread's workspace, and stores the chunk that it returns.
+    fn for_chunks(&self, workspaces: &[Mutex<Workspace>], count: &(dyn Fn(&mut Workspace, Tally) -> Chunk + Sync)) {
+        let Self { a, chunks, .. } = self;
+        let methods = self.methods.address();
+        let lengths = self.lengths();
+        self.cpu.for_each(workspaces.len(), chunks.len(), &|worker, at| {
+            let rows = a.part(at, chunks.len());
+            // SAFETY: each row belongs to one chunk, zero is a `Method`, and C has an offset for each row.
+            let tally = unsafe {
+                slice_mut::<u8>(methods, rows.clone()).fill(0);
+                Tally::new(rows.clone(), slice_mut(methods, rows), lengths)
+            };
+            let chunk = count(&mut lock(&workspaces[worker]), tally);
+            *lock(&chunks[at]) = chunk;
+        });
+    }
+
+    /// Writes the offsets and prepares the fill. The count's own workspaces had sums of `sum_bytes` each.
+    fn finish(self, run_windows: Option<RunWindows>, sum_bytes: usize) -> Result<Counted> {
+        let mut entries = 0;
+        let mut work = 0;
+        let mut fill_sizes = ScratchSizes::default();
+        for chunk in &self.chunks {
+            let mut chunk = lock(chunk);
+            work += chunk.work;
+            fill_sizes = fill_sizes.max(chunk.scratch);
+            // From here on a chunk holds the number of entries above it.
+            entries += std::mem::replace(&mut chunk.entries, entries);
+        }
+        let Self { cpu, ref strategy, .. } = self;
+        let shared_bytes = strategy.shared_bytes + self.tables.records.bytes();
+        let count_bytes = strategy.workers * Workspace::bytes(&strategy.limits.scratch_sizes(), sum_bytes);
+        let Some((offsets, lengths)) = self.offsets.zip(self.lengths()) else {
+            return Ok(Counted { entries, analysis: Box::new(()), scratch_bytes: shared_bytes + count_bytes });
+        };
+        self.patterns.a.index_type.check_entries(offsets.base, entries)?;
+        self.sum_lengths(lengths, offsets.base.get());
+
+        let value_bytes = self.value_type.bytes();
+        let workers = cpu.workers_for(work).min(strategy.workers);
+        cpu.start_threads(workers);
+        let analysis = ProductAnalysis {
+            tasks: join_into_tasks(&self.chunks, work, workers)?,
+            workspaces: Workspace::for_workers(workers, &fill_sizes, value_bytes)?,
+            methods: self.methods,
+            tables: self.tables,
+            run_windows: run_windows.map(Mutex::new),
+        };
+        let fill_bytes = workers * Workspace::bytes(&fill_sizes, value_bytes);
+        Ok(Counted { entries, analysis: Box::new(analysis), scratch_bytes: shared_bytes + count_bytes.max(fill_bytes) })
+    }
+
+    /// Turns [`Self::lengths`] into offsets by a prefix sum. Each chunk holds the number of entries above it.
+    fn sum_lengths(&self, lengths: Offsets, base: usize) {
+        let chunks = &self.chunks;
+        // SAFETY: there is room for one offset more than A has rows, and each row belongs to one chunk.
+        unsafe {
+            lengths.set(0, base);
+            self.cpu.for_each(self.cpu.workers_for(self.a.rows), chunks.len(), &|_, chunk| {
+                let Chunk { rows, entries: above, .. } = lock(&chunks[chunk]).clone();
+                // A local copy, which the stores below cannot alias.
+                let offsets = lengths;
+                let mut end = above as usize + base;
+                for row in rows {
+                    end += offsets.get(row + 1);
+                    offsets.set(row + 1, end);
+                }
+            });
+        }
+    }
+}
+
+/// Joins neighbouring chunks into the fill's tasks, each with up to half a thread's share of the work that is left.
+///
+/// Large tasks come first, so that threads seldom share a page of C, and small ones last, so that all end together.
+fn join_into_tasks(chunks: &[Mutex<Chunk>], mut work_left: usize, workers: usize) -> Result<Vec<FillTask>> {
+    let mut tasks: Vec<FillTask> = reserve(chunks.len())?;
+    for chunk in chunks {
+        let chunk = lock(chunk);
+        match tasks.last_mut() {
+            Some(task) if task.work + chunk.work <= work_left / (2 * workers) => {
+                task.work += chunk.work;
+                task.rows.end = chunk.rows.end;
+            }
+            _ => tasks.push(FillTask { rows: chunk.rows.clone(), work: chunk.work }),
+        }
+        work_left -= chunk.work;
+    }
+    tasks.sort_unstable_by_key(|task| Reverse(task.work));
+    Ok(tasks)
 }
