@@ -39,7 +39,10 @@ impl Pool {
 
     /// A cached block, if one fits. This needs no call to the driver.
     pub fn reuse(&self, stream: Stream, bytes: usize) -> Option<Handle> {
-        let bytes = self.cached_size(stream, bytes)?;
+        if !self.caches_on(stream) {
+            return None;
+        }
+        let bytes = self.block_size(bytes);
         let mut cache = self.cache();
         let position = cache.iter().rposition(|block| block.bytes == bytes)?;
         Some(cache.remove(position).address)
@@ -47,9 +50,11 @@ impl Pool {
 
     /// Takes back a block, and returns the one that must now be freed on the same stream, if any.
     pub fn keep(&self, stream: Stream, address: Handle, bytes: usize) -> Option<Handle> {
-        let Some(bytes) = self.cached_size(stream, bytes) else { return Some(address) };
+        if !self.caches_on(stream) {
+            return Some(address);
+        }
         let mut cache = self.cache();
-        cache.push(Block { address, bytes });
+        cache.push(Block { address, bytes: self.block_size(bytes) });
         (cache.len() > MOST_CACHED_BLOCKS).then(|| cache.remove(0).address)
     }
 
@@ -58,7 +63,7 @@ impl Pool {
     /// # Safety
     /// The stream is alive.
     pub unsafe fn allocate(&self, card: &Entered, stream: Stream, bytes: usize) -> Status<Option<Handle>> {
-        let bytes = self.cached_size(stream, bytes).unwrap_or(bytes).max(1);
+        let bytes = self.block_size(bytes);
         if bytes > LARGEST_ROUNDED {
             self.free_cached(card, |block| block.bytes > LARGEST_ROUNDED)?;
         }
@@ -114,18 +119,20 @@ impl Pool {
         freed.iter().try_for_each(|block| unsafe { self.free(card, Stream::default(), block.address) })
     }
 
-    /// The size, at most an eighth more, that a block is given if it can be cached.
-    fn cached_size(&self, stream: Stream, bytes: usize) -> Option<usize> {
+    fn caches_on(&self, stream: Stream) -> bool {
+        stream == Stream::default() && !self.exact
+    }
+
+    /// The size of the block for a request: at most an eighth more, or 512 bytes, so that it can serve like requests.
+    /// It is the same on every stream, since a block whose stream is gone is freed on the default one, and cached.
+    fn block_size(&self, bytes: usize) -> usize {
         const SMALLEST_STEP: usize = 512;
         const STEPS_TO_A_POWER_OF_TWO: usize = 16;
-        if stream != Stream::default() || self.exact {
-            return None;
+        let bytes = bytes.max(1);
+        if self.exact || bytes > LARGEST_ROUNDED {
+            return bytes;
         }
-        if bytes > LARGEST_ROUNDED {
-            return Some(bytes);
-        }
-        let step = (bytes.next_power_of_two() / STEPS_TO_A_POWER_OF_TWO).max(SMALLEST_STEP);
-        Some(bytes.max(1).next_multiple_of(step))
+        bytes.next_multiple_of((bytes.next_power_of_two() / STEPS_TO_A_POWER_OF_TWO).max(SMALLEST_STEP))
     }
 
     fn cache(&self) -> MutexGuard<'_, Vec<Block>> {
