@@ -1,41 +1,80 @@
 //! Installs the C interface in a temporary prefix, and builds and runs programs against it as users do.
-//! On a machine with an NVIDIA card, the programs that use the stand-in run on the card.
+//!
+//! Programs that use the stand-in run on an NVIDIA card if there is one, and otherwise on the CPU. Those that use the
+//! mock of HIP run on the emulator.
 
+use rowfold_testkit::TestDevice;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 use tempfile::TempDir;
 
-const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 const C: &str = "cc -std=c99 -Wall -Wextra -Wpedantic -Werror";
+const CPP: &str = "c++ -std=c++17 -Wall -Werror -pthread";
 
 /// What each of the examples prints.
 const SQUARE: &str = "0 0 1\n0 1 8\n1 1 9\n";
 
-/// Cargo leaves the libraries beside this test.
+/// The folder of this test, in which cargo also leaves the libraries.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| env::current_exe().unwrap().parent().unwrap().to_owned());
+
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let built = env::current_exe().unwrap().parent().unwrap().to_owned();
-    let prefix = built.with_file_name("test-prefix");
-    rowfold_interface::install(&built, &prefix).unwrap();
+    let prefix = BUILT.with_file_name("test-prefix");
+    rowfold_interface::install(&BUILT, &prefix).unwrap();
     prefix
 });
+
+/// A path from this crate's folder, in which tests start.
+fn source(path: &str) -> PathBuf {
+    std::path::absolute(path).unwrap()
+}
 
 /// Runs a script in a new folder, and returns what it prints.
 fn shell(script: &str) -> String {
     let folder = TempDir::new().unwrap();
     let mut command = Command::new("sh");
-    command.args(["-ec", script]).current_dir(&folder).env("PKG_CONFIG_PATH", PREFIX.join("lib/pkgconfig"));
-    let output =
-        command.env("PREFIX", &*PREFIX).envs([("PROGRAMS", PROGRAMS), ("EXAMPLES", EXAMPLES)]).output().unwrap();
+    command.args(["-ec", script]).current_dir(&folder).envs([
+        ("BUILT", BUILT.clone()),
+        ("PREFIX", PREFIX.clone()),
+        ("PKG_CONFIG_PATH", PREFIX.join("lib/pkgconfig")),
+        ("PROGRAMS", source("tests/programs")),
+        ("EXAMPLES", source("../../examples")),
+    ]);
+    let output = command.output().unwrap();
     assert!(output.status.success(), "{script}\n{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
 fn build_and_run(compiler: &str, sources: &str, package: &str) -> String {
     shell(&format!("{compiler} {sources} $(pkg-config --cflags --libs {package}) -o program; ./program"))
+}
+
+/// Runs a script that builds and runs a program, and says whether the program loaded any GPU kernel.
+fn loads_kernels(script: &str) -> bool {
+    shell(&format!("export ROWFOLD_DUMP_DIR=kernels; mkdir kernels; {script} >&2; ls kernels")).contains(".bin")
+}
+
+/// Runs a C++ program with the stand-in. If an NVIDIA card is under test, the program must have used it.
+fn run_on_stand_in(program: &str) {
+    let mut drivers = rowfold_testkit::devices(cfg!(feature = "gpu")).into_iter().filter_map(TestDevice::driver);
+    let needs_card = drivers.any(|driver| driver.info().name == "cuda:0");
+    let build = format!(r#"{CPP} "$PROGRAMS/{program}" $(pkg-config --cflags --libs rowfold-hip)"#);
+    let used_card = loads_kernels(&format!("{build}; ./a.out"));
+    assert!(used_card || !needs_card, "{program} ran on the CPU");
+}
+
+/// Runs a C++ program with the mock of HIP in place of ROCm's libraries.
+#[cfg(feature = "gpu")]
+fn run_on_mock(program: &str, arguments: &str) {
+    let used_emulator = loads_kernels(&format!(
+        r#"ln -s "$BUILT/librowfold_mock_hip.so" libamdhip64.so.6
+        ln -s libamdhip64.so.6 libhiprtc.so.6
+        {CPP} "$PROGRAMS/{program}" $(pkg-config --cflags rowfold-hip) $(pkg-config --libs rowfold) libamdhip64.so.6
+        LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH" ./a.out {arguments}"#
+    ));
+    assert!(used_emulator, "{program} ran on the CPU");
 }
 
 /// The functions that headers declare, each with its parameters' types as the C compiler gives them.
@@ -52,12 +91,30 @@ fn declared(headers: &[&str], flags: &str) -> BTreeMap<String, String> {
 
 #[test]
 fn every_route_gives_the_reference_result() {
-    build_and_run("c++ -std=c++17 -Wall -Werror", r#""$PROGRAMS/routes.cpp""#, "rowfold-hip");
+    run_on_stand_in("routes.cpp");
 }
 
 #[test]
 fn known_hard_cases_are_right() {
-    build_and_run("c++ -std=c++17 -Wall -Werror -pthread", r#""$PROGRAMS/cases.cpp""#, "rowfold-hip");
+    run_on_stand_in("cases.cpp");
+}
+
+/// Each type has kernels of its own to compile, so the short form takes the one with complex values and mixed indices.
+#[cfg(feature = "gpu")]
+#[test]
+fn every_route_gives_the_reference_result_on_the_emulator() {
+    run_on_mock("routes.cpp", if rowfold_testkit::run_all() { "" } else { "2" });
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+fn known_hard_cases_are_right_on_the_emulator() {
+    run_on_mock("cases.cpp", "");
+}
+
+#[test]
+fn the_stand_in_reports_its_device_and_errors() {
+    build_and_run(C, r#""$PROGRAMS/stand_in.c""#, "rowfold-hip");
 }
 
 #[test]
@@ -99,7 +156,7 @@ fn the_examples_print_the_square_and_are_those_of_the_guide() {
         (&format!("gfortran {module}"), "product.f90", "rowfold"),
     ] {
         assert_eq!(build_and_run(compiler, &format!(r#""$EXAMPLES/{name}""#), package), SQUARE);
-        assert!(guide.contains(&fs::read_to_string(Path::new(EXAMPLES).join(name)).unwrap()), "{name}");
+        assert!(guide.contains(&fs::read_to_string(source("../../examples").join(name)).unwrap()), "{name}");
     }
 }
 

@@ -234,25 +234,8 @@ void managed_pinned_and_pageable_memory_all_work() {
     OK(hipFree(managed)), OK(hipHostFree(pinned));
 }
 
-void the_stand_in_reports_its_device_and_errors() {
-    int count = 0, device = -1;
-    size_t free_bytes = 0, total_bytes = 0;
-    void* pointer;
-    hipDeviceProp_t properties;
-    OK(hipInit(0)), OK(hipGetDeviceCount(&count)), OK(hipSetDevice(0)), OK(hipGetDevice(&device));
-    OK(hipGetDeviceProperties(&properties, device)), OK(hipMemGetInfo(&free_bytes, &total_bytes));
-    TRUE(count > 0 && device == 0 && total_bytes >= free_bytes && properties.totalGlobalMem > 0);
-    printf("device: %s\n", properties.name);
-    EQUAL(hipSetDevice(count), hipErrorInvalidDevice);
-    EQUAL(hipMalloc(&pointer, size_t(1) << 60), hipErrorOutOfMemory);
-    TRUE(!strcmp(hipGetErrorName(hipPeekAtLastError()), "hipErrorOutOfMemory"));
-    TRUE(!strcmp(hipGetErrorString(hipGetLastError()), "out of memory"));
-    OK(hipGetLastError()), OK(hipMallocAsync(&pointer, 8, 0)), OK(hipFreeAsync(pointer, 0)), OK(hipDeviceSynchronize());
-}
-
 int main() {
     Context x;
-    the_stand_in_reports_its_device_and_errors();
     small_results_are_right(x);
     malformed_arrays_are_named(x);
     a_count_that_overflows_is_an_error(x);

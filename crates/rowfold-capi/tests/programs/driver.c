@@ -1,4 +1,4 @@
-/* A driver for both makers that has no card, and says of each address what it was told to. */
+/* A driver for both vendors that has no card, and says of each address what it was told to. */
 #include <stddef.h>
 
 static struct {
@@ -41,5 +41,6 @@ int hipGetLastError(void) { return 0; }
 int hipStreamSynchronize(void* stream) { return waits += stream != NULL, 0; }
 int cuStreamSynchronize(void* stream) { return hipStreamSynchronize(stream); }
 
-/* Too old to be used. */
+/* CUDA 1 is too old to be used, and this ROCm 6 lacks the calls that open a card. */
 int cuDriverGetVersion(int* version) { return *version = 1000, 0; }
+int hipRuntimeGetVersion(int* version) { return *version = 60000000, 0; }

@@ -1,4 +1,4 @@
-/* The pointers decide the device. The arguments are the name of a library made of driver.c, and its maker. */
+/* The pointers decide the device. The arguments are the name of a library made of driver.c, and its cards' prefix. */
 #include "check.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-// Matrices in the stand-in's memory, and a dense reference. Values are small integers, so every sum is exact.
+// Matrices in memory from hipMalloc, and a dense reference. Values are small integers, so every sum is exact.
 #pragma once
 
 #include "check.h"

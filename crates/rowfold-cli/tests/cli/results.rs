@@ -45,7 +45,13 @@ fn every_device_and_thread_count_writes_the_same_bytes() {
     let product = |options: &str| shell.output(&format!("rowfold multiply g g --alpha 0.3 --add g {options}"));
     let expected = product("--device cpu --threads 1");
     assert!(expected.contains(" nan\n") && expected == product("--threads 5"));
-    for line in shell.output("rowfold devices").lines() {
+    let listed = shell.output("rowfold devices");
+    for device in rowfold_testkit::devices(cfg!(feature = "gpu")) {
+        if let rowfold_testkit::TestDevice::Card(card) = device {
+            assert!(listed.contains(&card.info().name), "{listed}");
+        }
+    }
+    for line in listed.lines() {
         assert!(expected == product(&format!("--device {}", line.split(' ').next().unwrap())), "{line}");
     }
 }

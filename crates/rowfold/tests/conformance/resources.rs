@@ -101,7 +101,7 @@ fn a_product_holds_no_more_than_its_budget_and_its_result() {
 
 #[test]
 #[ignore = "needs an NVIDIA card: make test-card"]
-fn work_waits_its_turn_on_the_callers_stream() {
+fn work_on_a_card_waits_its_turn_on_the_callers_stream() {
     const DELAY_BYTES: usize = 1 << 28;
     let card = cuda::first_card();
     let stream = cuda::new_stream();

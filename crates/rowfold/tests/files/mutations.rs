@@ -40,7 +40,7 @@ fn outcome(text: &[u8]) -> Option<Result<Vec<u8>, String>> {
 
 #[test]
 fn damaged_files_never_crash_and_both_parsers_agree_on_them() {
-    let rounds = if std::env::var_os("ROWFOLD_TEST_ALL").is_some() { 100_000 } else { 3_000 };
+    let rounds = if rowfold_testkit::run_all() { 100_000 } else { 3_000 };
     let (mut random, samples, mut accepted) = (Rng::with_seed(1), samples(), 0);
     for round in 0..rounds {
         let mut text = samples[round % samples.len()].clone().into_bytes();
