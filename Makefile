@@ -7,7 +7,7 @@ CPU_ONLY := --no-default-features -p rowfold-core -p rowfold-cpu -p rowfold -p r
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py' '*.pyi')
 PYTHON_SOURCE = $(foreach file,$(PYTHON_FILES),$(if $(findstring /tests/,/$(file)),,$(file)))
 
-.PHONY: build install setup test test-all lint
+.PHONY: build install setup test test-all test-card lint
 
 build:
 	cargo build --release --locked -p rowfold-cli -p rowfold-capi -p rowfold-hip $(CARGO_FLAGS)
@@ -29,6 +29,13 @@ test: setup
 # Every combination of types and targets, of which `make test` takes a subset.
 test-all: export ROWFOLD_TEST_ALL = 1
 test-all: test
+
+# The tests on an NVIDIA card, which must be there, and then those that need one. See docs/development.md.
+test-card: export ROWFOLD_TEST_DEVICES = cuda
+test-card: setup
+	cargo test --release --locked --workspace
+	cargo test --release --locked --workspace --tests -- --ignored on_a_card
+	$(MAKE) test-python PYTHON_BUILD=
 
 lint: setup .venv/lint-installed
 	cargo fmt --all --check
@@ -85,19 +92,31 @@ $(COMPILERS)/installed:
 
 # The Python package. Its tests take a CPU-only debug build, and with `PYTHON_BUILD=` the full one. See docs/python.md.
 PYTHON_BUILD ?= --no-default-features --profile dev
-INSTALL_PYTHON = PATH="$(CURDIR)/.venv/bin:$$PATH" pip install --quiet --no-build-isolation --no-deps --force-reinstall .
+PYTHON_ENV ?= .venv
+INSTALL_PYTHON = PATH="$(abspath $(PYTHON_ENV))/bin:$$PATH" pip install --quiet --no-build-isolation --no-deps --force-reinstall .
 .PHONY: test-python bench-python
-test-python: .venv/python-installed
+test-python: $(PYTHON_ENV)/python-installed
 	MATURIN_PEP517_ARGS="--locked $(PYTHON_BUILD)" $(INSTALL_PYTHON)
-	.venv/bin/pytest --quiet
+	$(PYTHON_ENV)/bin/pytest --quiet
 
-bench-python: .venv/python-installed
+bench-python: $(PYTHON_ENV)/python-installed
 	MATURIN_PEP517_ARGS="--locked $(CARGO_FLAGS)" $(INSTALL_PYTHON)
-	.venv/bin/python crates/rowfold-python/bench.py $(ARGS)
+	$(PYTHON_ENV)/bin/python crates/rowfold-python/bench.py $(ARGS)
 
-.venv/python-installed: crates/rowfold-python/requirements.txt
-	test -x .venv/bin/pip || python3 -m venv .venv
-	.venv/bin/pip install --quiet --requirement $<
+$(PYTHON_ENV)/python-installed: crates/rowfold-python/requirements.txt
+	test -x $(PYTHON_ENV)/bin/pip || python3 -m venv $(PYTHON_ENV)
+	$(PYTHON_ENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# `make test-targets`, with the Python tests in an environment that has PyTorch for the CPU.
+TORCH_ENV := $(abspath $(TARGET))/torch
+.PHONY: test-ci
+test-ci: export ROWFOLD_TEST_LIBRARIES = torch
+test-ci: $(TORCH_ENV)/installed
+	$(MAKE) test-targets PYTHON_ENV="$(TORCH_ENV)"
+
+$(TORCH_ENV)/installed:
+	micromamba create --quiet --yes --prefix "$(TORCH_ENV)" --channel conda-forge python=3.12 pip pytorch-cpu
 	touch $@
 
 # Compares the C headers with the vendors', from Debian's packages. They are only unpacked, and so hide nothing.

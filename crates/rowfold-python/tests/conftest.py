@@ -1,8 +1,32 @@
 """Each library on each device, with conversions from and to SciPy that do no sparse work in that library."""
 
+import importlib
+import os
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
+
+
+def named(variable):
+    return {name.strip() for name in os.environ.get(variable, "").split(",")}
+
+
+def lacking(reason, is_required):
+    """Fails the test if what is lacking was asked for, and otherwise skips it."""
+    (pytest.fail if is_required else pytest.skip)(reason)
+
+
+def load(library, device):
+    """PyTorch or CuPy, if it can work on this kind of device."""
+    needs_card = device == "cuda" and "cuda" in named("ROWFOLD_TEST_DEVICES")
+    try:
+        module = importlib.import_module(library)
+    except ModuleNotFoundError:
+        lacking(f"needs {library}", needs_card or library in named("ROWFOLD_TEST_LIBRARIES"))
+    if device == "cuda" and not module.cuda.is_available():
+        lacking(f"needs an NVIDIA card that {library} can use", needs_card)
+    return module
 
 
 class SciPy:
@@ -44,10 +68,8 @@ class CuPy(SciPy):
     has_integers = False
 
     def __init__(self):
-        self.cupy = pytest.importorskip("cupy")
-        if not self.cupy.cuda.is_available():
-            pytest.skip("no GPU")
-        self.module = pytest.importorskip("cupyx.scipy.sparse")
+        self.cupy = load("cupy", "cuda")
+        self.module = importlib.import_module("cupyx.scipy.sparse")
 
     def array(self, array):
         return self.cupy.array(array)
@@ -80,9 +102,9 @@ class CuPy(SciPy):
 
 class Torch(SciPy):
     def __init__(self, device):
-        self.torch, self.device, self.name = pytest.importorskip("torch"), device, f"torch-{device}"
-        if device == "cuda" and not self.torch.cuda.is_available():
-            pytest.skip("no GPU")
+        self.torch = load("torch", device)
+        self.device = device
+        self.name = f"torch-{device}"
 
     def array(self, array):
         return self.torch.from_numpy(array.copy(order="K")).to(self.device)
