@@ -5,7 +5,8 @@ use crate::errors::{Status, answer, report};
 use rowfold_driver::runtime::code::{INVALID_DEVICE, INVALID_VALUE};
 use std::ffi::{c_int, c_uint};
 
-/// CUDA's numbers for the processors, the lanes, the threads of a block, and the compute capability.
+/// CUDA's numbers for the integers that end [`Properties`]: the processors, the lanes of a warp, the most threads of
+/// a block, and the two parts of the compute capability.
 const ATTRIBUTES: [c_int; 5] = [16, 10, 1, 75, 76];
 
 /// `hipDeviceProp_t`.

@@ -74,7 +74,8 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// What [`launch!`](crate::jit::launch) calls. `path` is the kernel's full path, and `fixed` all that shapes it.
+    /// What [`launch!`](crate::jit::launch) calls. `path` is the kernel's full path, and `fixed` its compile-time
+    /// arguments.
     pub fn new(
         path: &'static str,
         (types, grid): (Types, Grid),

@@ -30,7 +30,7 @@ pub struct PtrExpand<T> {
 }
 
 impl<T> Ptr<T> {
-    /// For an argument that the kernel will not follow.
+    /// A pointer that the kernel will not follow.
     pub const NULL: Self = Self::new(Address::NULL);
 
     /// The array at `address`.

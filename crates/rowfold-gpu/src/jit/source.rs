@@ -34,21 +34,21 @@ pub type Value = Vector<Real, DynamicSize<marker::Parts>>;
 /// What `usize`, [`Column`] and [`Value`] stand for in a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Types {
-    /// Settles `usize` and [`Column`].
+    /// The types of `usize` and [`Column`].
     pub index: IndexType,
-    /// Settles [`Value`].
+    /// The type of [`Value`].
     pub value: ValueType,
-    /// Settles how a product folds.
+    /// The operations with which a product multiplies and adds.
     pub semiring: Semiring,
 }
 
 impl Types {
-    /// For a kernel that works on values.
+    /// The types of a kernel that works on values.
     pub fn new(index: IndexType, value: ValueType) -> Self {
         Self { index, value, semiring: Semiring::PlusTimes }
     }
 
-    /// For a kernel that touches no value, so that one compiled copy serves all value types.
+    /// The types of a kernel that touches no value, of which one compiled copy serves all value types.
     pub fn pattern(index: IndexType) -> Self {
         Self::new(index, ValueType::F32)
     }
@@ -134,7 +134,7 @@ pub fn block_threads() -> comptime_type!(u32) {
     intrinsic!(|scope| setting::<marker::Threads>(scope) as u32)
 }
 
-/// How a product folds. Follow the call with `.comptime()`.
+/// The product's semiring. Follow the call with `.comptime()`.
 #[cube]
 pub fn semiring() -> comptime_type!(Semiring) {
     intrinsic!(|scope| Semiring::ALL[setting::<marker::Semiring>(scope)])

@@ -61,7 +61,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    fn place(&self) -> String {
+    fn position(&self) -> String {
         let (index, line) = (self.index, self.line);
         match self.stop {
             Stop::Done => format!("thread {index} has returned"),
@@ -84,7 +84,9 @@ unsafe extern "C" fn start(thread: *mut Thread) -> ! {
 unsafe extern "C" fn suspend(thread: *mut Thread, stop: Stop, line: u32, value: u64) {
     // SAFETY: this runs on the thread's own fiber, so the scheduler is suspended in `run_warp`.
     unsafe {
-        ((*thread).stop, (*thread).line, (*thread).value) = (stop, line, value);
+        (*thread).stop = stop;
+        (*thread).line = line;
+        (*thread).value = value;
         fiber::switch(thread.cast(), &raw mut (*thread).own, (*thread).scheduler);
     }
 }
@@ -100,7 +102,7 @@ unsafe extern "C" fn check(thread: *mut Thread, origin: u32, address: usize, byt
     }
 }
 
-/// A processor's place for one block at a time.
+/// The threads and memory with which one emulated processor runs one block after another.
 pub struct Block {
     lanes: usize,
     threads: Vec<Thread>,
@@ -153,7 +155,9 @@ impl Block {
         self.memory.shared.poison();
         self.memory.races.block_barrier();
         for (index, (thread, stack)) in self.threads.iter_mut().zip(&mut self.stacks).enumerate() {
-            (thread.block, thread.stop, thread.polls) = (block as u32, Stop::Ready, 0);
+            thread.block = block as u32;
+            thread.stop = Stop::Ready;
+            thread.polls = 0;
             thread.own = stack.context(index, start);
         }
     }
@@ -171,7 +175,7 @@ impl Block {
         let mut waiting = self.threads.iter().filter(|thread| thread.stop == Stop::Block);
         let Some(first) = waiting.next() else { return Ok(true) };
         if let Some(other) = waiting.find(|thread| thread.line != first.line) {
-            return Err(format!("divergent barriers: {}, but {}", first.place(), other.place()));
+            return Err(format!("divergent barriers: {}, but {}", first.position(), other.position()));
         }
         self.threads
             .iter_mut()
@@ -188,7 +192,8 @@ impl Block {
         loop {
             for lane in random.order(self.lanes) {
                 if matches!(threads[lane].stop, Stop::Ready | Stop::Poll) {
-                    (threads[lane].exchange, threads[lane].memory) = (&raw const *exchange, &raw mut self.memory);
+                    threads[lane].exchange = &raw const *exchange;
+                    threads[lane].memory = &raw mut self.memory;
                     let thread = &raw mut threads[lane];
                     // SAFETY: the thread is suspended on its own stack, and switches back here.
                     unsafe { fiber::switch(thread.cast(), &raw mut (*thread).scheduler, (*thread).own) };
@@ -207,7 +212,7 @@ impl Block {
                 return Ok(());
             };
             if let Some(other) = threads.iter().find(|thread| (thread.stop, thread.line) != (first.stop, first.line)) {
-                return Err(format!("divergent warp: {}, but {}", first.place(), other.place()));
+                return Err(format!("divergent warp: {}, but {}", first.position(), other.position()));
             }
             if first.stop == Stop::WarpBarrier {
                 self.memory.races.warp_barrier(warp);

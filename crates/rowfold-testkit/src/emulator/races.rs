@@ -24,10 +24,11 @@ struct Touch {
     line: u32,
 }
 
-/// For each way of access, the latest, and an earlier one that may race with an access by the latest's thread.
+/// The history of a few bytes. For each kind of [`Access`] it has the latest, and an earlier one that may race with an
+/// access by the latest one's thread.
 type Cell = [[Touch; 2]; 3];
 
-/// Counts barriers.
+/// A time that advances at each barrier, and the times of the latest barriers.
 struct Clock {
     lanes: u32,
     now: u64,
@@ -54,7 +55,7 @@ pub struct Races {
     clock: Clock,
     /// The bytes that a cell stands for: the smallest access so far.
     grain: usize,
-    /// As far as memory has been touched.
+    /// The cells up to the highest address that has been touched.
     cells: Vec<Cell>,
 }
 
