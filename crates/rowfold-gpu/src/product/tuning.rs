@@ -1,6 +1,6 @@
 //! The thresholds of the product, each with the reason for its value.
 //!
-//! A threshold is here if tests must shrink it to reach some path. The others are constants beside their use.
+//! A threshold is here if tests change it, to reach some path with small inputs. The others are constants beside their use.
 //! A *word* is 32 columns of a bitmap.
 
 crate::thresholds::table! {

@@ -48,6 +48,11 @@ pub const COUNTERS: usize = BLOCKS_DONE + 1;
 /// All that the host learns from one wait.
 pub type Counters = [u64; COUNTERS];
 
+/// One of the [`Counters`] on the card.
+pub fn counter(counters: Ptr<u64>, index: usize) -> Ptr<u64> {
+    Ptr::new(counters.address().plus(index * size_of::<u64>()))
+}
+
 /// About how much work an item is.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]

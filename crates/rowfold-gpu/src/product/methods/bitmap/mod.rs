@@ -8,11 +8,11 @@
 //!
 //! | Where | Then |
 //! | --- | --- |
-//! | the bitmap does not fit in shared memory | the task takes several [*windows*](kernels::window) of columns in turn |
-//! | the accumulator does not | a window takes several *parts* in turn |
+//! | the bitmap exceeds shared memory | the task takes several [*windows*](kernels::window) of columns in turn |
+//! | the accumulator exceeds it | a window takes several *parts* in turn |
 //! | a row is very heavy | it is cut into *slices* of columns, each a task |
 //! | a row has several runs and C is narrow | each [run](kernels::runs) is a task |
-//! | neighbouring rows are [equal](kernels::equal_rows) or [shifted](kernels::shifted_rows) | a group of them is one task |
+//! | neighbours are [equal](kernels::equal_rows) or [shifted](kernels::shifted_rows) | a group of rows is one task |
 //! | B's columns cluster | B is [packed](kernels::pack) into words |
 //! | segments are many and short | products are [*bucketed*](kernels::owner_buckets) by the thread that adds them |
 

@@ -8,7 +8,7 @@ use super::kernels::runs::Runs;
 use super::kernels::shifted_rows::ShiftedRows;
 use crate::jit::{Launch, Ptr, kernel_struct, launch};
 use crate::kernels::matrix::Pattern;
-use crate::product::common::bins::{Counters, HAS_SHIFTED_ROWS, RUNS_LISTED, SAMPLED_EQUAL_ROWS};
+use crate::product::common::bins::{Counters, HAS_SHIFTED_ROWS, RUNS_LISTED, SAMPLED_EQUAL_ROWS, counter};
 use crate::product::common::config::Config;
 use crate::product::common::workspace::Workspace;
 use crate::product::methods::phase::Phase;
@@ -61,7 +61,7 @@ impl BitmapAnalysis {
         self.packed = Some(packed);
         // To group rows under D or a mask, their rows would have to match as well.
         if !mode.addend && !mode.masked && config.is_binned {
-            let sampled = Ptr::new(counters.address().plus(SAMPLED_EQUAL_ROWS * size_of::<u64>()));
+            let sampled = counter(counters, SAMPLED_EQUAL_ROWS);
             options.equal_rows =
                 EqualRows::new(Ptr::new(equal_flags.at(memory)), sampled, a.rows, tuning.equal_eighths);
             options.shifted_rows = ShiftedRows {

@@ -4,7 +4,6 @@ use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block::{global_thread, warps};
 use crate::kernels::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::kernels::{semiring, value};
-use crate::product::common::bins::WIDEST_MERGE;
 use crate::product::common::operands::{KernelMode, Operands, no_column};
 use cubecl::prelude::*;
 
@@ -121,14 +120,14 @@ fn is_merged(operands: Operands, flags: Ptr<u8>) -> bool {
     global_thread() < operands.a.rows && flag != 0
 }
 
-/// A thread counts a row by merging its columns. Each warp raises the counter of the widest merge to its entries of C.
+/// A thread counts a row by merging its columns. Each warp raises `widest[0]` to its entries of C.
 ///
 /// A row of A has at most `ways` entries. There are no barriers.
 #[cube]
 pub fn merge_count(
     operands: Operands,
     flags: Ptr<u8>,
-    counters: Ptr<u64>,
+    widest: Ptr<u64>,
     #[comptime] ways: usize,
     #[comptime] mode: KernelMode,
 ) {
@@ -147,8 +146,8 @@ pub fn merge_count(
         operands.c.offsets.set(global_thread(), count as usize);
     }
     let total = warp::reduce::<u32>(count, Reduce::Sum) as u64;
-    if lane() == 0 && total > counters.atomic(WIDEST_MERGE).load() {
-        counters.atomic(WIDEST_MERGE).fetch_max(total);
+    if lane() == 0 && total > widest.atomic(0u32).load() {
+        widest.atomic(0u32).fetch_max(total);
     }
 }
 

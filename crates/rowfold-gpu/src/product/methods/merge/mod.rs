@@ -6,6 +6,7 @@ mod kernels;
 
 use super::phase::Phase;
 use crate::jit::{Grid, Launch, Ptr, launch};
+use crate::product::common::bins::{WIDEST_MERGE, counter};
 use crate::product::common::config::ALIGNMENT_SLACK;
 use crate::product::common::row_bins::{MERGE, RowInfo};
 use crate::product::common::work_list::FilledBins;
@@ -22,7 +23,8 @@ pub fn count(phase: &Phase, rows: &FilledBins, row_info: RowInfo, counters: Ptr<
     let Phase { operands, mode, .. } = *phase;
     let grid = grid(phase, rows.summaries[MERGE].largest > 0);
     let ways = ways(phase, rows);
-    launch!(kernels::merge_count, phase.types(), grid, (operands, row_info.is_merged, counters), (ways, mode))
+    let widest = counter(counters, WIDEST_MERGE);
+    launch!(kernels::merge_count, phase.types(), grid, (operands, row_info.is_merged, widest), (ways, mode))
 }
 
 /// Fills the merged rows, of which one warp has at most `widest` entries of C.

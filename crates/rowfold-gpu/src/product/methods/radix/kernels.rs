@@ -27,21 +27,12 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 #[cube]
 pub fn radix_count(operands: Operands, list: WorkList, #[comptime] depth: usize, #[comptime] mode: KernelMode) {
     let (segments, memory) = Segments::new(shared_memory::<u64>(), false);
-    let table = memory.cast::<Column>();
     let mut prefetch = Prefetch::new(operands, list, CUBE_POS_X as usize, mode);
     for _ in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {
         let fetched = prefetch.take(operands, list, mode);
         let products = RowProducts::load(operands, segments, fetched, depth, mode);
         let spare_bits = (products.total - 1).max(1u32).leading_zeros() - 1;
-        let bytes = Column::size().comptime();
-        let last_place = comptime![u32::MAX].runtime() >> spare_bits;
-        block::fill::<Quad>(
-            memory.cast::<Quad>(),
-            (last_place + 1) * bytes as u32 / comptime![QUAD_BITS / 8],
-            Quad::new(comptime![u32::MAX].runtime()),
-        );
-        block::sync();
-        let new = insert_columns(&products.column, table, spare_bits, depth);
+        let new = insert_columns(&products.column, memory, spare_bits, depth);
         let count = block::reduce::<u32>(new, Reduce::Sum, segments.partials.cast::<u32>());
         if UNIT_POS_X == 0 {
             operands.c.offsets.set(fetched.row, count as usize);
@@ -50,10 +41,16 @@ pub fn radix_count(operands: Operands, list: WorkList, #[comptime] depth: usize,
     }
 }
 
-/// Inserts a thread's columns into a set of 2^(32 − `spare_bits`) places, and returns how many were new.
+/// The block clears a set of 2^(32 − `spare_bits`) places and, after a barrier, inserts its columns. Returns how many
+/// of this thread's were new.
 #[cube]
-fn insert_columns(columns: &Array<Column>, table: Ptr<Column>, spare_bits: u32, #[comptime] depth: usize) -> u32 {
+fn insert_columns(columns: &Array<Column>, memory: Ptr<u32>, spare_bits: u32, #[comptime] depth: usize) -> u32 {
     let last_place = comptime![u32::MAX].runtime() >> spare_bits;
+    let column_bytes = Column::size().comptime();
+    let quads = (last_place + 1) * column_bytes as u32 / comptime![QUAD_BITS / 8];
+    block::fill::<Quad>(memory.cast::<Quad>(), quads, Quad::new(comptime![u32::MAX].runtime()));
+    block::sync();
+    let table = memory.cast::<Column>();
     let mut new = 0u32;
     #[unroll]
     for u in 0..depth {
