@@ -1,10 +1,10 @@
 //! What a count leaves for its fills.
 
-use super::common::config::Config;
-use super::common::row_bins::RowInfo;
-use super::common::work_list::FilledBins;
 use super::methods::bitmap::BitmapAnalysis;
 use super::methods::replay::Replay;
+use super::shared::config::Config;
+use super::shared::row_bins::RowInfo;
+use super::shared::work_list::FilledBins;
 use rowfold_core::backend::Buffer;
 
 /// The result of the symbolic phase, but for C's offsets.

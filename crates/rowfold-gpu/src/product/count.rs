@@ -4,16 +4,16 @@
 
 use super::analysis::ProductAnalysis;
 use super::choose;
-use super::common::bins::{self, BinSummary, C_ENTRIES, WIDEST_MERGE};
-use super::common::config::Config;
-use super::common::operands::{KernelMode, Operands};
-use super::common::row_bins::{RowInfo, STORED_BINS};
-use super::common::work_list::FilledBins;
-use super::common::workspace::Workspace;
 use super::finish::{self, ToClear};
 use super::methods::bitmap::{self, BitmapAnalysis};
 use super::methods::phase::Phase;
 use super::methods::{dot, merge, radix};
+use super::shared::bins::{self, BinSummary, C_ENTRIES, WIDEST_MERGE};
+use super::shared::config::Config;
+use super::shared::operands::{KernelMode, Operands};
+use super::shared::row_bins::{RowInfo, STORED_BINS};
+use super::shared::work_list::FilledBins;
+use super::shared::workspace::Workspace;
 use crate::Gpu;
 use crate::jit::{Launch, Ptr, launch};
 use crate::kernels::matrix::Pattern;

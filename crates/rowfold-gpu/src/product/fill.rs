@@ -1,10 +1,10 @@
 //! The fill, or numeric phase: a launch for each bin, side by side, and then β·D. The host never waits.
 
 use super::analysis::{ProductAnalysis, Refills};
-use super::common::operands::{KernelMode, Operands};
 use super::epilogue::addend;
 use super::methods::phase::Phase;
-use super::methods::{bitmap, copy, dot, merge, radix};
+use super::methods::{bitmap, dot, merge, radix, row_copy};
+use super::shared::operands::{KernelMode, Operands};
 use crate::Gpu;
 use crate::jit::{Launch, Ptr};
 use rowfold_core::backend::ProductFill;
@@ -60,7 +60,7 @@ fn bin_launches(analysis: &ProductAnalysis, phase: &Phase) -> Vec<Launch> {
     } else {
         launches.extend(radix::launches(phase, &analysis.rows));
         launches.push(merge::fill(phase, &analysis.rows, analysis.row_info, analysis.widest_merge));
-        launches.push(copy::fill(phase, &analysis.rows));
+        launches.push(row_copy::fill(phase, &analysis.rows));
     }
     launches
 }

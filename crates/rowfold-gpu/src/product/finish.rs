@@ -1,7 +1,7 @@
 //! The last kernel of a count.
 
-use super::common::bins::C_ENTRIES;
 use super::methods::bitmap::kernels::task_bins::TaskBinning;
+use super::shared::bins::C_ENTRIES;
 use crate::jit::{Ptr, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block::{self, global_thread};
 use crate::kernels::scan::ScanArguments;

@@ -9,13 +9,12 @@
 //! | Binning | [`choose`] | gives each row a method and a size of block |
 //! | Methods | [`methods`] | count and fill the rows of their bins |
 //! | Epilogue | [`epilogue`] | β·D, masks, threshold and top-k |
-//! | Common pieces | [`common`], [`tuning`] | what several of the above use |
+//! | Shared pieces | [`shared`], [`tuning`] | what several of the above use |
 //!
 //! Each layer imports only from those below it.
 
 mod analysis;
 mod choose;
-mod common;
 mod count;
 mod epilogue;
 mod fill;
@@ -23,6 +22,7 @@ mod finish;
 mod methods;
 mod multiplications;
 mod plan;
+mod shared;
 #[cfg(test)]
 mod tests;
 pub mod tuning;

@@ -1,6 +1,6 @@
 //! The number of multiplications in A·B, which is the sum of the lengths of all segments.
 
-use super::common::operands::Operands;
+use super::shared::operands::Operands;
 use crate::Gpu;
 use crate::jit::{Grid, Ptr, Types, launch};
 use crate::kernels::block::{global_thread, global_threads};

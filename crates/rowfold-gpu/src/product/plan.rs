@@ -4,10 +4,10 @@
 //! the count left. Where most of many rows are merged, those stay so, since merging is as fast and needs no memory.
 
 use super::analysis::{ProductAnalysis, Refills};
-use super::common::operands::Operands;
-use super::common::row_bins::STORED_BINS;
 use super::count::count;
 use super::methods::replay::{MapLayout, MapSizer, Replay};
+use super::shared::operands::Operands;
+use super::shared::row_bins::STORED_BINS;
 use crate::Gpu;
 use crate::jit::Ptr;
 use crate::scratch::Budget;

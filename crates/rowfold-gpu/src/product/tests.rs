@@ -119,7 +119,7 @@ fn check_reach(a: &Matrix<f64>, b: &Matrix<f64>, variation: Variation, kernels: 
 #[test]
 fn short_rows_are_merged_around_those_of_other_methods() {
     let a = random((300, 300), |i| if i % 41 == 40 { 20 } else { i % 4 }, |rng, i| i + rng.usize(..24));
-    check(&a, &a, None, &["merge_count", "merge_fill", "copy_fill"]);
+    check(&a, &a, None, &["merge_count", "merge_fill", "row_copy_fill"]);
 }
 
 #[test]

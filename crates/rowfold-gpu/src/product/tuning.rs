@@ -1,7 +1,7 @@
 //! The thresholds of the product, each with the reason for its value.
 //!
-//! A threshold is here if tests change it, to reach some path with small inputs. The others are constants beside their use.
-//! A *word* is 32 columns of a bitmap.
+//! A threshold is here if tests change it, to reach some path with small inputs. The others are constants beside their
+//! use. A *word* is 32 columns of a bitmap.
 
 crate::thresholds::table! {
     ProductTuning;

@@ -1,9 +1,9 @@
 //! A row's work, from the lengths of its segments.
 
 use crate::kernels::warp::{self, Reduce, lane};
-use crate::product::common::bins::Work;
-use crate::product::common::operands::Operands;
 use crate::product::methods::bitmap::kernels::pack::PackedB;
+use crate::product::shared::bins::Work;
+use crate::product::shared::operands::Operands;
 use cubecl::prelude::*;
 
 /// The most entries of A that a lane looks at. A longer row is judged from an evenly spaced sample.

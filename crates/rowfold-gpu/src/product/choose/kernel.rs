@@ -5,14 +5,14 @@ use super::rules::{BinLimits, splits_into_runs};
 use crate::jit::{Ptr, kernel_struct, shared_memory};
 use crate::kernels::block::global_thread;
 use crate::kernels::warp::lane;
-use crate::product::common::bins::{Bins, HAS_SHIFTED_ROWS, NO_BIN, Work};
-use crate::product::common::bit_field::in_field;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::row_bins::{BITMAP, COPY, DOT, EQUAL_ROWS, MERGE, RowInfo, SHIFTED_ROWS};
 use crate::product::epilogue::mask::MaskFilter;
 use crate::product::methods::bitmap::TaskOptions;
 use crate::product::methods::bitmap::kernels::pack::PackedB;
 use crate::product::methods::dot::kernels::dot_searches;
+use crate::product::shared::bins::{Bins, HAS_SHIFTED_ROWS, NO_BIN, Work};
+use crate::product::shared::bit_field::in_field;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::row_bins::{BITMAP, DOT, EQUAL_ROWS, MERGE, ROW_COPY, RowInfo, SHIFTED_ROWS};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 
@@ -139,7 +139,7 @@ impl RowBinning {
             choice.bin = MERGE as u32;
             choice.size = work.a_entries + 1;
         } else if self.limits.copies && work.a_entries == 1 && estimate.addend_len == 0 {
-            choice.bin = COPY as u32;
+            choice.bin = ROW_COPY as u32;
             let (_, len) = operands.segment(operands.a.start(row));
             operands.c.offsets.set(row, len);
         } else {

@@ -6,11 +6,11 @@ mod estimate;
 mod kernel;
 mod rules;
 
-use super::common::bins::{self, BINS, BinSummary, Bins};
-use super::common::config::Config;
-use super::common::row_bins::{BITMAP, RowInfo};
 use super::methods::bitmap::{BitmapAnalysis, TaskOptions};
 use super::methods::phase::Phase;
+use super::shared::bins::{self, BINS, BinSummary, Bins};
+use super::shared::config::Config;
+use super::shared::row_bins::{BITMAP, RowInfo};
 use crate::Gpu;
 use crate::jit::{Grid, Launch, Ptr, launch};
 use kernel::RowBinning;

@@ -3,10 +3,10 @@
 use super::estimate::{RowEstimate, saturate};
 use crate::jit::kernel_struct;
 use crate::kernels::matrix::Pattern;
-use crate::product::common::bins::Work;
-use crate::product::common::config::Config;
-use crate::product::common::row_bins::{BITMAP, BITMAP_BINS, RADIX, RADIX_BINS};
 use crate::product::methods::radix;
+use crate::product::shared::bins::Work;
+use crate::product::shared::config::Config;
+use crate::product::shared::row_bins::{BITMAP, BITMAP_BINS, RADIX, RADIX_BINS};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 use rowfold_core::backend::ProductPatterns;
@@ -29,7 +29,7 @@ kernel_struct! {
         pub merge_segment: u32,
         pub b_is_cached: bool,
         pub merge_alike_products: u32,
-        /// Whether the copy method is used.
+        /// Whether the row-copy method is used.
         pub copies: bool,
         pub dot_searches: u32,
         pub dot_products: u32,

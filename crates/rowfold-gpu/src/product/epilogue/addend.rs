@@ -4,8 +4,8 @@ use crate::jit::{Column, Launch, Ptr, Real, Types, Value, launch};
 use crate::kernels::block::{global_thread, global_threads};
 use crate::kernels::semiring;
 use crate::kernels::value::{self, ScalarSource};
-use crate::product::common::config::Config;
-use crate::product::common::operands::Operands;
+use crate::product::shared::config::Config;
+use crate::product::shared::operands::Operands;
 use cubecl::prelude::*;
 use rowfold_core::backend::ProductTerms;
 

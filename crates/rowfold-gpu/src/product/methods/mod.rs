@@ -3,7 +3,7 @@
 //! | Method | For | Idea |
 //! | --- | --- | --- |
 //! | [`merge`] | a few short segments | a thread merges them, with its cursors in registers |
-//! | [`copy`] | one long segment | the row is a scaled row of B |
+//! | [`row_copy`] | one long segment | the row is a scaled row of B |
 //! | [`radix`] | products that fit in a block's registers | a hash set counts, and the fill ranks columns by digits |
 //! | [`bitmap`] | any row | a bitmap of the columns counts and ranks them, a window at a time |
 //! | [`dot`] | a masked row with few places | a dot product for each place |
@@ -16,9 +16,9 @@
 //! In each folder, the host's side makes the launches, and `kernels` is the card's side.
 
 pub mod bitmap;
-pub mod copy;
 pub mod dot;
 pub mod merge;
 pub mod phase;
 pub mod radix;
 pub mod replay;
+pub mod row_copy;

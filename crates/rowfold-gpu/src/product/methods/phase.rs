@@ -1,9 +1,9 @@
 //! What a phase tells every method.
 
 use crate::jit::Types;
-use crate::product::common::config::Config;
-use crate::product::common::operands::{KernelMode, Operands};
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::config::Config;
+use crate::product::shared::operands::{KernelMode, Operands};
 
 /// One count or one fill.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use crate::kernels::block::{self, PARTIALS};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::value;
 use crate::kernels::warp::Reduce;
-use crate::product::common::bit_field::{BitField, bit_field, in_field};
+use crate::product::shared::bit_field::{BitField, bit_field, in_field};
 use cubecl::prelude::*;
 
 /// Values that a thread loads at once.

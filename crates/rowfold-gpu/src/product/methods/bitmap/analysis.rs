@@ -5,10 +5,10 @@ use super::kernels::pack::{MarkMode, PackedB};
 use super::kernels::runs::Runs;
 use super::kernels::task::Tasks;
 use crate::jit::Ptr;
-use crate::product::common::bins::BinSummary;
-use crate::product::common::config::Config;
-use crate::product::common::operands::Operands;
-use crate::product::common::work_list::FilledBins;
+use crate::product::shared::bins::BinSummary;
+use crate::product::shared::config::Config;
+use crate::product::shared::operands::Operands;
+use crate::product::shared::work_list::FilledBins;
 use rowfold_core::backend::Buffer;
 
 /// The lanes that mark a chunk, in eighths of the average segment's words. Lanes that take a segment whole need no

@@ -9,12 +9,12 @@ use super::kernels::task::{TASK_FIELDS, Tasks};
 use super::kernels::task_bins::TaskBinning;
 use super::kernels::window::MOST_TOP_WORDS;
 use crate::jit::{Grid, Launch, Ptr, launch};
-use crate::product::common::bins::BinSummary;
-use crate::product::common::config::{Config, MOST_THREADS};
-use crate::product::common::row_bins::{BITMAP, BITMAP_BINS, RowInfo};
-use crate::product::common::work_list::{FilledBins, JoinedBins};
-use crate::product::common::workspace::Workspace;
 use crate::product::methods::phase::Phase;
+use crate::product::shared::bins::BinSummary;
+use crate::product::shared::config::{Config, MOST_THREADS};
+use crate::product::shared::row_bins::{BITMAP, BITMAP_BINS, RowInfo};
+use crate::product::shared::work_list::{FilledBins, JoinedBins};
+use crate::product::shared::workspace::Workspace;
 use crate::scratch::Budget;
 use rowfold_core::{RUN_LENGTH, Result};
 

@@ -6,9 +6,9 @@ use super::kernels::fill::{self, BinFill};
 use super::kernels::pack::MarkMode;
 use super::kernels::runs;
 use crate::jit::{Launch, launch};
-use crate::product::common::operands::KernelMode;
-use crate::product::common::work_list::JoinedBins;
 use crate::product::methods::phase::Phase;
+use crate::product::shared::operands::KernelMode;
+use crate::product::shared::work_list::JoinedBins;
 
 const ADD_RUNS_THREADS: usize = 256;
 

@@ -10,8 +10,8 @@ use super::kernels::owner_buckets::OwnerBuckets;
 use super::kernels::task::TASK_FIELDS;
 use super::kernels::task_bins::{BitmapSizing, RANKED_WORD_BYTES, TaskLimits};
 use crate::jit::Grid;
-use crate::product::common::bins::BinSummary;
-use crate::product::common::config::Config;
+use crate::product::shared::bins::BinSummary;
+use crate::product::shared::config::Config;
 
 /// The least shared memory for each thread's share of a bitmap and sums.
 const LEAST_ROOM: usize = 24;

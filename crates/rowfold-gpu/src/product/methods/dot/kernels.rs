@@ -5,9 +5,9 @@ use crate::kernels::block::global_warp;
 use crate::kernels::matrix::Pattern;
 use crate::kernels::warp::{self, lane, lanes};
 use crate::kernels::{block, semiring, value};
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::work_list::WorkList;
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

@@ -5,8 +5,8 @@ pub mod kernels;
 
 use super::phase::Phase;
 use crate::jit::{Launch, launch};
-use crate::product::common::row_bins::DOT;
-use crate::product::common::work_list::FilledBins;
+use crate::product::shared::row_bins::DOT;
+use crate::product::shared::work_list::FilledBins;
 
 const THREADS: usize = 128;
 

@@ -4,7 +4,7 @@ use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block::{global_thread, warps};
 use crate::kernels::warp::{self, Reduce, lane, lanes, warp_index};
 use crate::kernels::{semiring, value};
-use crate::product::common::operands::{KernelMode, Operands, no_column};
+use crate::product::shared::operands::{KernelMode, Operands, no_column};
 use cubecl::prelude::*;
 
 /// A place in each segment, and last in D's row. Columns are kept as B stores them, which saves a subtraction.

@@ -6,10 +6,10 @@ mod kernels;
 
 use super::phase::Phase;
 use crate::jit::{Grid, Launch, Ptr, launch};
-use crate::product::common::bins::{WIDEST_MERGE, counter};
-use crate::product::common::config::ALIGNMENT_SLACK;
-use crate::product::common::row_bins::{MERGE, RowInfo};
-use crate::product::common::work_list::FilledBins;
+use crate::product::shared::bins::{WIDEST_MERGE, counter};
+use crate::product::shared::config::ALIGNMENT_SLACK;
+use crate::product::shared::row_bins::{MERGE, RowInfo};
+use crate::product::shared::work_list::FilledBins;
 
 const THREADS: usize = 128;
 /// Fewer cursors save too little to be worth a kernel of their own.

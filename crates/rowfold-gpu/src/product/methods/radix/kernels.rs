@@ -5,10 +5,10 @@ use super::products::RowProducts;
 use crate::jit::{Column, Ptr, Value, shared_memory};
 use crate::kernels::block;
 use crate::kernels::warp::Reduce;
-use crate::product::common::operands::{KernelMode, Operands, no_column};
-use crate::product::common::ranked_bits::RankedBits;
-use crate::product::common::segments::Segments;
-use crate::product::common::work_list::WorkList;
+use crate::product::shared::operands::{KernelMode, Operands, no_column};
+use crate::product::shared::ranked_bits::RankedBits;
+use crate::product::shared::segments::Segments;
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 
 /// Shared memory is cleared and ranked four words at a time.

@@ -9,12 +9,12 @@ mod products;
 
 use super::phase::Phase;
 use crate::jit::{Grid, Launch, launch};
-use crate::product::common::bins::BinSummary;
-use crate::product::common::config::{ALIGNMENT_SLACK, Config, MOST_THREADS};
-use crate::product::common::operands::KernelMode;
-use crate::product::common::row_bins::{RADIX, RADIX_BINS};
-use crate::product::common::segments::Segments;
-use crate::product::common::work_list::{FilledBins, JoinedBins};
+use crate::product::shared::bins::BinSummary;
+use crate::product::shared::config::{ALIGNMENT_SLACK, Config, MOST_THREADS};
+use crate::product::shared::operands::KernelMode;
+use crate::product::shared::row_bins::{RADIX, RADIX_BINS};
+use crate::product::shared::segments::Segments;
+use crate::product::shared::work_list::{FilledBins, JoinedBins};
 
 /// The blocks of a launch for each that the card holds. Few blocks have many rows each, and so can prefetch.
 const WAVES: usize = 8;

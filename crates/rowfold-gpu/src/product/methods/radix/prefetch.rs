@@ -6,8 +6,8 @@
 
 use crate::jit::{Column, Value};
 use crate::kernels::value;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::work_list::WorkList;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 
 /// A row with at most an entry for each thread, and this thread's segment.

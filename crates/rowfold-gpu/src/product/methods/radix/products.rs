@@ -4,9 +4,9 @@ use super::prefetch::PrefetchedRow;
 use crate::jit::{Column, Ptr, Value, block_threads};
 use crate::kernels::block::warps;
 use crate::kernels::{semiring, value};
-use crate::product::common::operands::{KernelMode, Operands, no_column};
-use crate::product::common::ordered_add::{NO_SEGMENT, PendingProduct};
-use crate::product::common::segments::Segments;
+use crate::product::shared::operands::{KernelMode, Operands, no_column};
+use crate::product::shared::ordered_add::{NO_SEGMENT, PendingProduct};
+use crate::product::shared::segments::Segments;
 use cubecl::prelude::*;
 
 /// `depth` products for each thread, a block's width apart. D's columns follow the last.

@@ -5,7 +5,7 @@ use super::kernels::record::{
     A_ENTRIES, C_ENTRIES, EQUALS_PREVIOUS, FLAGS, GROUPS, IS_MERGED, PRODUCTS, TASK_CHUNKS, TASK_PRODUCTS, TaskSize,
 };
 use super::kernels::slot_map::{AT, BATCH, BATCHES, MOST_SUMS, QUAD_BYTES, ROW, SHARES_MAP, SIZES, START};
-use crate::product::common::config::Config;
+use crate::product::shared::config::Config;
 use crate::product::tuning::ProductTuning;
 use std::cmp::Reverse;
 

@@ -9,10 +9,10 @@ use crate::kernels::block::{self, warps};
 use crate::kernels::matrix::lower_bound;
 use crate::kernels::warp::{lane, lanes, warp_index};
 use crate::kernels::{semiring, value};
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::Operands;
-use crate::product::common::ordered_add::{NO_SEGMENT, PendingProduct};
-use crate::product::common::segments::{Segments, Staged};
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::Operands;
+use crate::product::shared::ordered_add::{NO_SEGMENT, PendingProduct};
+use crate::product::shared::segments::{Segments, Staged};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

@@ -6,8 +6,8 @@
 use crate::jit::{Ptr, Types, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::lower_bound;
-use crate::product::common::bit_field::{BitField, bit_field, in_field};
-use crate::product::common::segments::{Segments, Staged};
+use crate::product::shared::bit_field::{BitField, bit_field, in_field};
+use crate::product::shared::segments::{Segments, Staged};
 use cubecl::prelude::*;
 
 /// The narrowest group. A round has as many steps as a group has lanes, so this many may be loaded at once.

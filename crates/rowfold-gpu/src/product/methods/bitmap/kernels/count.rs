@@ -8,13 +8,13 @@ use super::window::Window;
 use crate::jit::{Ptr, block_threads, kernel_struct, shared_memory};
 use crate::kernels::block;
 use crate::kernels::matrix::add_to_count;
-use crate::product::common::bit_field::bit_field;
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::ranked_bits::RankedBits;
-use crate::product::common::row_bins::{EQUAL_ROWS, RowInfo, SHIFTED_ROWS};
-use crate::product::common::work_list::WorkList;
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::bit_field::bit_field;
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::ranked_bits::RankedBits;
+use crate::product::shared::row_bins::{EQUAL_ROWS, RowInfo, SHIFTED_ROWS};
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 
 /// From this many entries of A for each thread, finding a row's extent takes as long as marking a top level.

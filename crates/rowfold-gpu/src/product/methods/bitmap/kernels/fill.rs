@@ -10,11 +10,11 @@ use super::task_bins::{BitmapSizing, bitmap_bytes};
 use super::window::{Part, Window};
 use crate::jit::{Column, Ptr, Value, kernel_struct, shared_memory};
 use crate::kernels::block;
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::ranked_bits::RankedBits;
-use crate::product::common::work_list::WorkList;
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::ranked_bits::RankedBits;
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 
 kernel_struct! {

@@ -8,7 +8,7 @@ use crate::kernels::block::{self, warps};
 use crate::kernels::radix_rank::{rank_in_warp, sum_over_warps};
 use crate::kernels::semiring;
 use crate::kernels::warp::{self, lane, lanes, warp_index};
-use crate::product::common::segments::Segments;
+use crate::product::shared::segments::Segments;
 use cubecl::prelude::*;
 
 /// The most owners. Each costs a tally in every warp.

@@ -14,11 +14,11 @@ use crate::kernels::block::{self, global_thread, global_threads};
 use crate::kernels::matrix::add_to_count;
 use crate::kernels::semiring;
 use crate::kernels::warp::Reduce;
-use crate::product::common::bins::{RUNS_ASKED, RUNS_LISTED};
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::ranked_bits::RankedBits;
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::bins::{RUNS_ASKED, RUNS_LISTED};
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::ranked_bits::RankedBits;
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

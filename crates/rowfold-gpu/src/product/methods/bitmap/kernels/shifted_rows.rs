@@ -6,7 +6,7 @@
 use crate::jit::{Column, Ptr, kernel_struct};
 use crate::kernels::matrix::Pattern;
 use crate::kernels::warp::{self, Reduce, lane};
-use crate::product::common::operands::Operands;
+use crate::product::shared::operands::Operands;
 use cubecl::prelude::*;
 
 /// The most rows in a group: a power of two. One block fills them in turn.

@@ -5,8 +5,8 @@ use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::matrix::Pattern;
 use crate::kernels::warp::Reduce;
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::{Operands, no_column};
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::{Operands, no_column};
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

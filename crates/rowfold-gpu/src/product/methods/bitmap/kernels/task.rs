@@ -1,7 +1,7 @@
 //! One block's work, as the count records it for the fill: a row, a group of rows, or a slice or a run of a row.
 
 use crate::jit::{Ptr, kernel_struct};
-use crate::product::common::bit_field::{BitField, bit_field, in_field};
+use crate::product::shared::bit_field::{BitField, bit_field, in_field};
 use cubecl::prelude::*;
 
 // The places of a stored task's fields.

@@ -3,7 +3,7 @@
 use super::runs::Runs;
 use super::task::{Task, Tasks};
 use crate::jit::{Ptr, kernel_struct};
-use crate::product::common::bins::{Bins, NO_BIN, Work};
+use crate::product::shared::bins::{Bins, NO_BIN, Work};
 use cubecl::prelude::*;
 
 /// The shared memory for a word of a fill's bitmap and its rank.

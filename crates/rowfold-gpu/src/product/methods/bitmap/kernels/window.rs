@@ -9,10 +9,10 @@ use super::source::ColumnSource;
 use crate::jit::{Column, Ptr, block_threads};
 use crate::kernels::block;
 use crate::kernels::value;
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::ranked_bits::RankedBits;
-use crate::product::common::segments::Staged;
 use crate::product::epilogue::mask::MaskFilter;
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::ranked_bits::RankedBits;
+use crate::product::shared::segments::Staged;
 use cubecl::prelude::*;
 
 /// The most words in a top level. It keeps a window under 2²² columns, and so the products of 1,024 segments under 2³².

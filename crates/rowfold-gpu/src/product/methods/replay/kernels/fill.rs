@@ -5,7 +5,7 @@ use crate::jit::{Value, shared_memory};
 use crate::kernels::block::global_thread;
 use crate::kernels::warp::{self, Reduce};
 use crate::kernels::{semiring, value};
-use crate::product::common::operands::Operands;
+use crate::product::shared::operands::Operands;
 use cubecl::prelude::*;
 
 /// The slot of a lane that has no product.

@@ -3,8 +3,8 @@
 use super::slot_map::{BATCH, LENGTH_BITS, Quad, ReplayTask, ReplayTasks, SlotMap};
 use crate::jit::{Column, Grid, Ptr};
 use crate::kernels::block::global_thread;
-use crate::product::common::column_range::ColumnRange;
-use crate::product::common::operands::Operands;
+use crate::product::shared::column_range::ColumnRange;
+use crate::product::shared::operands::Operands;
 use cubecl::prelude::*;
 use rowfold_core::RUN_LENGTH;
 

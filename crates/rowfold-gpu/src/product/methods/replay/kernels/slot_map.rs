@@ -9,7 +9,7 @@
 //! in B. If that leaves too few bits, the map is *wide*: each batch has its positions after it.
 
 use crate::jit::{Ptr, kernel_struct};
-use crate::product::common::bit_field::{BitField, bit_field};
+use crate::product::shared::bit_field::{BitField, bit_field};
 use cubecl::prelude::*;
 
 /// The sums that a byte can name.

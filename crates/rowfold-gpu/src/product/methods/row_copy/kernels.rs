@@ -1,14 +1,14 @@
-//! The copy method's kernel.
+//! The row-copy method's kernel.
 
 use crate::jit::block_threads;
 use crate::kernels::semiring;
-use crate::product::common::operands::{KernelMode, Operands};
-use crate::product::common::work_list::WorkList;
+use crate::product::shared::operands::{KernelMode, Operands};
+use crate::product::shared::work_list::WorkList;
 use cubecl::prelude::*;
 
 /// A block scales a row's one segment into C. The segment may have any length, and there are no barriers.
 #[cube]
-pub fn copy_fill(operands: Operands, list: WorkList, #[comptime] mode: KernelMode) {
+pub fn row_copy_fill(operands: Operands, list: WorkList, #[comptime] mode: KernelMode) {
     let threads = block_threads().comptime();
     let alpha = operands.alpha.load();
     for item in range_stepped(CUBE_POS_X as usize, list.len, CUBE_COUNT_X as usize) {

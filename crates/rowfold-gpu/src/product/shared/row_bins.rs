@@ -12,12 +12,12 @@ pub const RADIX_BINS: usize = 5;
 pub const BITMAP: usize = RADIX + RADIX_BINS;
 /// The bitmap method's bins.
 pub const BITMAP_BINS: usize = 4;
-/// The bin of the copy method.
-pub const COPY: usize = BITMAP + BITMAP_BINS;
+/// The bin of the row-copy method.
+pub const ROW_COPY: usize = BITMAP + BITMAP_BINS;
 /// The bin of the dot method, which is free because no masked row is copied. A row's size there is its searches.
-pub const DOT: usize = COPY;
+pub const DOT: usize = ROW_COPY;
 /// The bins that list their rows.
-pub const STORED_BINS: usize = COPY + 1;
+pub const STORED_BINS: usize = ROW_COPY + 1;
 /// The bin of the merge method, whose rows are flagged instead. A row's size there is its entries of A, plus one.
 pub const MERGE: usize = STORED_BINS;
 
