@@ -30,6 +30,11 @@ impl ElementType {
         if self.is_half() { 2 } else { self.sum_type().bytes() }
     }
 
+    /// The alignment of an element on the host: the size of its real part.
+    pub const fn alignment(self) -> usize {
+        if self.sum_type().is_complex() { self.bytes() / 2 } else { self.bytes() }
+    }
+
     /// Whether this is one of the 16-bit types.
     pub const fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16)

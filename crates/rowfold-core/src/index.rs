@@ -64,6 +64,16 @@ impl IndexType {
     }
 }
 
+impl Display for IndexType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::I32 => "32-bit indices",
+            Self::I64I32 => "64-bit offsets with 32-bit columns",
+            Self::I64 => "64-bit indices",
+        })
+    }
+}
+
 const fn largest_signed(bytes: usize) -> u64 {
     (1 << (8 * bytes - 1)) - 1
 }

@@ -109,6 +109,11 @@ impl Scalar {
     pub fn of<T: Value>(value: T) -> Self {
         Self::Known(value.to_complex64())
     }
+
+    /// Whether the host knows that it is zero, so that the values which it scales are not read.
+    pub fn is_zero(self) -> bool {
+        self == Self::Known(Complex64::ZERO)
+    }
 }
 
 /// How an operand enters a formula.
@@ -121,6 +126,13 @@ pub enum Op {
     Transpose,
     /// Transposed, with each value conjugated.
     ConjugateTranspose,
+}
+
+impl Op {
+    /// The shape of op(M) from that of M, or the other way round.
+    pub fn apply_to_shape(self, (rows, cols): (usize, usize)) -> (usize, usize) {
+        if self == Self::Plain { (rows, cols) } else { (cols, rows) }
+    }
 }
 
 /// Which arrays of a result a fill writes.

@@ -3,6 +3,7 @@
 //! Programs use the `rowfold` crate. `docs/cpu.md` describes the methods and the layout of this one.
 
 // The operations.
+mod arrays;
 mod nonzeros;
 mod pattern;
 mod product;

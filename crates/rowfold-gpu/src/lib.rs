@@ -2,6 +2,7 @@
 //!
 //! Programs use the `rowfold` crate. [`Gpu`] implements the traits of [`rowfold_core::backend`].
 
+mod arrays;
 mod cache;
 mod gpu;
 mod jit;

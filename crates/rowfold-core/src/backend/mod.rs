@@ -6,7 +6,11 @@
 //! A pattern is *valid* if [`Patterns::inspect`] would accept it, and *canonical* if, besides, the columns
 //! of each row strictly ascend. The `rowfold` crate checks shapes and makes operands canonical, so that
 //! back ends never do either by themselves.
+//!
+//! An operation whose result has a new pattern takes two phases. The *count*, or symbolic phase, finds the number of
+//! entries (nnz) of each row. The *fill*, or numeric phase, writes their columns and values.
 
+mod arrays;
 mod guards;
 mod memory;
 mod nonzeros;
@@ -15,6 +19,7 @@ mod product;
 mod sampled;
 mod sum;
 
+pub use arrays::{Arrays, Summary};
 pub use guards::{Guarded, Guards, OnChange};
 pub use memory::{Buffer, Memory, Release};
 pub use nonzeros::{Nonzeros, SparseEntries, SparseLayout, Total, default_conversion_budget, wrong_count};
@@ -24,9 +29,9 @@ pub use sampled::{Batches, Format, RawFactor, RawPlaces, Sampled, Sampling};
 pub use sum::{Sum, SumFill, SumPatterns};
 
 /// A device with every operation.
-pub trait Backend: Memory + Nonzeros + Patterns + Product + Sampled + Sum {}
+pub trait Backend: Arrays + Memory + Nonzeros + Patterns + Product + Sampled + Sum {}
 
-impl<B: Memory + Nonzeros + Patterns + Product + Sampled + Sum> Backend for B {}
+impl<B: Arrays + Memory + Nonzeros + Patterns + Product + Sampled + Sum> Backend for B {}
 
 /// What a count learnt that makes a fill faster. Only the back end that made it can read it.
 pub type Analysis = Box<dyn std::any::Any + Send + Sync>;

@@ -30,12 +30,12 @@ pub trait Nonzeros {
     /// See the trait.
     unsafe fn analyze_nonzeros(&self, matrix: &RawDense, layout: &SparseLayout, budget: usize) -> Result<Counted>;
 
-    /// Writes the nonzeros, sorted by row and column. Never waits. It may take values from the survey, and writes
-    /// nothing beyond the surveyed count, whatever the matrix and the offsets now hold.
+    /// Writes the nonzeros, sorted by row and column. Never waits. It may take values from the analysis, and writes
+    /// nothing beyond its count, whatever the matrix and the offsets now hold.
     ///
     /// # Safety
-    /// See the trait. `analysis` came from a survey on this device, whose matrix and offsets still exist, and each
-    /// array has room for its count.
+    /// See the trait. `analysis` came from [`Self::analyze_nonzeros`] on this device, whose matrix and offsets
+    /// still exist, and each array has room for its count.
     unsafe fn gather_nonzeros(&self, analysis: &Analysis, to: &SparseEntries) -> Result<()>;
 
     /// Writes offsets and nonzeros in one call, to arrays that the caller sized from `counts`. Never waits.

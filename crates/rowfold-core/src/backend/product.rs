@@ -1,4 +1,4 @@
-//! C = α·A·B + β·D, whole or in part.
+//! The sparse matrix product (SpGEMM): C = α·A·B + β·D, whole or in part.
 
 use super::{Analysis, Counted};
 use crate::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern, Scalar};

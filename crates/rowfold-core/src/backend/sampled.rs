@@ -1,4 +1,4 @@
-//! The sampled product: S(i,j) = α·(X·Y)(i,j) + β·S(i,j) at each stored place of S.
+//! The sampled dense product (SDDMM): S(i,j) = α·(X·Y)(i,j) + β·S(i,j) at each stored place of S.
 
 use crate::raw::{Address, RawPattern, Scalar};
 use crate::{ElementType, IndexBase, IndexType, RawDense, Result};

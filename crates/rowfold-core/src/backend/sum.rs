@@ -1,4 +1,4 @@
-//! C = α·A + β·B.
+//! The sparse matrix sum (SpGEAM): C = α·A + β·B.
 
 use super::{Analysis, Counted};
 use crate::Result;

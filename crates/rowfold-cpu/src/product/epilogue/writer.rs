@@ -12,7 +12,7 @@ use super::select::{Candidate, Selector};
 use crate::product::shared::{ColumnBitmap, EncodedSemiring, ZeroedScratch, sums};
 use crate::search::SortedRow;
 use crate::simd::{Level, keep_rolled};
-use crate::view::{Offsets, read_scalar};
+use crate::view::{Offsets, read_scalar, slice_mut};
 use rowfold_core::backend::{ProductFill, ProductTerms};
 use rowfold_core::raw::Address;
 use rowfold_core::{Index, Value};
@@ -258,7 +258,7 @@ impl<'a, I: Index, T: Value> RowWriter<'a, I, T> {
     #[inline(always)]
     unsafe fn values_at<'v>(&self, at: usize, len: usize) -> &'v mut [T] {
         // SAFETY: passed on from the caller.
-        unsafe { std::slice::from_raw_parts_mut(self.values.add(at), len) }
+        unsafe { slice_mut(Address::of(self.values), at..at + len) }
     }
 
     /// Scales the next `len` entries, and moves past them.
