@@ -1,4 +1,4 @@
-"""Times Rowfold from Python beside SciPy, CuPy and PyTorch, and beside the same call with no Python in it."""
+"""Times Rowfold from Python beside SciPy, CuPy and PyTorch."""
 
 import argparse
 import functools
@@ -14,9 +14,6 @@ import numpy as np
 import rowfold
 import scipy.io
 import scipy.sparse as sp
-from rowfold import _native
-from rowfold._form import PRODUCT
-from rowfold._matrix import SUM, read_all
 
 Matrix = Any
 FEATURES = 64
@@ -76,22 +73,12 @@ def stopwatch(library: Library, job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_rust(is_sum: bool, a: Matrix, b: Matrix, trusted: bool) -> Callable[[], float]:
-    matrices = read_all(a, b)
-    place = matrices[0].place
-    formula = (SUM if is_sum else PRODUCT).formula(matrices, "float64", (1 + 0j, 1 + 0j))
-    values = [place.address(matrix.values) for matrix in matrices]
-    return lambda: _native.time_in_rust(place.queue(), formula, values, trusted)
-
-
 def compare(library: Library, host: Matrix, seconds: float) -> Iterator[list[str]]:
     """The table's cells for each job on one matrix."""
 
-    def row(
-        name: str, ours: Callable[[], Any], peer: Callable[[], Any] | None, *rust: Callable[[], float]
-    ) -> list[str]:
+    def row(name: str, ours: Callable[[], Any], peer: Callable[[], Any] | None) -> list[str]:
         own = least(lambda: stopwatch(library, ours), seconds)
-        cells = [name, f"{own * 1e6:.0f}", "", "", "", "", ""]
+        cells = [name, f"{own * 1e6:.0f}", "", ""]
         if peer:
             try:
                 other = least(lambda: stopwatch(library, peer), seconds)
@@ -101,23 +88,19 @@ def compare(library: Library, host: Matrix, seconds: float) -> Iterator[list[str
                 cells[3] += "" if np.isclose(totals[0], totals[1], rtol=1e-4) else " WRONG"
             except (MemoryError, RuntimeError) as error:
                 cells[2] = type(error).__name__
-        if rust:
-            raw, checked = (least(measure, seconds) for measure in rust)
-            cells[4:] = f"{raw * 1e6:.0f}", f"{(own - raw) * 1e6:+.0f} ({own / raw - 1:+.0%})", f"{checked * 1e6:.0f}"
         return cells
 
     square = host.shape[0] == host.shape[1]
     a, transposed = library.sparse(host), library.sparse(host.T.tocsr())
     b = a if square else transposed
-    yield row("product", lambda: rowfold.matmul(a, b), lambda: a @ b, *(in_rust(False, a, b, t) for t in (False, True)))
+    yield row("product", lambda: rowfold.matmul(a, b), lambda: a @ b)
     plan = rowfold.plan(a, b)
     out = plan(a, b)
     a_values, b_values, out_values = map(library.values, (a, b, out))
     yield row("plan(out=)", lambda: plan(a, b, out=out), None)
     yield row("plan.values", lambda: plan.values(a_values, b_values, out=out_values), None)
     if square:
-        rust = (in_rust(True, a, transposed, trusted) for trusted in (False, True))
-        yield row("sum", lambda: rowfold.add(a, transposed), lambda: a + transposed, *rust)
+        yield row("sum", lambda: rowfold.add(a, transposed), lambda: a + transposed)
     if sampled := library.sampled:
         rng, s = np.random.default_rng(0), library.sparse(host.astype(np.float32))
         x, y = (library.dense(rng.random((size, FEATURES), np.float32)) for size in host.shape)
@@ -143,8 +126,7 @@ def main() -> None:
     libraries = [library for library in map(load, options.libraries.split(",")) if library]
 
     print(f"Least times in µs, with int32 indices and float64 values (sddmm: float32, k = {FEATURES}).")
-    print("Rust is the same call on the same unchecked arrays; Rust Csr is on matrices that were checked before.\n")
-    print("| Case | Library | Job | Rowfold | Peer | Ratio | Rust | Python adds | Rust Csr |\n" + "| --- " * 9 + "|")
+    print("\n| Case | Library | Job | Rowfold | Peer | Ratio |\n" + "| --- " * 6 + "|")
     for name, matrix in cases(options.files):
         matrix = sp.csr_array(matrix)
         matrix.sum_duplicates()

@@ -3,7 +3,7 @@
 use crate::arguments::{Answer, Array, Object, check_address};
 use crate::enums::{PointerMode, Vendor};
 use crate::exports::VERSIONS;
-use crate::kept::Kept;
+use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
 use rowfold::raw::Address;
 use rowfold::{Device, ValueType};
@@ -33,7 +33,7 @@ impl Settings {
             return Ok(queue.device.clone());
         }
         // SAFETY: by the caller's promise the stream is alive during each call that queues work. The only memory that
-        // outlives a call is in a `Kept`, which does without the stream.
+        // outlives a call is in a `SavedAnalysis`, which does without the stream.
         let device = unsafe { card.to_string().parse::<Device>()?.on_stream(self.stream) };
         Ok(queue.insert(Queue { place, device }).device.clone())
     }
@@ -43,7 +43,7 @@ impl Settings {
 pub struct Handle {
     settings: Settings,
     /// The last count of the calls that have no info to keep it in.
-    pub kept: Option<Kept>,
+    pub saved: Option<SavedAnalysis>,
     /// The type of the last such product. Their counts are not told the type, and prepare for this one.
     pub last_precision: Option<ValueType>,
 }

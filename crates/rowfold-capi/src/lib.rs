@@ -11,17 +11,18 @@
 //! queued. The SAFETY comments call this *the caller's promise*.
 
 mod arguments;
+mod call;
 mod descriptors;
 mod enums;
-mod formula;
 mod handle;
-mod kept;
 mod nonzeros;
 mod placement;
 mod product;
 mod sampled;
+mod saved;
 mod status;
 mod sum;
+mod terms;
 
 /// The exported functions, each named `rowfold_capi_` and then as the vendor names it.
 #[allow(
@@ -34,7 +35,7 @@ mod sum;
 pub mod exports {
     use crate::TOKEN_BUFFER_BYTES;
     use crate::arguments::{Answer, Array, Integer, Member, Object, Table};
-    use crate::descriptors::{Dense, Loose, Properties, SparseDescriptor, Token, Types};
+    use crate::descriptors::{CsrArguments, Dense, Properties, SparseDescriptor, Token, Types};
     use crate::enums::*;
     use crate::handle::Handle;
     use crate::nonzeros::{ColumnMajor, Conversion};

@@ -171,14 +171,14 @@ impl Conversion {
         let device = target.place(Placement::new(&self.settings), &matrix, entries)?;
         // SAFETY: the arrays were found on the device, and are filled only if the nonzeros are as many as their length.
         unsafe {
-            let surveyed = DenseCall::new(&device, matrix).survey(&target.layout)?;
-            let found = surveyed.entries();
+            let analysis = DenseCall::new(&device, matrix).analyze(&target.layout)?;
+            let found = analysis.entries();
             if found != entries {
                 let problem =
                     format!("the dense matrix has {found} nonzeros, but the sparse one has {entries} entries");
                 return Status::InvalidValue.because(problem);
             }
-            Ok(surveyed.fill(&target.entries)?)
+            Ok(analysis.fill(&target.entries)?)
         }
     }
 

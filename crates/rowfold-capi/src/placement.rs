@@ -70,7 +70,7 @@ impl<'a> Placement<'a> {
         if matrix.is_empty() {
             return Ok(());
         }
-        self.add(Name { owner, part: "elements" }, matrix.address, part_bytes(matrix.element_type))
+        self.add(Name { owner, part: "elements" }, matrix.address, matrix.element_type.alignment())
     }
 
     /// Adds α or β, and reads it if the pointer mode puts it on the host.
@@ -119,7 +119,7 @@ impl<'a> Placement<'a> {
         if !address.0.is_multiple_of(element.bytes()) {
             self.misaligned = Some((name, address, element.bytes()));
         }
-        self.add(name, address, part_bytes(element))
+        self.add(name, address, element.alignment())
     }
 
     fn add(&mut self, name: Name, address: Address, alignment: usize) -> Result {
@@ -164,10 +164,6 @@ impl Count {
     }
 }
 
-fn part_bytes(element: ElementType) -> usize {
-    element.bytes() / if element.sum_type().is_complex() { 2 } else { 1 }
-}
-
 /// # Safety
 /// There is one element at this address on the host.
 unsafe fn read_scalar(address: Address, element: ElementType) -> Complex64 {
@@ -210,15 +206,8 @@ pub unsafe fn read_entries(device: &Device, name: &str, pattern: &RawPattern) ->
 /// # Safety
 /// They are writable on the device.
 pub unsafe fn set_indices(device: &Device, to: IndexArray, len: usize, value: usize) -> Result {
-    const AT_ONCE: usize = 1 << 18;
-    let (narrow, wide) = ((value as i32).to_ne_bytes(), (value as i64).to_ne_bytes());
-    let bytes = if to.width == narrow.len() { &narrow[..] } else { &wide[..] }.repeat(len.min(AT_ONCE));
-    for start in (0..len).step_by(AT_ONCE) {
-        let piece = &bytes[..(len - start).min(AT_ONCE) * to.width];
-        // SAFETY: the piece lies within the array that the caller vouches for.
-        unsafe { device.backend().upload(to.address.plus(start * to.width), piece) }?;
-    }
-    Ok(())
+    // SAFETY: passed on from the caller.
+    Ok(unsafe { device.backend().write_sequence(to, len, value, 0) }?)
 }
 
 /// Writes the offsets of a pattern without entries.

@@ -1,13 +1,14 @@
 //! C = α·A + β·B: csrgeam and csrgeam2.
 
 use crate::arguments::{Array, Integer, Object};
-use crate::descriptors::Loose;
-use crate::formula::{Job, Offsets, Terms};
+use crate::call::{Offsets, PlacedCall};
+use crate::descriptors::CsrArguments;
 use crate::handle::Handle;
-use crate::kept::Kept;
+use crate::saved::SavedAnalysis;
 use crate::status::Result;
+use crate::terms::Terms;
 use rowfold::ValueType;
-use rowfold::raw::{Address, Parts, RawPattern};
+use rowfold::raw::{Address, Formula, Parts, RawPattern};
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,9 +32,9 @@ pub struct Sum {
     pub handle: Object<Handle>,
     pub m: Integer,
     pub n: Integer,
-    pub a: Loose,
-    pub b: Loose,
-    pub c: Loose,
+    pub a: CsrArguments,
+    pub b: CsrArguments,
+    pub c: CsrArguments,
 }
 
 impl Sum {
@@ -51,21 +52,22 @@ impl Sum {
             (Terms::Nothing, c)
         } else {
             let c = self.c.raw(shape, ValueType::F32)?;
-            (Terms::Sum(self.a.raw(shape, c.value_type)?, self.b.raw(shape, c.value_type)?), c)
+            (Terms::sum(self.a.raw(shape, c.value_type)?, self.b.raw(shape, c.value_type)?), c)
         };
-        let (job, count) = Job::counting(&settings, terms, c, Offsets::Callers, count)?;
-        let (slot, c_offsets) = (&mut self.handle.get_mut()?.kept, c.pattern.offsets);
+        let (call, count) = PlacedCall::counting(&settings, terms, c, Offsets::Callers, count)?;
+        let (slot, c_offsets) = (&mut self.handle.get_mut()?.saved, c.pattern.offsets);
         records().retain(|record| record.c_offsets != c_offsets);
-        let entries = job.count(slot)?;
-        if let Terms::Sum(a, b) = terms
-            && !job.device.is_cpu()
-            && slot.as_ref().is_some_and(Kept::operands_were_canonical)
+        let entries = call.count(slot)?;
+        if let Terms::Formula(Formula::Sum(sum)) = terms
+            && !call.device.is_cpu()
+            && slot.as_ref().is_some_and(SavedAnalysis::operands_were_canonical)
         {
             let mut records = records();
-            records.push_front(Record { operands: [a.pattern, b.pattern], c_offsets, entries });
+            let operands = [sum.a, sum.b].map(|term| term.matrix.matrix.pattern);
+            records.push_front(Record { operands, c_offsets, entries });
             records.truncate(MOST_RECORDS);
         }
-        count.set(&job.device, entries as u64)
+        count.set(&call.device, entries as u64)
     }
 
     pub fn fill(&self, value_type: ValueType, scalars: [Array; 2]) -> Result {
@@ -78,10 +80,11 @@ impl Sum {
             |record: &&Record| (record.operands, record.c_offsets) == ([a.pattern, b.pattern], c.pattern.offsets);
         let recorded = records().iter().find(is_this).map(|record| record.entries);
         c.pattern.entries = recorded.unwrap_or(0);
-        let job = Job::filling(&settings, Terms::Sum(a, b), scalars.map(Some), c, recorded.is_some(), Parts::Both)?;
-        let slot = &mut self.handle.get_mut()?.kept;
-        if recorded.is_some() { job.fill_believing(slot, Parts::Both) } else { job.fill(slot, Parts::Both) }?;
-        Kept::release_if_for(slot, &job.device, c.pattern.offsets);
+        let call =
+            PlacedCall::filling(&settings, Terms::sum(a, b), scalars.map(Some), c, recorded.is_some(), Parts::Both)?;
+        let slot = &mut self.handle.get_mut()?.saved;
+        if recorded.is_some() { call.fill_assuming_sorted(slot, Parts::Both) } else { call.fill(slot, Parts::Both) }?;
+        SavedAnalysis::release_if_for(slot, &call.device, c.pattern.offsets);
         Ok(())
     }
 
@@ -89,7 +92,7 @@ impl Sum {
     fn check(&self) -> Result<((usize, usize), bool)> {
         let matrices = [self.a, self.b, self.c];
         matrices.iter().try_for_each(|matrix| matrix.descr.get().map(drop))?;
-        matrices.iter().try_for_each(Loose::check_general)?;
+        matrices.iter().try_for_each(CsrArguments::check_general)?;
         let (rows, cols, entries) = (self.m.size()?, self.n.size()?, self.a.len()? + self.b.len()?);
         Ok(((rows, cols), rows == 0 || cols == 0 || entries == 0))
     }

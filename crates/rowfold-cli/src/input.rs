@@ -67,39 +67,30 @@ fn standard_input() -> io::Result<File> {
 
 /// A command's operands. A file that is named twice, by whatever path, is read once.
 pub struct Inputs {
-    files: Vec<Input>,
-    /// For each operand, its place in `files`.
-    places: Vec<usize>,
+    pub files: Vec<Input>,
+    /// For each operand, the position of its file.
+    pub positions: Vec<usize>,
 }
 
 impl Inputs {
     pub fn open(paths: &[&Path]) -> Result<Self> {
-        let (mut files, mut places, mut identities) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut files, mut positions, mut identities) = (Vec::new(), Vec::new(), Vec::new());
         for &path in paths {
             let found = if path == "-" { standard_input().and_then(|file| file.metadata()) } else { path.metadata() };
             let identity = found.ok().map(|found| (found.dev(), found.ino()));
             let earlier = identities.iter().position(|&other| identity.is_some() && other == identity);
-            places.push(earlier.unwrap_or(files.len()));
+            positions.push(earlier.unwrap_or(files.len()));
             if earlier.is_none() {
                 files.push(Input::open(path)?);
                 identities.push(identity);
             }
         }
-        Ok(Self { files, places })
+        Ok(Self { files, positions })
     }
 
-    /// The files, and for each operand its place among them.
-    pub fn into_files(self) -> (Vec<Input>, Vec<usize>) {
-        (self.files, self.places)
-    }
-
-    /// One for each operand.
+    /// One for each file.
     pub fn headers(&self) -> Vec<Header> {
-        self.places.iter().map(|&place| self.files[place].header()).collect()
-    }
-
-    pub fn any_complex(&self) -> bool {
-        self.files.iter().any(Input::is_complex)
+        self.files.iter().map(Input::header).collect()
     }
 
     /// The narrowest that holds every operand.
@@ -107,7 +98,8 @@ impl Inputs {
         self.files.iter().map(|file| file.header().index_type()).max().unwrap_or(IndexType::I32)
     }
 
-    pub fn read<T: Value, O: Offset<I>, I: Index>(self, host: &Device) -> Result<Operands<T, O, I>> {
+    /// One matrix for each file.
+    pub fn read<T: Value, O: Offset<I>, I: Index>(self, host: &Device) -> Result<Vec<Csr<T, O, I>>> {
         // A complex file among real operands is a mask, of which only the pattern matters.
         let read = |file: Input| match file.is_complex() && !T::TYPE.is_complex() {
             true => {
@@ -117,41 +109,7 @@ impl Inputs {
             }
             false => file.read(host),
         };
-        let matrices = self.files.into_iter().map(read).collect::<Result<_>>()?;
-        Ok(Operands { matrices, places: self.places })
-    }
-}
-
-/// The matrices of [`Inputs`], in the order in which they were named.
-pub struct Operands<T, O, I> {
-    matrices: Vec<Csr<T, O, I>>,
-    places: Vec<usize>,
-}
-
-impl<T: Value, O: Offset<I>, I: Index> Operands<T, O, I> {
-    pub fn get(&self, operand: usize) -> &Csr<T, O, I> {
-        &self.matrices[self.places[operand]]
-    }
-
-    /// Puts `matrix` in an operand's place, and frees the old one unless another operand is the same file.
-    pub fn replace(&mut self, operand: usize, matrix: Csr<T, O, I>) {
-        let place = self.places[operand];
-        if self.places.iter().filter(|&&other| other == place).count() == 1 {
-            self.matrices[place] = matrix;
-        } else {
-            self.places[operand] = self.matrices.len();
-            self.matrices.push(matrix);
-        }
-    }
-
-    /// The size of all arrays.
-    pub fn bytes(&self) -> usize {
-        self.matrices.iter().map(|matrix| matrix.raw().pattern.bytes() + matrix.entries() * size_of::<T>()).sum()
-    }
-
-    pub fn to(&self, device: &Device) -> rowfold::Result<Self> {
-        let matrices = self.matrices.iter().map(|matrix| matrix.to(device)).collect::<rowfold::Result<_>>()?;
-        Ok(Self { matrices, places: self.places.clone() })
+        self.files.into_iter().map(read).collect()
     }
 }
 

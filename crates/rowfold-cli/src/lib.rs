@@ -11,7 +11,6 @@ pub mod placement;
 mod plot;
 pub mod report;
 pub mod scalar;
-mod squeeze;
 
 pub type Error = Box<dyn std::error::Error>;
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::array::Array;
 use crate::spans::Spans;
-use rowfold::raw::{Address, RawPattern};
-use rowfold::{CsrView, Device, Index, IndexBase, IndexType, Offset, Op, Value};
+use rowfold::raw::{self, Address, AnyPattern, DataType};
+use rowfold::{CsrView, Device, Index, IndexBase, Offset, Op, Value};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -54,15 +54,23 @@ impl Pattern {
         Ok(Self::new(cols, offsets, columns))
     }
 
-    pub fn raw(&self) -> RawPattern {
-        RawPattern {
-            rows: self.rows(),
-            cols: self.cols,
-            entries: self.columns.len(),
-            index_type: IndexType::I64,
-            base: IndexBase::Zero,
-            offsets: Address::of(self.offsets.as_ptr()),
-            columns: Address::of(self.columns.as_ptr()),
+    /// The same arrays, as the library's pattern.
+    ///
+    /// # Safety
+    /// The result is used only while this pattern or a clone of it lives.
+    pub unsafe fn borrow_unbounded(&self) -> Result<AnyPattern> {
+        let host = Device::cpu();
+        // SAFETY: the arrays are canonical and never change, and the caller keeps them alive.
+        unsafe {
+            let array =
+                |array: &[i64]| raw::Array::from_raw(&host, Address::of(array.as_ptr()), array.len(), DataType::I64);
+            Ok(AnyPattern::assume_canonical(
+                &host,
+                self.cols,
+                IndexBase::Zero,
+                array(&self.offsets).into(),
+                array(&self.columns),
+            )?)
         }
     }
 

@@ -6,8 +6,6 @@ use rowfold::Error;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-pyo3::create_exception!(rowfold._native, Overflow, PyValueError, "The result needs 64-bit indices.");
-
 /// Prompt for a person at the keyboard, and long beside the wait for a contended GIL.
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(100);
 
@@ -19,8 +17,7 @@ thread_local! {
 pub fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Pattern { .. } | Error::Argument(_) => PyValueError::new_err(message),
-        Error::Overflow { .. } => Overflow::new_err(message),
+        Error::Pattern { .. } | Error::Argument(_) | Error::Overflow { .. } => PyValueError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
@@ -36,7 +33,11 @@ pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> rowfold::Result<T> +
         let (due, raised) = (Cell::new(None), Cell::new(None));
         let should_stop = || {
             let now = Instant::now();
-            if due.get().is_some_and(|due| now < due) || due.replace(Some(now + BETWEEN_SIGNAL_CHECKS)).is_none() {
+            if due.get().is_some_and(|due| now < due) {
+                return false;
+            }
+            // The first question only starts the clock, so that a short call never takes the GIL.
+            if due.replace(Some(now + BETWEEN_SIGNAL_CHECKS)).is_none() {
                 return false;
             }
             PAUSED.set(true);

@@ -2,8 +2,8 @@
 
 #[cfg(feature = "gpu")]
 use crate::gpu::Gpu;
-use crate::raw::{Backend, Buffer};
 use crate::{Error, Result};
+use rowfold_core::backend::Backend;
 use rowfold_cpu::Cpu;
 use std::ffi::c_void;
 use std::fmt;
@@ -189,7 +189,7 @@ impl Device {
 
     /// Whether this device reaches the other's memory, and runs in order with its work.
     pub fn shares_queue_with(&self, other: &Self) -> bool {
-        self.shares_memory_with(other) && self.stream() == other.stream()
+        Arc::ptr_eq(&self.0, &other.0) || (self.shares_memory_with(other) && self.stream() == other.stream())
     }
 
     /// Checks that `second`, which is on `other`, can be used with `first`, which is on this device.
@@ -201,6 +201,22 @@ impl Device {
         Err(Error::Argument(format!("{first} is on {self}, but {second} is on {place}{other}")))
     }
 
+    /// Checks that a matrix on this device can be read as slices.
+    pub(crate) fn check_is_host(&self) -> Result<()> {
+        if self.is_cpu() {
+            return Ok(());
+        }
+        Err(Error::Argument(format!("the matrix is on {self}; copy it to the host with `to(&Device::cpu())`")))
+    }
+
+    /// Checks that a view on this device can be used on `other` without a copy.
+    pub(crate) fn check_can_lend_to(&self, other: &Self) -> Result<()> {
+        if self.shares_queue_with(other) {
+            return Ok(());
+        }
+        Err(Error::Argument(format!("a view on {self} reaches {other} only by `to`")))
+    }
+
     /// The size of an array, or the error of an allocation that no device could make.
     pub(crate) fn array_bytes(&self, len: usize, width: usize) -> Result<usize> {
         let bytes = len as u128 * width as u128;
@@ -208,10 +224,6 @@ impl Device {
             Ok(bytes) => Ok(bytes as usize),
             Err(_) => Err(Error::OutOfMemory { device: self.name().into(), bytes }),
         }
-    }
-
-    pub(crate) fn allocate_array(&self, len: usize, width: usize) -> Result<Buffer> {
-        self.backend().allocate(self.array_bytes(len, width)?)
     }
 }
 

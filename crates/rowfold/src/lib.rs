@@ -1,4 +1,4 @@
-//! Fast, reproducible sparse matrix products on GPUs and CPUs.
+//! Fast, reproducible sparse matrix products (SpGEMM), sums and sampled dense products (SDDMM) on GPUs and CPUs.
 //!
 //! ```
 //! use rowfold::{Csr, product};
@@ -13,26 +13,27 @@
 //!
 //! Build a [`Csr`] or borrow a [`CsrView`], move it to a [`Device`] if you like, and pass it to [`product`],
 //! [`sum`], [`galerkin`] or [`transpose`]. A [`Plan`] refills a result from new values, and [`raw`] takes addresses and
-//! run-time types. Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
+//! run-time types. A matrix's *entries* are what it stores (its nnz), and *count* and *fill* are the symbolic and numeric
+//! phases. Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
 //! `docs/contract.md` says exactly what a result holds.
 
-mod dense_matrix;
 mod device;
+mod files;
 pub mod generate;
-pub mod market;
 mod matrix;
-mod nonzeros;
-mod operation;
+mod ops;
+mod plan;
 pub mod raw;
-mod sampled;
 mod zeroed;
 
-pub use dense_matrix::{Dense, DenseOperand, DenseView, Order};
 pub use device::{Device, DeviceInfo, devices};
-pub use matrix::{Csr, CsrView, Operand, Pattern, Triplets, transpose};
-pub use nonzeros::{Coordinates, CountedCoordinates, CountedNonzeros, Nonzeros, nonzeros};
-pub use operation::{Counted, Galerkin, Operation, Output, Plan, Product, Sum, galerkin, kind, product, sum};
-pub use raw::{Op, Size};
+pub use files::market;
+pub use matrix::{AsPlaces, Coordinates, Csr, CsrView, Operand, Output, Pattern, Places, Triplets, transpose};
+pub use matrix::{Dense, DenseOperand, DenseView, Order};
+pub use ops::{Counted, Operation, Size, galerkin, product, sum};
+pub use ops::{CountedCoordinates, CountedNonzeros, Nonzeros, Sampled, nonzeros, sampled};
+pub use plan::Plan;
+pub use rowfold_core::raw::Op;
 pub use rowfold_core::{
     Complex, Complex32, Complex64, Error, Index, IndexBase, IndexType, Offset, PatternFault, Result, Semiring, Value,
     ValueType, reference,
@@ -42,7 +43,13 @@ pub use rowfold_cpu::interruptible;
 /// The GPU back end, for a [`Device`] with other tuning and for its usage counts.
 #[cfg(feature = "gpu")]
 pub use rowfold_gpu as gpu;
-pub use sampled::{AsPlaces, Places, Sampled, sampled};
+
+/// What [`product`] gives.
+pub type Product<'a, T, O = i32, I = i32> = Operation<'a, raw::Product<raw::AnyView<'a>>, T, O, I>;
+/// What [`sum`] gives.
+pub type Sum<'a, T, O = i32, I = i32> = Operation<'a, raw::Sum<raw::AnyView<'a>>, T, O, I>;
+/// What [`galerkin`] gives.
+pub type Galerkin<'a, T, O = i32, I = i32> = Operation<'a, raw::Galerkin<raw::AnyView<'a>>, T, O, I>;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/sampled.md")]

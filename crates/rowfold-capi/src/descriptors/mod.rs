@@ -1,11 +1,11 @@
 //! The ways in which C describes a matrix.
 
+mod arguments;
 mod dense;
-mod loose;
 mod sparse;
 
+pub use arguments::{CsrArguments, Properties};
 pub use dense::{Dense, raw_dense};
-pub use loose::{Loose, Properties};
 pub use sparse::{Sparse, SparseDescriptor, Types};
 
 use crate::arguments::Object;

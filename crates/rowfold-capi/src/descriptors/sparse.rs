@@ -3,8 +3,9 @@
 use super::Properties;
 use crate::arguments::{Answer, Array, Choice, ChoiceAnswer, Integer, Object};
 use crate::enums::{DataType, IndexWidth, Vendor, index_type};
-use crate::kept::Kept;
+use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
+use crate::terms::GivenTerms;
 use rowfold::IndexBase;
 use rowfold::raw::{Address, Batches, Format, RawCsr, RawPattern, RawPlaces};
 use std::ffi::c_void;
@@ -12,9 +13,9 @@ use std::ffi::c_void;
 /// A matrix, and what a product has learnt about it as its result.
 pub struct SparseDescriptor {
     pub matrix: Sparse,
-    pub kept: Option<Kept>,
+    pub saved: Option<SavedAnalysis>,
     /// Whether α and β were given when the product's buffer size was asked for.
-    pub given_scalars: [bool; 2],
+    pub given_terms: GivenTerms,
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ impl SparseDescriptor {
             properties,
             batches,
         };
-        Ok(Self { matrix, kept: None, given_scalars: [false; 2] })
+        Ok(Self { matrix, saved: None, given_terms: GivenTerms::default() })
     }
 }
 

@@ -1,13 +1,14 @@
 //! The product of matrices that have descriptors, and rocSPARSE's stages of it. The state is in C's descriptor.
 
-use super::{check_some_scalar, turned};
+use super::check_some_scalar;
 use crate::TOKEN_BUFFER_BYTES;
 use crate::arguments::{Answer, Array, Choice, Object};
+use crate::call::{Offsets, PlacedCall};
 use crate::descriptors::{Sparse, SparseDescriptor};
 use crate::enums::{Algorithm, DataType, Stage};
-use crate::formula::{Job, Offsets, Terms};
 use crate::handle::{Handle, Settings};
 use crate::status::{Result, Status};
+use crate::terms::{CsrOperand, GivenTerms, Terms};
 use rowfold::raw::{Format, Op, Parts, RawCsr};
 
 pub struct Described {
@@ -34,14 +35,14 @@ impl Described {
             size.require()?;
         }
         self.check_types()?;
-        let mut given = scalars.map(|scalar| !scalar.is_null());
-        if given == [false; 2] && matches!(stage, Stage::Count | Stage::Symbolic) {
-            given = self.c.get()?.given_scalars;
+        let mut given = GivenTerms::of(scalars);
+        if given.is_none() && matches!(stage, Stage::Count | Stage::Symbolic) {
+            given = self.c.get()?.given_terms;
         }
         check_some_scalar(given)?;
         let parts = match stage {
             Stage::BufferSize => {
-                self.c.get_mut()?.given_scalars = given;
+                self.c.get_mut()?.given_terms = given;
                 return size.set(TOKEN_BUFFER_BYTES);
             }
             Stage::Count => return self.count(&settings, given, Offsets::Callers),
@@ -50,18 +51,17 @@ impl Described {
             Stage::Numeric => Parts::Values,
         };
         let (terms, c) = self.terms(given)?;
-        let scalars = match terms {
-            Terms::Nothing => return Ok(()),
-            Terms::Product(_, d) => [Some(scalars[0]), d.map(|_| scalars[1])],
-            _ => [None, Some(scalars[1])],
-        };
-        Job::filling(&settings, terms, scalars, c, true, parts)?.fill(&mut self.c.get_mut()?.kept, parts)
+        if let Terms::Nothing = terms {
+            return Ok(());
+        }
+        let scalars = terms.scalars_among(scalars);
+        PlacedCall::filling(&settings, terms, scalars, c, true, parts)?.fill(&mut self.c.get_mut()?.saved, parts)
     }
 
     /// Counts, and leaves the number of entries in C's descriptor: 0 after a failure, for callers that read no status.
-    pub(super) fn count(&self, settings: &Settings, given: [bool; 2], offsets: Offsets) -> Result {
+    pub(super) fn count(&self, settings: &Settings, given: GivenTerms, offsets: Offsets) -> Result {
         let outcome = self.terms(given).and_then(|(terms, c)| {
-            Job::counting(settings, terms, c, offsets, Array::ABSENT)?.0.count(&mut self.c.get_mut()?.kept)
+            PlacedCall::counting(settings, terms, c, offsets, Array::ABSENT)?.0.count(&mut self.c.get_mut()?.saved)
         });
         self.c.matrix_mut()?.entries = *outcome.as_ref().unwrap_or(&0);
         outcome.map(drop)
@@ -103,24 +103,25 @@ impl Described {
     }
 
     /// The terms that have a scalar and entries, and C, after checking that their shapes go together.
-    pub(super) fn terms(&self, given: [bool; 2]) -> Result<(Terms, RawCsr)> {
+    pub(super) fn terms(&self, given: GivenTerms) -> Result<(Terms, RawCsr)> {
         let c = self.c.matrix()?.csr()?;
         let check_shape = |name: &str, (rows, cols): (usize, usize)| match (c.pattern.rows, c.pattern.cols) {
             shape if shape == (rows, cols) => Ok(()),
             (m, n) => Status::InvalidSize.because(format!("{name} is {rows}×{cols}, but C is {m}×{n}")),
         };
-        let shape = |(matrix, op): (RawCsr, Op)| turned(op, (matrix.pattern.rows, matrix.pattern.cols));
-        let [a, b] = [(self.a.matrix()?.csr()?, self.ops[0].get()?), (self.b.matrix()?.csr()?, self.ops[1].get()?)];
-        let factors = (given[0] && a.0.pattern.entries > 0 && b.0.pattern.entries > 0).then_some([a, b]);
+        let [op_a, op_b] = self.ops;
+        let a = CsrOperand { matrix: self.a.matrix()?.csr()?, op: op_a.get()? };
+        let b = CsrOperand { matrix: self.b.matrix()?.csr()?, op: op_b.get()? };
+        let factors = (given.product && a.matrix.pattern.entries > 0 && b.matrix.pattern.entries > 0).then_some((a, b));
         if factors.is_some() {
-            let ((m, k), (inner, n)) = (shape(a), shape(b));
+            let ((m, k), (inner, n)) = (a.shape(), b.shape());
             if k != inner {
                 return Status::InvalidSize.because(format!("op(A) is {m}×{k}, but op(B) is {inner}×{n}"));
             }
             check_shape("op(A)·op(B)", (m, n))?;
         }
-        let addend = self.d.map(|d| d.matrix()?.csr()).transpose()?.filter(|d| given[1] && d.pattern.entries > 0);
-        addend.map_or(Ok(()), |d| check_shape("D", shape((d, Op::Plain))))?;
-        Ok((Terms::of_product(factors, addend), c))
+        let addend = self.d.map(|d| d.matrix()?.csr()).transpose()?.filter(|d| given.addend && d.pattern.entries > 0);
+        addend.map_or(Ok(()), |d| check_shape("D", (d.pattern.rows, d.pattern.cols)))?;
+        Ok((Terms::product(factors, addend), c))
     }
 }

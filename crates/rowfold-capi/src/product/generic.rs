@@ -6,17 +6,15 @@
 use super::Described;
 use crate::TOKEN_BUFFER_BYTES;
 use crate::arguments::{Answer, Array, Object};
+use crate::call::{Offsets, PlacedCall};
 use crate::descriptors::Token;
-use crate::formula::{Job, Offsets, Terms};
 use crate::handle::Settings;
-use crate::kept::Kept;
 use crate::placement::{clear_offsets, fetch_scalar};
+use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
+use crate::terms::{GivenTerms, Terms};
 use rowfold::Complex64;
-use rowfold::raw::{Address, Parts, RawCsr, Scalar};
-
-/// The product is there, and no D.
-const GIVEN: [bool; 2] = [true, false];
+use rowfold::raw::{Address, AnyView, Parts, RawCsr, Scalar};
 
 /// A product whose arguments have been checked.
 pub struct Generic {
@@ -45,45 +43,47 @@ impl Described {
 
 impl Generic {
     pub fn count(&self) -> Result {
-        self.product.count(&self.settings, GIVEN, Offsets::Own)
+        self.product.count(&self.settings, GivenTerms::PRODUCT, Offsets::Own)
     }
 
     pub fn count_unless_counted(&self) -> Result {
-        if self.product.c.get()?.kept.is_some() { Ok(()) } else { self.count() }
+        if self.product.c.get()?.saved.is_some() { Ok(()) } else { self.count() }
     }
 
     /// Writes `parts` of C, and with its columns its offsets.
     pub fn fill(&self, parts: Parts) -> Result {
-        let (terms, c) = self.product.terms(GIVEN)?;
+        let (terms, c) = self.product.terms(GivenTerms::PRODUCT)?;
         if let Terms::Nothing = terms {
             return self.fill_empty(c, parts);
         }
         let scalars = self.scalars.map_or([None; 2], |scalars| scalars.map(Some));
-        let mut job = Job::filling(&self.settings, terms, scalars, c, true, parts)?;
-        let (device, slot) = (job.device.clone(), &mut self.product.c.get_mut()?.kept);
-        if let Some(kept) = slot.as_ref().filter(|kept| kept.has_own_offsets_for(&device)) {
-            job.c.pattern.offsets = kept.offsets;
+        let mut call = PlacedCall::filling(&self.settings, terms, scalars, c, true, parts)?;
+        let (device, slot) = (call.device.clone(), &mut self.product.c.get_mut()?.saved);
+        if let Some(own_offsets) = slot.as_ref().and_then(|saved| saved.own_offsets_on(&device)) {
+            call.c.pattern.offsets = own_offsets;
             if parts.columns() {
                 let bytes = (c.pattern.rows + 1) * c.pattern.index_type.offset_bytes();
                 // SAFETY: both arrays are on the device, and a descriptor's shape and types never change.
-                unsafe { device.backend().copy(c.pattern.offsets, kept.offsets, bytes) }?;
+                unsafe { device.backend().copy(c.pattern.offsets, own_offsets, bytes) }?;
             }
         }
-        // SAFETY: the scalar was placed with the job, for C's type.
-        let beta = unsafe { fetch_scalar(&device, job.scalars[1], c.value_type.into()) }?;
+        // SAFETY: the scalar was placed with the call, for C's type.
+        let beta = unsafe { fetch_scalar(&device, call.beta, c.value_type.into()) }?;
         if !parts.values() || beta == Complex64::ZERO {
-            job.fill(slot, parts)?;
+            call.fill(slot, parts)?;
         } else {
-            let bytes = c.pattern.entries.saturating_mul(c.value_type.bytes());
-            let (old, new) = (job.duplicate(c.values, bytes)?, device.backend().allocate(bytes)?);
-            job.c.values = new.address();
-            job.fill(slot, parts)?;
-            let terms = Terms::Sum(RawCsr { values: new.address(), ..c }, RawCsr { values: old.address(), ..c });
-            Job { terms, scalars: [Scalar::ONE, Scalar::Known(beta)], c, ..job }
-                .fill_believing(&mut None, Parts::Values)?;
+            // SAFETY: C's arrays were found on the device, and have their lengths by the caller's promise.
+            let values = unsafe { AnyView::from_raw(&device, c) }.values().expect("null values were refused");
+            let (old, new) = (values.to(&device)?, device.backend().allocate(values.bytes())?);
+            call.c.values = new.address();
+            call.fill(slot, parts)?;
+            let terms =
+                Terms::sum(RawCsr { values: new.address(), ..c }, RawCsr { values: old.as_ref().address(), ..c });
+            let terms = terms.scale(Scalar::ONE, Scalar::Known(beta));
+            PlacedCall { terms, c, ..call }.fill_assuming_sorted(&mut None, Parts::Values)?;
         }
         if parts == Parts::Both {
-            Kept::release(slot, &device);
+            SavedAnalysis::release(slot, &device);
         }
         Ok(())
     }
@@ -96,8 +96,8 @@ impl Generic {
         if !parts.columns() || (c.pattern.rows == 0 && c.pattern.offsets == Address::NULL) {
             return Ok(());
         }
-        let job = Job::filling(&self.settings, Terms::Nothing, [None; 2], c, true, parts)?;
+        let call = PlacedCall::filling(&self.settings, Terms::Nothing, [None; 2], c, true, parts)?;
         // SAFETY: the offsets were found on the device.
-        unsafe { clear_offsets(&job.device, &c.pattern) }
+        unsafe { clear_offsets(&call.device, &c.pattern) }
     }
 }

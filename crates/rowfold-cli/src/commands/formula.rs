@@ -1,20 +1,21 @@
-//! What `multiply`, `add` and `galerkin` share: options, checks on headers, and a result that may need wider offsets.
+//! What `multiply`, `add` and `galerkin` share: their options, and the way from a formula of files to its result.
 
-use crate::input::Operands;
+use crate::input::{Inputs, with_types};
 use crate::output::{Destination, Outcome};
-use crate::report::describe;
-use crate::{Result, scalar};
-use rowfold::market::{Header, max_rows};
-use rowfold::raw::{self, Address, Call, RawCsr, RawPattern};
-use rowfold::{Complex64, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Size, Value, ValueType};
-use std::path::PathBuf;
+use crate::placement::{Cost, Placement};
+use crate::report::{Stopwatch, describe};
+use crate::{Result, estimate, scalar};
+use rowfold::market::{Field, Header, max_rows};
+use rowfold::raw::{self, AnyCsr, AnyOperation, DeviceAllocator, Formula, Indexing, Outline, Product, Scalar, Scaled};
+use rowfold::{Complex64, Csr, Device, Index, IndexType, Offset, Op, Size, Value, ValueType};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Pair {
     /// A Matrix Market file, plain or gzipped; - is standard input
-    pub a: PathBuf,
+    a: PathBuf,
     /// Likewise
-    pub b: PathBuf,
+    b: PathBuf,
     /// Where the result goes, gzipped if the name ends in .gz [default: standard output]
     #[arg(short, long, value_name = "C")]
     pub output: Option<PathBuf>,
@@ -27,19 +28,12 @@ pub struct Pair {
 }
 
 impl Pair {
-    pub fn ops(&self) -> [Op; 2] {
-        [self.transpose_a, self.transpose_b].map(|transpose| if transpose { Op::Transpose } else { Op::Plain })
+    pub fn a(&self) -> Operand<&Path> {
+        Operand { source: &self.a, op: if self.transpose_a { Op::Transpose } else { Op::Plain } }
     }
 
-    /// A formula on the outlines of A and B, whose headers come first.
-    pub fn outline<'a>(
-        &self,
-        formula: fn(raw::Operand<'a>, raw::Operand<'a>) -> Call<'a>,
-        headers: &[Header],
-        host: &'a Device,
-    ) -> Call<'a> {
-        let [a_op, b_op] = self.ops();
-        formula(outline(&headers[0], a_op, host), outline(&headers[1], b_op, host))
+    pub fn b(&self) -> Operand<&Path> {
+        Operand { source: &self.b, op: if self.transpose_b { Op::Transpose } else { Op::Plain } }
     }
 }
 
@@ -48,14 +42,14 @@ impl Pair {
 pub struct Terms {
     /// Scales the product; real or complex, such as -0.5 or 1+2i
     #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
-    pub alpha: Complex64,
+    alpha: Complex64,
     /// A matrix to add to the product
     #[arg(long, value_name = "D")]
-    pub add: Option<PathBuf>,
+    add: Option<PathBuf>,
     /// Scales D
     #[arg(long, value_name = "X", default_value = "1", allow_hyphen_values = true, value_parser = scalar::parse)]
     #[arg(requires = "add")]
-    pub beta: Complex64,
+    beta: Complex64,
 }
 
 /// Which entries of a product are kept, by their values.
@@ -63,58 +57,137 @@ pub struct Terms {
 pub struct Selection {
     /// Keep only the entries that are strictly greater than X
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
-    pub above: Option<f64>,
+    above: Option<f64>,
     /// Keep only the K largest entries of each row; ties go to the lower column
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
-    pub top_k: Option<usize>,
+    top_k: Option<usize>,
 }
 
-/// An operand with a file's shape and no arrays.
-pub fn outline<'a>(&Header { rows, cols, .. }: &Header, op: Op, host: &'a Device) -> raw::Operand<'a> {
-    let (index_type, base, null) = (IndexType::I64, IndexBase::Zero, Address::NULL);
-    let pattern = RawPattern { rows, cols, entries: 0, index_type, base, offsets: null, columns: null };
-    raw::Operand { op, ..raw::Operand::unchecked(host, RawCsr { pattern, value_type: ValueType::F64, values: null }) }
-}
-
-/// The result's shape, for a call on the outlines of these files.
-pub fn shape_of(call: &Call, headers: &[Header]) -> Result<(usize, usize)> {
-    let (rows, cols) = call.shape()?;
-    // A transpose turns columns, which are free, into rows, which are not.
-    let limit = max_rows(headers.iter().map(|header| header.listed as u64).sum());
-    if rows as u64 > limit {
-        return Err(format!("the result would have {rows} rows, beyond the limit of {limit} for so few entries").into());
+/// The product that these options state.
+pub fn product<'a>(pair: &'a Pair, terms: &'a Terms, selection: &Selection) -> Product<Operand<&'a Path>> {
+    Product {
+        alpha: Scalar::Known(terms.alpha),
+        addend: terms.add.as_deref().map(|d| Scaled { scalar: Scalar::Known(terms.beta), matrix: Operand::plain(d) }),
+        selection: raw::Selection { above: selection.above, top_k: selection.top_k },
+        ..Product::new(pair.a(), pair.b())
     }
-    Ok((rows, cols))
 }
 
-/// Runs `operation`, with 64-bit offsets if its own overflow, and brings the result to the host.
-pub fn evaluate<K, T: Value, O: Offset<I>, I: Index>(
-    operation: &Operation<K, T, O, I>,
-    host: &Device,
-) -> rowfold::Result<Box<dyn Outcome>>
-where
-    i64: Offset<I>,
-{
-    Ok(match operation.run() {
-        Err(Error::Overflow { .. }) => Box::new(operation.run_as::<i64, I>()?.into_device(host)?),
-        result => Box::new(result?.into_device(host)?),
+/// op(M), where `source` leads to M: a path, a position among opened files, or a matrix.
+#[derive(Clone, Copy)]
+pub struct Operand<S> {
+    pub source: S,
+    pub op: Op,
+}
+
+impl<S> Operand<S> {
+    pub fn plain(source: S) -> Self {
+        Self { source, op: Op::Plain }
+    }
+
+    pub fn with<N>(&self, source: N) -> Operand<N> {
+        Operand { source, op: self.op }
+    }
+}
+
+/// The paths of a formula's operands, in the order of their roles.
+pub fn paths<'a>(formula: &Formula<Operand<&'a Path>>) -> Vec<&'a Path> {
+    formula.operands().map(|(_, operand)| operand.source).collect()
+}
+
+/// A formula whose files have been opened, and whose headers go together. No entry has been read yet.
+pub struct Opened {
+    /// Has each operand's position among the files.
+    pub formula: Formula<Operand<usize>>,
+    /// The result's.
+    pub shape: (usize, usize),
+    pub is_complex: bool,
+    /// The most rows that a matrix made from so few entries may have.
+    pub max_rows: u64,
+}
+
+impl Opened {
+    /// `positions` has, for each of the formula's [`paths`], that of its file among those with these `headers`.
+    pub fn new(formula: &Formula<Operand<&Path>>, positions: &[usize], headers: &[Header]) -> Result<Self> {
+        let mut positions = positions.iter();
+        let mut formula = formula.map(|_, operand| operand.with(*positions.next().expect("each path has a position")));
+        let has_complex_scalar =
+            formula.scalars_mut().any(|scalar| matches!(scalar, Scalar::Known(it) if it.im != 0.0));
+        let header = |operand: &Operand<usize>| headers[operand.source];
+        let is_complex = has_complex_scalar
+            || formula.operands().any(|(role, operand)| !role.is_mask() && header(operand).field == Field::Complex);
+
+        let outline = |operand| Outline { stored_shape: (header(operand).rows, header(operand).cols), op: operand.op };
+        let value_type = if is_complex { ValueType::C64 } else { ValueType::F64 };
+        let shape @ (rows, _) = formula.map(|_, operand| outline(operand)).check(value_type)?;
+        // A transpose turns columns, which are free, into rows, which are not.
+        let max_rows = max_rows(formula.operands().map(|(_, operand)| header(operand).listed as u64).sum());
+        if rows as u64 > max_rows {
+            let reason =
+                format!("the result would have {rows} rows, beyond the limit of {max_rows} for so few entries");
+            return Err(reason.into());
+        }
+        Ok(Self { formula, shape, is_complex, max_rows })
+    }
+}
+
+/// Reads a formula's files, and writes its result, or only the number of its entries.
+pub fn run(
+    formula: Formula<Operand<&Path>>,
+    output: Option<&Path>,
+    counts_only: bool,
+    placement: &Placement,
+    mut stopwatch: Stopwatch,
+) -> Result<()> {
+    let destination = Destination::new(output)?;
+    let inputs = Inputs::open(&paths(&formula))?;
+    let opened = Opened::new(&formula, &inputs.positions, &inputs.headers())?;
+    let (outcome, device) = with_types!(opened.is_complex, inputs.index_type(), T, O, I => {
+        let matrices = inputs.read::<T, O, I>(&placement.host)?;
+        stopwatch.lap("read");
+        place(&opened, &matrices, counts_only, placement)?
+    });
+    stopwatch.lap(match formula {
+        _ if counts_only => "count",
+        Formula::Sum(_) => "add",
+        _ => "multiply",
+    });
+    destination.deliver(&*outcome, &device, stopwatch)
+}
+
+/// Evaluates a formula on the device that suits its cost, and says which that was.
+fn place<T: Value, O: Offset<I>, I: Index>(
+    opened: &Opened,
+    matrices: &[Csr<T, O, I>],
+    counts_only: bool,
+    placement: &Placement,
+) -> rowfold::Result<(Box<dyn Outcome>, String)> {
+    let cost = || -> rowfold::Result<Cost> {
+        let bytes = matrices.iter().map(|matrix| matrix.raw().pattern.bytes() + matrix.entries() * size_of::<T>());
+        let formula = opened.formula.map(|_, operand| operand.with(matrices[operand.source].view()));
+        estimate::cost(&formula, bytes.sum::<usize>() as f64, counts_only, placement)
+    };
+    let evaluate_on = |matrices: &[Csr<T, O, I>]| {
+        let operation =
+            AnyOperation::new(opened.formula.map(|_, operand| matrices[operand.source].op(operand.op).erase()))?;
+        evaluate(operation, counts_only, &placement.host)
+    };
+    placement.run(cost, |device| match device.is_cpu() {
+        true => evaluate_on(matrices),
+        false => evaluate_on(&matrices.iter().map(|matrix| matrix.to(device)).collect::<rowfold::Result<Vec<_>>>()?),
     })
 }
 
-/// Calls `job` with the operands on `device`, which for a card means copies of them.
-pub fn on_device<T: Value, O: Offset<I>, I: Index, R>(
-    operands: &Operands<T, O, I>,
-    device: &Device,
-    job: impl FnOnce(&Operands<T, O, I>) -> rowfold::Result<R>,
-) -> rowfold::Result<R> {
-    if device.is_cpu() { job(operands) } else { job(&operands.to(device)?) }
-}
-
-/// The size of `operation`'s result.
-pub fn count<K, T: Value, O: Offset<I>, I: Index>(
-    operation: &Operation<K, T, O, I>,
-) -> rowfold::Result<Box<dyn Outcome>> {
-    Ok(Box::new(Count { shape: operation.raw().shape()?, size: operation.count()? }))
+/// The result on the host, with 64-bit offsets if it needs them, or only its size.
+fn evaluate(operation: AnyOperation, counts_only: bool, host: &Device) -> rowfold::Result<Box<dyn Outcome>> {
+    if counts_only {
+        return Ok(Box::new(Count { shape: operation.shape(), size: operation.size()? }));
+    }
+    let indexing = Indexing { on_overflow: Some(IndexType::I64I32), ..operation.indexing() };
+    let result: AnyCsr = operation.with_indexing(indexing)?.run(&mut DeviceAllocator)?.into_device(host)?;
+    Ok(with_types!(operation.value_type().is_complex(), result.view().index_type(), T, O, I => {
+        Box::new(Csr::<T, O, I>::try_from(result)?)
+    }))
 }
 
 struct Count {

@@ -1,7 +1,9 @@
 //! The command line.
 
+use rowfold::raw::Formula;
 use rowfold_cli::commands::add::Arguments as Add;
-use rowfold_cli::commands::formula::{Pair, Selection, Terms};
+use rowfold_cli::commands::formula::{self, Operand, Pair, Selection, Terms};
+use std::path::Path;
 
 /// Sparse matrix products and sums across the ranks of an MPI job, from Matrix Market files; start it with mpirun
 #[derive(clap::Parser)]
@@ -28,12 +30,30 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Multiply {
     #[command(flatten)]
-    pub pair: Pair,
+    pair: Pair,
     #[command(flatten)]
-    pub terms: Terms,
+    terms: Terms,
     #[command(flatten)]
-    pub selection: Selection,
+    selection: Selection,
     /// Print the number of entries of the result, without computing it
     #[arg(long)]
-    pub count: bool,
+    count: bool,
+}
+
+impl Command {
+    pub fn formula(&self) -> Formula<Operand<&Path>> {
+        match self {
+            Self::Multiply(Multiply { pair, terms, selection, .. }) => formula::product(pair, terms, selection).into(),
+            Self::Add(add) => add.formula(),
+        }
+    }
+
+    pub fn output(&self) -> Option<&Path> {
+        let (Self::Multiply(Multiply { pair, .. }) | Self::Add(Add { pair, .. })) = self;
+        pair.output.as_deref()
+    }
+
+    pub fn counts_only(&self) -> bool {
+        matches!(self, Self::Multiply(Multiply { count: true, .. }))
+    }
 }

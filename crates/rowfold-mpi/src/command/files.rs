@@ -16,25 +16,25 @@ pub fn shareable(error: rowfold_cli::Error) -> Error {
 /// The operands' files. One that is named twice is read once.
 pub struct Files {
     sources: Vec<Source<'static>>,
-    /// For each operand, its place in `sources`.
-    pub places: Vec<usize>,
+    /// For each operand, the position of its file.
+    pub positions: Vec<usize>,
 }
 
 impl Files {
     /// Collective.
     pub fn open(team: &Team, paths: &[&Path]) -> Result<Self> {
         let opened = team.agree((team.rank() == 0).then(|| Inputs::open(paths)).transpose().map_err(shareable))?;
-        let (files, places) = opened.map(Inputs::into_files).unwrap_or_default();
-        let places = team.broadcast(0, places.into_iter().map(|place| place as u8).collect());
-        let (count, mut files) = (places.iter().max().map_or(0, |last| last + 1), files.into_iter());
-        let mut next = || Ok::<_, Error>(files.next().expect("rank 0 has a file for each place").into_reader());
+        let (files, positions) = opened.map(|inputs| (inputs.files, inputs.positions)).unwrap_or_default();
+        let positions = team.broadcast(0, positions.into_iter().map(|position| position as u8).collect());
+        let (count, mut files) = (positions.iter().max().map_or(0, |last| last + 1), files.into_iter());
+        let mut next = || Ok::<_, Error>(files.next().expect("rank 0 has a file for each position").into_reader());
         let sources = (0..count).map(|_| Source::new(team, &mut next)).collect::<Result<_>>()?;
-        Ok(Self { sources, places: places.into_iter().map(usize::from).collect() })
+        Ok(Self { sources, positions: positions.into_iter().map(usize::from).collect() })
     }
 
-    /// One for each operand.
+    /// One for each file.
     pub fn headers(&self) -> Vec<Header> {
-        self.places.iter().map(|&place| *self.sources[place].header()).collect()
+        self.sources.iter().map(|source| *source.header()).collect()
     }
 
     /// One matrix for each file. Collective.

@@ -54,14 +54,14 @@ fn values<'a, T: Value>(
 impl<T: Value> Counted<T> {
     /// Counts the interior while the boundary's columns travel, and then the boundary. Collective.
     pub fn new(request: &Request<T>) -> Result<Self> {
-        let (team, bands, settings) = (request.team(), request.bands(), &request.settings);
+        let (team, bands, settings) = (request.team(), request.bands(), &request.settings());
         let divided = Division::new(request).and_then(|division| Ok((division.boundary(bands[0])?, division)));
         let ((mut boundary, wanted), division) = team.agree(divided)?;
         let gathers = request.operands[1..].iter().zip(wanted).map(|(operand, wanted)| Gather::new(operand, &wanted));
         let mut gathers = gathers.collect::<Result<Vec<_>>>()?;
 
         // What a selection keeps depends on the values, so its count needs them.
-        let parts = if settings.selection.is_set() { Parts::Both } else { Parts::Columns };
+        let parts = if settings.selects() { Parts::Both } else { Parts::Columns };
         let device = team.device();
         let count = |Extracts { patterns, mut pickers }, gathered: &[Transfer<T>]| {
             let values = if parts.values() { values(&mut pickers, &bands, gathered) } else { Vec::new() };
@@ -90,10 +90,11 @@ impl<T: Value> Counted<T> {
 
     /// Computes the result. Collective.
     pub fn fill(mut self, request: &Request<T>) -> Result<(Filled<T>, Distributed<T>)> {
-        let (team, settings) = (request.team(), &request.settings);
+        let (team, settings) = (request.team(), &request.settings());
         let allocate = || {
-            let sides = self.sides.each_ref();
-            let (weave, offsets) = Weave::new(sides.map(|side| &side.rows), sides.map(|side| side.local.offsets()))?;
+            let [interior, boundary] = &self.sides;
+            let offsets = [&*interior.local.offsets()?, &boundary.local.offsets()?];
+            let (weave, offsets) = Weave::new([&interior.rows, &boundary.rows], offsets)?;
             let arrays = |entries| Result::<_>::Ok((Array::with_capacity(entries)?, Array::with_capacity(entries)?));
             Result::<_>::Ok((arrays(self.entries())?, arrays(weave.smaller_entries())?, weave, offsets))
         };

@@ -7,7 +7,6 @@ use crate::renumber::compact;
 use crate::spans::{Picker, Spans};
 use crate::split::overlap;
 use rowfold::Value;
-use rowfold::raw::Formula;
 use std::iter::once;
 use std::ops::Range;
 
@@ -41,7 +40,7 @@ pub struct Division {
 
 impl Division {
     pub fn new<T: Value>(request: &Request<T>) -> Result<Self> {
-        let is_product = request.settings.formula == Formula::Product;
+        let is_product = request.is_product();
         let own: Vec<_> = request.operands.iter().map(|operand| operand.local_rows()).collect();
         // A row of C takes the same row of each term, and in a product the rows of B that its columns in A name.
         let terms_here = own[1 + usize::from(is_product)..].iter().fold(own[0].clone(), |a, b| overlap(&a, b));

@@ -1,193 +1,127 @@
-//! A formula on rows that this rank holds, run by its device's back end.
+//! A formula on rows that this rank holds, run by the library on the rank's device.
 //!
 //! Operands and results are on the host. A card keeps copies of the patterns, and values cross in each fill.
 
 use crate::Result;
 use crate::array::Array;
 use crate::band::Pattern;
-use bytemuck::Pod;
-use rowfold::raw::{Address, Buffer, Call, Formula, Operand, Parts, Prepared, RawCsr, RawOffsets, RawPattern};
-use rowfold::raw::{Reuse, Scalar, Selection, Trust};
-use rowfold::{Device, IndexBase, Op, Value};
+use rowfold::raw::{
+    self, Allocator, Analysis, AnyOperation, AnyPattern, ArrayRef, DataType, DeviceAllocator, Formula, Target,
+};
+use rowfold::{Device, Output, Value};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-/// A formula without its operands.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub formula: Formula,
-    pub alpha: Scalar,
-    pub beta: Scalar,
-    pub selection: Selection,
-}
-
-impl Settings {
-    /// The call on A, B and perhaps D, whose patterns are canonical. Values may be left out.
-    pub fn call<'a, T: Value>(&self, device: &'a Device, patterns: &[RawPattern], values: &[Address]) -> Call<'a> {
-        let operand = |number: usize| {
-            let values = values.get(number).copied().unwrap_or(Address::NULL);
-            let matrix = RawCsr { pattern: patterns[number], value_type: T::TYPE, values };
-            Operand { device, matrix, op: Op::Plain, trust: Trust::Canonical }
-        };
-        let mut call = Call::product(operand(0), operand(1));
-        (call.formula, call.alpha, call.beta, call.selection) = (self.formula, self.alpha, self.beta, self.selection);
-        call.d = (patterns.len() > 2).then(|| operand(2));
-        call
-    }
-}
-
-/// Where a device finds an array of the host's: in place if it is the CPU, and otherwise in a copy.
-#[derive(Debug, Default)]
-struct Mirror(Option<Buffer>);
-
-impl Mirror {
-    /// The array's place. A copy holds whatever was last put there.
-    fn place<E>(&mut self, device: &Device, array: *const [E]) -> Result<Address> {
-        let bytes = array.len() * size_of::<E>();
-        Ok(match &self.0 {
-            _ if device.is_cpu() => Address::of(array.cast::<E>()),
-            Some(copy) if copy.bytes() == bytes => copy.address(),
-            _ => self.0.insert(device.backend().allocate(bytes)?).address(),
-        })
-    }
-
-    fn upload<E: Pod>(&mut self, device: &Device, array: &[E]) -> Result<Address> {
-        let place = self.place(device, array)?;
-        if self.0.is_some() && !array.is_empty() {
-            // SAFETY: the copy is on the device and has the array's size.
-            unsafe { device.backend().upload(place, bytemuck::cast_slice(array)) }?;
-        }
-        Ok(place)
-    }
-
-    /// Brings back what the device has written in the array's place, and waits.
-    fn download<E>(&self, device: &Device, array: &mut [MaybeUninit<E>]) -> Result<()> {
-        let Some(copy) = self.0.as_ref().filter(|_| !array.is_empty()) else { return Ok(()) };
-        assert_eq!(copy.bytes(), size_of_val(array));
-        // SAFETY: the copy is on the device and has the array's size.
-        Ok(unsafe { device.backend().download(array.as_mut_ptr().cast(), copy.address(), copy.bytes()) }?)
-    }
-}
-
-/// The operands as the device sees them.
+/// The operands' patterns as the device sees them, in the order of their roles.
 #[derive(Debug)]
-struct Inputs {
+struct Operands {
     device: Device,
-    patterns: Vec<RawPattern>,
-    /// What `patterns` point into.
-    _kept: Vec<(Pattern, [Mirror; 2])>,
-    values: [Mirror; 3],
+    patterns: Vec<AnyPattern>,
+    /// The arrays that `patterns` lie in, if the device is the CPU.
+    _bands: Vec<Pattern>,
 }
 
-impl Inputs {
-    fn new(device: &Device, given: Vec<Pattern>) -> Result<Self> {
-        let (mut patterns, mut kept) = (Vec::new(), Vec::new());
-        for pattern in given {
-            let mut mirrors = <[Mirror; 2]>::default();
-            let offsets = mirrors[0].upload(device, &pattern.offsets)?;
-            let columns = mirrors[1].upload(device, &pattern.columns)?;
-            patterns.push(RawPattern { offsets, columns, ..pattern.raw() });
-            kept.push((pattern, mirrors));
-        }
-        Ok(Self { device: device.clone(), patterns, _kept: kept, values: Default::default() })
+impl Operands {
+    fn new(device: &Device, bands: Vec<Pattern>) -> Result<Self> {
+        // SAFETY: the bands are kept as long as the patterns, which never leave this module.
+        let patterns = bands.iter().map(|band| Ok(unsafe { band.borrow_unbounded() }?.to(device)?));
+        Ok(Self { device: device.clone(), patterns: patterns.collect::<Result<_>>()?, _bands: bands })
     }
 
-    /// The call with these values, one array for each operand or none at all. It is valid while they are borrowed.
-    fn call<T: Value>(&mut self, settings: &Settings, values: &[&[T]]) -> Result<Call<'_>> {
-        let mut places = Vec::new();
-        for ((values, mirror), pattern) in values.iter().zip(&mut self.values).zip(&self.patterns) {
-            assert_eq!(values.len(), pattern.entries);
-            places.push(mirror.upload(&self.device, values)?);
-        }
-        Ok(settings.call::<T>(&self.device, &self.patterns, &places))
+    /// Runs `work` on the formula with these values, one array for each operand or none at all.
+    fn with_operation<T: Value, R>(
+        &self,
+        formula: &Formula<()>,
+        values: &[&[T]],
+        work: impl FnOnce(&AnyOperation) -> rowfold::Result<R>,
+    ) -> Result<R> {
+        let on_host = values.iter().map(|values| ArrayRef::of_values(values));
+        let to_copy = on_host.clone().filter(|_| !self.device.is_cpu());
+        let copies = to_copy.map(|values| values.to(&self.device)).collect::<rowfold::Result<Vec<_>>>()?;
+        let mut values = copies.iter().map(raw::Array::as_ref).chain(on_host);
+        let mut patterns = self.patterns.iter().map(|pattern| pattern.view().without_values(T::TYPE));
+        let formula = formula.try_map(|_, ()| {
+            let pattern = patterns.next().expect("there is a pattern for each operand");
+            values.next().map_or(Ok(pattern), |values| pattern.with_values(values))
+        })?;
+        Ok(work(&AnyOperation::new(formula)?)?)
     }
 }
 
 /// A counted result.
 #[derive(Debug)]
 pub struct Local<T> {
-    prepared: Prepared,
-    inputs: Inputs,
-    offsets: Array<i64>,
-    /// C's offsets, columns and values.
-    outputs: [Mirror; 3],
+    analysis: Analysis,
+    operands: Operands,
+    /// The result's columns and values on a card, once it has been filled there.
+    on_card: Option<(raw::Array, raw::Array)>,
     values: PhantomData<T>,
 }
 
 impl<T: Value> Local<T> {
     /// Counts the result. The operands' `values` are needed only for a selection.
-    pub fn count(device: &Device, settings: &Settings, patterns: Vec<Pattern>, values: &[&[T]]) -> Result<Self> {
-        let mut offsets = Array::with_capacity(patterns[0].rows() + 1)?;
-        let (mut inputs, mut outputs) = (Inputs::new(device, patterns)?, <[Mirror; 3]>::default());
-        let place = RawOffsets { address: outputs[0].place(device, &raw mut *offsets.spare())?, base: IndexBase::Zero };
-        let reuse = if settings.selection.is_set() { Reuse::Once } else { Reuse::Refill };
-        // SAFETY: the patterns are canonical, all arrays are on the device, and the offsets have room.
-        let prepared = unsafe { inputs.call(settings, values)?.count(place, reuse) }?;
-        outputs[0].download(device, offsets.spare())?;
-        // SAFETY: the count has written every offset.
-        unsafe { offsets.assume_full() };
-        Ok(Self { prepared, inputs, offsets, outputs, values: PhantomData })
+    pub fn count(device: &Device, formula: &Formula<()>, patterns: Vec<Pattern>, values: &[&[T]]) -> Result<Self> {
+        let operands = Operands::new(device, patterns)?;
+        let analysis = operands.with_operation(formula, values, |operation| operation.analyze())?;
+        Ok(Self { analysis, operands, on_card: None, values: PhantomData })
     }
 
-    pub fn offsets(&self) -> &[i64] {
-        &self.offsets
+    /// A copy on the host of the result's offsets.
+    pub fn offsets(&self) -> Result<Array<i64>> {
+        let mut offsets = Array::zeroed(self.analysis.offsets().len())?;
+        Output::from(&mut *offsets).into_indices().copy_from(self.analysis.offsets())?;
+        Ok(offsets)
     }
 
     pub fn entries(&self) -> usize {
-        self.prepared.entries()
+        self.analysis.entries()
     }
 
-    /// Writes all of the result's columns and values.
+    /// Writes all of the result's columns and values. Under a selection, the operands have the counted values.
     pub fn fill(
         &mut self,
-        settings: &Settings,
+        formula: &Formula<()>,
         operands: &[&[T]],
         (columns, values): (&mut [MaybeUninit<i64>], &mut [MaybeUninit<T>]),
     ) -> Result<()> {
-        let c = self.result(&raw mut *columns, &raw mut *values)?;
-        // SAFETY: the patterns and offsets are the count's, and the arrays to write are borrowed and have room.
-        unsafe { self.prepared.fill(&self.inputs.call(settings, operands)?, &c, Parts::Both) }?;
-        self.outputs[1].download(&self.inputs.device, columns)?;
-        self.outputs[2].download(&self.inputs.device, values)
+        let (device, entries) = (&self.operands.device, self.entries());
+        let (mut columns, mut values) = (Output::uninit(columns).into_indices(), Output::uninit(values).into_values());
+        self.operands.with_operation(formula, operands, |operation| {
+            // SAFETY: a selection's count and fill belong to one call, which borrows the operands throughout.
+            unsafe { self.analysis.assume_same_values(operation) };
+            if device.is_cpu() {
+                return self.analysis.fill(operation, &mut Target::both(columns, values));
+            }
+            let (card_columns, card_values) =
+                self.on_card.insert(DeviceAllocator.entries(device, entries, DataType::I64, T::TYPE.into())?);
+            self.analysis.fill(operation, &mut Target::both(card_columns.as_mut(), card_values.as_mut()))?;
+            columns.copy_from(card_columns.as_ref())?;
+            values.copy_from(card_values.as_ref())
+        })
     }
 
-    /// Spends time now to speed up [`Self::refill`].
-    ///
-    /// # Safety
-    /// `columns` hold what [`Self::fill`] wrote.
-    pub unsafe fn plan_refills(&mut self, settings: &Settings, columns: &[i64]) -> Result<()> {
-        let c = RawCsr { pattern: self.result_pattern(columns)?, value_type: T::TYPE, values: Address::NULL };
-        // SAFETY: the patterns and offsets are the count's, and the caller vouches for the columns.
-        Ok(unsafe { self.prepared.plan_refills(&self.inputs.call::<T>(settings, &[])?, &c) }?)
+    /// Spends time now to speed up [`Self::refill`]. Only a card gains from that.
+    pub fn plan_refills(&mut self, formula: &Formula<()>) -> Result<()> {
+        if self.operands.device.is_cpu() {
+            return Ok(());
+        }
+        self.operands.with_operation::<T, _>(formula, &[], |operation| self.analysis.plan_refills(operation).map(drop))
     }
 
-    /// Writes all of the result's values again.
-    ///
-    /// # Safety
-    /// `columns` hold what [`Self::fill`] wrote.
-    pub unsafe fn refill(
+    /// Writes all of the result's values again, for the `columns` that [`Self::fill`] wrote.
+    pub fn refill(
         &mut self,
-        settings: &Settings,
+        formula: &Formula<()>,
         operands: &[&[T]],
         (columns, values): (&[i64], &mut [MaybeUninit<T>]),
     ) -> Result<()> {
-        let c = self.result(columns, &raw mut *values)?;
-        // SAFETY: as in `fill`, and the caller vouches for the columns.
-        unsafe { self.prepared.fill(&self.inputs.call(settings, operands)?, &c, Parts::Values) }?;
-        self.outputs[2].download(&self.inputs.device, values)
-    }
-
-    fn result<E>(&mut self, columns: *const [E], values: *const [MaybeUninit<T>]) -> Result<RawCsr> {
-        assert_eq!(values.len(), self.entries());
-        let values = self.outputs[2].place(&self.inputs.device, values)?;
-        Ok(RawCsr { pattern: self.result_pattern(columns)?, value_type: T::TYPE, values })
-    }
-
-    fn result_pattern<E>(&mut self, columns: *const [E]) -> Result<RawPattern> {
-        assert_eq!(columns.len(), self.entries());
-        let Inputs { device, patterns, .. } = &self.inputs;
-        let offsets = self.outputs[0].place(device, &raw mut *self.offsets)?;
-        let (entries, columns) = (columns.len(), self.outputs[1].place(device, columns)?);
-        Ok(RawPattern { cols: patterns[1].cols, entries, offsets, columns, ..patterns[0] })
+        let mut values = Output::uninit(values).into_values();
+        self.operands.with_operation(formula, operands, |operation| {
+            let Some((card_columns, card_values)) = &mut self.on_card else {
+                return self.analysis.fill(operation, &mut Target::values(ArrayRef::of_indices(columns), values));
+            };
+            self.analysis.fill(operation, &mut Target::values(card_columns.as_ref(), card_values.as_mut()))?;
+            values.copy_from(card_values.as_ref())
+        })
     }
 }

@@ -50,7 +50,7 @@ fn arguments_that_are_wrong_on_one_rank_are_refused_on_all() {
         let (mut plan, mut c) = product(&a, &a).plan().unwrap();
         let message = "rank 1: B is not the matrix that was planned; change that one's values, or make a new plan";
         assert_refused(plan.refill(&mut c, product(&a, if is_culprit { &twin } else { &a })), message);
-        assert_refused(plan.refill(&mut c, sum(&a, &a)), "the plan is for a Product, not a Sum");
+        assert_refused(plan.refill(&mut c, sum(&a, &a)), "the plan is for a product, not a sum");
         assert_refused(plan.refill(&mut c, product(&a, &a).plus(1.0, &a)), "the plan was made without D");
         assert_refused(
             plan.refill(&mut c, product(&a, &a).above(0.0)),

@@ -2,19 +2,39 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from . import _native
-from ._exact import compute_as
-from ._libraries import Place, check_place, making_room, place_of
+from ._libraries import ArrayBackend, backend_of, check_backend, retry_when_exhausted
 from ._libraries.base import not_a_matrix
-from ._matrix import INDEX, NARROW_LIMIT, Csr, Matrix, count_widening, is_wide, read
-from ._types import CODES, COMPUTED_IN, FLOATS, HALVES, Array, Scalar, Sparse, kind_of, promote, unsupported
+from ._matrix import Matrix, load_values, read
+from ._types import COMPUTED_IN, FLOATS, HALVES, INTEGERS, Array, Scalar, Sparse, kind_of, promote, unsupported
 
 
-def _read_dense(place: Place, name: str, array: Array) -> tuple[Array, str]:
-    array = place.check_dense(name, array)
-    dtype = place.name_of(array.dtype)
+@dataclass(slots=True)
+class Dense:
+    """A dense matrix as the Rust part takes it. Its strides count elements."""
+
+    array: Array
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: str
+
+
+@dataclass(slots=True)
+class Sampled:
+    """alpha * (x @ y) + beta * s, where s has entries."""
+
+    s: Matrix
+    x: Dense
+    y: Dense
+    alpha: complex
+    beta: complex
+
+
+def _read_dense(backend: ArrayBackend, name: str, array: Array) -> tuple[Array, str]:
+    array = backend.check_dense(name, array)
+    dtype = backend.name_of(array.dtype)
     if dtype is None:
         raise unsupported(name, array.dtype)
     if array.ndim != 2:
@@ -22,16 +42,19 @@ def _read_dense(place: Place, name: str, array: Array) -> tuple[Array, str]:
     return array, dtype
 
 
-def _describe(place: Place, array: Array, dtype: str) -> tuple[Array, tuple[int, int, int, int, int, int]]:
-    """The array as Rust reads it, which must be kept alive, and its description."""
-    array, (down, across) = place.strided(place.convert(array, dtype))
-    rows, cols = array.shape
-    return array, (place.address(array), rows, cols, down, across, CODES[dtype])
+def _describe(backend: ArrayBackend, array: Array, dtype: str) -> Dense:
+    array, strides = backend.strided(backend.convert(array, dtype))
+    return Dense(array, tuple(array.shape), strides, dtype)
 
 
-@making_room
+def _scanned_type(dtype: str) -> str:
+    """The type in which nonzeros are looked for. No other type has one that float32 turns into zero."""
+    return dtype if dtype in FLOATS else "float32"
+
+
+@retry_when_exhausted
 def sddmm(s: Sparse, x: Array, y: Array, *, alpha: Scalar = 1, beta: Scalar = 0) -> Sparse:
-    """The sampled product: ``alpha * (x @ y) + beta * s``, only where the sparse `s` stores an entry.
+    """The sampled product (SDDMM): ``alpha * (x @ y) + beta * s``, only where the sparse `s` stores an entry.
 
     It is fastest when the rows of `x` and the columns of `y` are contiguous, as here.
 
@@ -42,40 +65,22 @@ def sddmm(s: Sparse, x: Array, y: Array, *, alpha: Scalar = 1, beta: Scalar = 0)
     array([[1., 3.],
            [0., 7.]])
     """
-    place = place_of("S", s)
-    check_place(place, "S", "X", x)
-    check_place(place, "S", "Y", y)
-    matrix, (x, x_type), (y, y_type) = read(place, "S", s), _read_dense(place, "X", x), _read_dense(place, "Y", y)
-    dtype = place.storable(promote(matrix.dtype, x_type, y_type, kind_of("alpha", alpha), kind_of("beta", beta)))
+    backend = backend_of("S", s)
+    check_backend(backend, "S", "X", x)
+    check_backend(backend, "S", "Y", y)
+    matrix, (x, x_type), (y, y_type) = read(backend, "S", s), _read_dense(backend, "X", x), _read_dense(backend, "Y", y)
+    dtype = backend.storable(promote(matrix.dtype, x_type, y_type, kind_of("alpha", alpha), kind_of("beta", beta)))
     computed = COMPUTED_IN[dtype]
     factor_type = x_type if x_type == y_type and x_type in HALVES and computed == "float32" else computed
-    if matrix.dtype == "bool" and beta:
-        matrix = matrix.without_repeated_booleans("S")
-    device = place.queue()
-    is_canonical = _native.inspect(device, [("S", matrix.pattern)])[0][0] and not matrix.pattern[6]
-
-    def run(arrays: Sequence[Array], alpha: Scalar, beta: Scalar) -> Csr:
-        old = arrays[2] if beta else None
-        if is_canonical:
-            # The result has its own indices, or a change to it in place would damage S.
-            offsets, columns = (place.copy(array, INDEX[matrix.wide]) for array in (matrix.offsets, matrix.columns))
-            values = None if old is None else place.copy(old, computed)
-        else:
-            offsets, columns, values = matrix.canonical(old, computed)
-        if old is None:
-            values = place.empty(columns.shape[0], computed)
-        pattern = Matrix(place, matrix.shape, (offsets, columns, values), computed, is_wide(place, offsets)).pattern
-        (_x, left), (_y, right) = _describe(place, arrays[0], factor_type), _describe(place, arrays[1], factor_type)
-        _native.sample(device, pattern, place.address(values), (left, right), complex(alpha), complex(beta))
-        return offsets, columns, values
-
-    arrays = [place.convert(x, factor_type), place.convert(y, factor_type)]
     if beta:
-        arrays.append(matrix.arranged(matrix.values, computed))
-    return place.pack(place.result_kind(s), matrix.shape, *compute_as(place, dtype, run, arrays, alpha, beta))
+        load_values(backend, "S", matrix, dtype)
+    left, right = _describe(backend, x, factor_type), _describe(backend, y, factor_type)
+    formula = Sampled(matrix, left, right, complex(alpha), complex(beta))
+    offsets, columns, values = _native.sample(backend, backend.queue(), formula, dtype if dtype in INTEGERS else None)
+    return backend.pack(backend.result_kind(s), matrix.shape, offsets, columns, backend.convert(values, dtype))
 
 
-@making_room
+@retry_when_exhausted
 def count_nonzero(dense: Array, axis: int | None = None) -> int | Array:
     """The nonzeros of a dense array in all, or as int64 those of a matrix in each column (axis 0) or row (axis 1).
 
@@ -84,22 +89,21 @@ def count_nonzero(dense: Array, axis: int | None = None) -> int | Array:
     >>> rowfold.count_nonzero(x), rowfold.count_nonzero(x, axis=1)
     (3, array([2, 1]))
     """
-    place = place_of("dense", dense)
-    if axis is None and place.check_dense("dense", dense).ndim != 2:
+    backend = backend_of("dense", dense)
+    if axis is None and backend.check_dense("dense", dense).ndim != 2:
         dense = dense.reshape(1, math.prod(dense.shape))
-    dense, dtype = _read_dense(place, "dense", dense)
+    dense, dtype = _read_dense(backend, "dense", dense)
     if axis is not None and operator.index(axis) not in range(-2, 2):
         raise ValueError(f"axis is {axis}, but must be None, 0 or 1")
-    # No other type has a nonzero that float32 turns into zero.
-    _kept, matrix = _describe(place, dense.T if axis in (0, -2) else dense, dtype if dtype in FLOATS else "float32")
+    matrix = _describe(backend, dense.T if axis in (0, -2) else dense, _scanned_type(dtype))
     if axis is None:
-        return _native.count_nonzeros(place.queue(), matrix, None)
-    counts = place.empty(matrix[1], "int64")
-    _native.count_nonzeros(place.queue(), matrix, place.address(counts))
+        return _native.count_nonzeros(backend, backend.queue(), matrix, None)
+    counts = backend.empty(matrix.shape[0], "int64")
+    _native.count_nonzeros(backend, backend.queue(), matrix, counts)
     return counts
 
 
-@making_room
+@retry_when_exhausted
 def from_dense(dense: Array) -> Sparse:
     """The nonzeros of a dense matrix as a CSR matrix of the same library and device.
 
@@ -108,17 +112,13 @@ def from_dense(dense: Array) -> Sparse:
     >>> a.indices, a.data
     (array([1, 0], dtype=int32), array([5, 7]))
     """
-    place = place_of("dense", dense)
-    dense, dtype = _read_dense(place, "dense", dense)
-    stored, scanned = place.storable(dtype), dtype if dtype in FLOATS else "float32"
-    _kept, matrix = _describe(place, dense, scanned)
-    device, shape = place.queue(), (matrix[1], matrix[2])
-    surveyed, offsets, index = count_widening(
-        place, shape[0], max(shape) > NARROW_LIMIT, lambda wide, at: _native.Surveyed(device, matrix, wide, at)
-    )
-    columns, values = place.empty(surveyed.entries, index), place.empty(surveyed.entries, scanned)
+    backend = backend_of("dense", dense)
+    dense, dtype = _read_dense(backend, "dense", dense)
+    stored = backend.storable(dtype)
+    matrix = _describe(backend, dense, _scanned_type(dtype))
+    offsets, columns, values = _native.compress(backend, backend.queue(), matrix)
     # float32 would round large integers, so those are fetched from where they are.
-    rows = place.empty(surveyed.entries, index) if scanned != dtype and dense.itemsize > 2 else None
-    surveyed.fill(None if rows is None else place.address(rows), place.address(columns), place.address(values))
-    values = place.convert(values if rows is None else dense[rows, columns], stored)
-    return place.pack(place.result_kind(dense), shape, offsets, columns, values)
+    if dtype in INTEGERS and dense.itemsize > 2:
+        values = dense[matrix.array != 0]
+    rows, cols = matrix.shape
+    return backend.pack(backend.result_kind(dense), (rows, cols), offsets, columns, backend.convert(values, stored))

@@ -1,139 +1,108 @@
 """Products that are computed many times from the same patterns."""
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from . import _native
-from ._form import GALERKIN, factor_kind, product_form
-from ._libraries import check_place, making_room
-from ._matrix import INDEX, Form, Matrix, prepare, read, read_all
+from ._formula import Formula, Product
+from ._libraries import ArrayBackend, backend_of, check_backend, retry_when_exhausted
+from ._matrix import Matrix, merge_repeated_booleans, read, read_all
+from ._sparse import read_galerkin, read_product
 from ._types import FLOATS, Array, Sparse, promote, unsupported
 
 
 class _Refills:
-    """The analysis of a formula, with its own copy of the patterns."""
+    """The Rust part's plan, and the checks of the framework's objects that it is refilled from."""
 
-    def __init__(self, form: Form, given: Sequence[Matrix]) -> None:
-        self._place = place = given[0].place
-        self._names = form.names[: len(given)]
-        self._dtype = promote(*(factor_kind(place, form, matrix.dtype) for matrix in given))
-        if self._dtype not in FLOATS:
-            raise TypeError(f"the result would hold {self._dtype}, but a plan needs one of {', '.join(FLOATS)}")
-        for name, matrix in zip(self._names, given, strict=True):
-            if matrix.dtype == "bool" and matrix.without_repeated_booleans(name).outline[1] != matrix.outline[1]:
+    def __init__(self, backend: ArrayBackend, formula: Formula, matrices: dict[str, Matrix], dtype: str) -> None:
+        if dtype not in FLOATS:
+            raise TypeError(f"the result would hold {dtype}, but a plan needs one of {', '.join(FLOATS)}")
+        self._lengths = {name: matrix.entries for name, matrix in matrices.items()}
+        for name, matrix in matrices.items():
+            if matrix.dtype == "bool":
+                merge_repeated_booleans(backend, name, matrix)
+            if matrix.entries != self._lengths[name]:
                 raise ValueError(f"{name} repeats a boolean entry; call sum_duplicates() or coalesce() on it first")
-        copies = {matrix: matrix.with_own_indices() for matrix in set(given)}
-        self._operands = [copies[matrix] for matrix in given]
-        self._transposes_p = form is GALERKIN and len(given) == 2
-        matrices = [*self._operands, self._operands[1].transposed()] if self._transposes_p else self._operands
-        self._stream, self._lock, device = place.stream(), threading.RLock(), place.queue()
-        self._prepared, offsets, index = prepare(device, form, matrices, None, self._dtype, (1 + 0j, 1 + 0j))
-        self.shape: tuple[int, int] = form.shape(matrices)
-        self.entries: int = self._prepared.entries
-        arrays = offsets, place.empty(self.entries, index), None
-        self._result = Matrix(place, self.shape, arrays, self._dtype, index == "int64")
-        # From here on the result's columns stand for the masks, which are not read again.
-        self._prepared.fill((), (*self._result.pattern[4:6], 0), True)
-        self._prepared.plan_refills(*self._result.pattern[4:6])
-        self._patterns = dict(zip((*self._names, "out"), (*self._operands, self._result), strict=True))
-        self._fingerprints = self._take_fingerprints(self._patterns)
+        self._backend = backend
+        self._dtype = dtype
+        self._stream = backend.stream()
+        self._native = _native.Plan(backend, backend.queue(), formula, dtype)
+        self.shape: tuple[int, int] = self._native.shape
+        self.entries: int = self._native.entries
 
     def __repr__(self) -> str:
         (rows, cols), kind = self.shape, type(self).__name__
-        return f"<rowfold.{kind} for {rows}×{cols} {self._dtype} with {self.entries} entries in {self._place.name}>"
+        return f"<rowfold.{kind} for {rows}×{cols} {self._dtype} with {self.entries} entries in {self._backend.name}>"
 
-    def _from_matrices(self, a: Sparse, second: Sparse, third: Sparse | None, out: Sparse | None) -> Sparse:
-        place = self._place
-        check_place(place, "the plan", "A", a)
-        matrices = read_all(a, second, third, self._names)
-        given = dict(zip(self._names, matrices, strict=True))
+    def _from_matrices(self, formula: Formula, matrices: dict[str, Matrix], a: Sparse, out: Sparse | None) -> Sparse:
+        backend = self._backend
+        for name, matrix in matrices.items():
+            if matrix.values is None:
+                matrix.values = self._converted(name, matrix.stored_values)
+        result = self._new_result() if out is None else self._read_result(out)
+        self._on_own_stream(lambda: self._native.refill(backend, formula, result, out is None))
         if out is not None:
-            check_place(place, "the plan", "out", out)
-            given["out"] = read(place, "out", out)
-            if given["out"].order is not None or not place.is_result(out):
-                raise ValueError("out is not stored as the plan's results are")
-        self._check_patterns(given)
-        values: list[Array] = []
-        for name, matrix in zip(self._names, matrices, strict=True):
-            is_a_again = values and matrix is matrices[0]
-            values.append(values[0] if is_a_again else self._arranged(name, matrix, matrix.values))
-        if out is not None:
-            self._fill(values, self._checked_out(given["out"].values, values))
             return out
-        index = INDEX[self._result.wide]
-        offsets, columns = place.copy(self._result.offsets, index), place.copy(self._result.columns, index)
-        sums = self._fill(values, place.empty(self.entries, self._dtype))
-        return place.pack(place.result_kind(a), self.shape, offsets, columns, sums)
+        return backend.pack(backend.result_kind(a), self.shape, result.outer, result.inner, result.values)
 
-    def _from_values(self, arrays: Sequence[Array], out: Array | None) -> Array:
-        place, values = self._place, []
-        for name, matrix, array in zip(self._names, self._operands, arrays, strict=False):
-            values.append(self._arranged(name, matrix, self._vector(name, array, matrix.pattern[2])))
+    def _new_result(self) -> Matrix:
+        empty, index = self._backend.empty, self._native.index
+        offsets, columns = empty(self.shape[0] + 1, index), empty(self.entries, index)
+        values = empty(self.entries, self._dtype)
+        return Matrix("csr", self.shape, self.entries, index, offsets, columns, values, self._dtype, values)
+
+    def _read_result(self, out: Sparse) -> Matrix:
+        check_backend(self._backend, "the plan", "out", out)
+        result = read(self._backend, "out", out)
+        if not self._backend.is_result(out):
+            raise ValueError("out is not stored as the plan's results are")
+        if result.entries != self.entries:
+            raise ValueError(f"out has {result.entries} entries, but the plan is for {self.entries}")
+        result.values = self._writable(result.stored_values)
+        return result
+
+    def _from_values(self, out: Array | None, **arrays: Array) -> Array:
+        backend = self._backend
+        values = {name: self._converted(name, self._vector(name, arrays[name], n)) for name, n in self._lengths.items()}
         if out is None:
-            return self._fill(values, place.empty(self.entries, self._dtype))
-        return self._fill(values, self._checked_out(self._vector("out", out, self.entries), values))
+            out = backend.empty(self.entries, self._dtype)
+        else:
+            out = self._writable(self._vector("out", out, self.entries))
+        self._on_own_stream(lambda: self._native.refill_from_values(backend, values, out))
+        return out
 
     def _vector(self, name: str, array: Array, length: int) -> Array:
-        check_place(self._place, "the plan", name, array)
-        array = self._place.check_dense(name, array)
+        check_backend(self._backend, "the plan", name, array)
+        array = self._backend.check_dense(name, array)
         if array.shape != (length,):
             raise ValueError(f"the values of {name} have shape {tuple(array.shape)}, but the plan needs ({length},)")
         return array
 
-    def _arranged(self, name: str, matrix: Matrix, values: Array) -> Array:
-        dtype = self._place.name_of(values.dtype)
+    def _converted(self, name: str, values: Array) -> Array:
+        dtype = self._backend.name_of(values.dtype)
         if dtype is None:
             raise unsupported(name, values.dtype)
         if promote(dtype, self._dtype) != self._dtype:
             raise TypeError(f"{name} holds {dtype}, but the plan computes in {self._dtype}")
-        return matrix.arranged(values, self._dtype)
+        return self._backend.flat(self._backend.convert(values, self._dtype))
 
-    def _take_fingerprints(self, matrices: dict[str, Matrix]) -> dict[str, int]:
-        names = {matrix.pattern: name for name, matrix in reversed(matrices.items())}
-        found = _native.inspect(self._place.queue(), [(name, pattern) for pattern, name in names.items()])
-        by_pattern = dict(zip(names, found, strict=True))
-        return {name: by_pattern[matrix.pattern][1] for name, matrix in matrices.items()}
-
-    def _check_patterns(self, given: dict[str, Matrix]) -> None:
-        for name, matrix in given.items():
-            planned = self._patterns[name]
-            if matrix.outline != planned.outline:
-                raise ValueError(f"{name} is {_describe(matrix)}, but the plan is for {_describe(planned)}")
-        for name, fingerprint in self._take_fingerprints(given).items():
-            if fingerprint != self._fingerprints[name]:
-                raise ValueError(f"{name} has another pattern than the plan is for; make a new plan")
-
-    def _checked_out(self, out: Array, values: Sequence[Array]) -> Array:
-        place = self._place
-        if place.names.get(out.dtype) != self._dtype:
+    def _writable(self, out: Array) -> Array:
+        if self._backend.names.get(out.dtype) != self._dtype:
             raise TypeError(f"out holds {out.dtype}, but the plan computes in {self._dtype}")
-        if place.flat(out) is not out:
+        if self._backend.flat(out) is not out:
             raise ValueError("the values of out must be contiguous")
-        start, size = place.address(out), out.itemsize
-        for array in values:
-            if -self.entries * size < start - place.address(array) < array.shape[0] * size and self.entries:
-                raise ValueError("out shares memory with an operand")
-        place.start_writing(out)
+        self._backend.start_writing(out)
         return out
 
-    def _fill(self, values: Sequence[Array], out: Array) -> Array:
-        place, own = self._place, self._stream
-        addresses, current = list(map(place.address, values)), place.stream()
-        if self._transposes_p:
-            addresses.append(addresses[1])
-        # The plan's memory belongs to the stream that made it, so fills run there, in order with the current one.
-        with self._lock:
-            if current[0] != own[0]:
-                place.order(current, own)
-            self._prepared.fill(addresses, (*self._result.pattern[4:6], place.address(out)), False)
-            if current[0] != own[0]:
-                place.order(own, current)
-        return out
-
-
-def _describe(matrix: Matrix) -> str:
-    (rows, cols), entries, wide, transposed = matrix.outline
-    return f"{rows}×{cols} with {entries} entries by {'columns' if transposed else 'rows'} and {INDEX[wide]} indices"
+    def _on_own_stream(self, refill: Callable[[], None]) -> None:
+        """The plan's memory belongs to the stream that made it, so refills run there, in order with the current one."""
+        own, current = self._stream, self._backend.stream()
+        if current[0] == own[0]:
+            return refill()
+        self._backend.order(current, own)
+        try:
+            return refill()
+        finally:
+            self._backend.order(own, current)
 
 
 class Plan(_Refills):
@@ -153,54 +122,60 @@ class Plan(_Refills):
         exclude: Sparse | None = None,
         semiring: str = "plus_times",
     ) -> None:
-        matrices = read_all(a, b)
-        super().__init__(product_form(matrices[0], a, mask, exclude, None, None, semiring), matrices)
+        backend = backend_of("A", a)
+        product = read_product(backend, a, b, mask=mask, exclude=exclude, above=None, top_k=None, semiring=semiring)
+        super().__init__(backend, *product)
 
-    @making_room
+    @retry_when_exhausted
     def __call__(self, a: Sparse, b: Sparse, *, out: Sparse | None = None) -> Sparse:
         """``a @ b``, as a new matrix or in the values of `out`, which is an earlier result.
 
         Raises `ValueError`, before anything is written, if a pattern is not the planned one.
         """
-        return self._from_matrices(a, b, None, out)
+        check_backend(self._backend, "the plan", "A", a)
+        matrices = read_all(self._backend, a, B=b)
+        return self._from_matrices(Product(matrices["A"], matrices["B"]), matrices, a, out)
 
-    @making_room
+    @retry_when_exhausted
     def values(self, a_values: Array, b_values: Array, *, out: Array | None = None) -> Array:
         """The result's values from the operands', with no look at any pattern and no wait for a GPU.
 
         Each is a 1-D array in stored order, such as ``a.data`` or ``a.values()``.
         """
-        return self._from_values((a_values, b_values), out)
+        return self._from_values(out, A=a_values, B=b_values)
 
 
 class GalerkinPlan(_Refills):
     """The analysis of ``r @ (a @ p)``, from `rowfold.plan_galerkin`. It is like a `Plan`, and also keeps ``a @ p``."""
 
     def __init__(self, a: Sparse, p: Sparse, r: Sparse | None = None) -> None:
-        super().__init__(GALERKIN, read_all(a, p, r, GALERKIN.names))
+        backend = backend_of("A", a)
+        formula, matrices = read_galerkin(backend, a, p, r)
+        super().__init__(backend, formula, matrices, promote(*(matrix.dtype for matrix in matrices.values())))
 
-    @making_room
+    @retry_when_exhausted
     def __call__(self, a: Sparse, p: Sparse, r: Sparse | None = None, *, out: Sparse | None = None) -> Sparse:
         """As `Plan.__call__`. It takes `r` if it was planned with one."""
         self._check_restriction(r)
-        return self._from_matrices(a, p, r, out)
+        check_backend(self._backend, "the plan", "A", a)
+        return self._from_matrices(*read_galerkin(self._backend, a, p, r), a, out)
 
-    @making_room
+    @retry_when_exhausted
     def values(
         self, a_values: Array, p_values: Array, r_values: Array | None = None, *, out: Array | None = None
     ) -> Array:
         """As `Plan.values`."""
         self._check_restriction(r_values)
-        return self._from_values((a_values, p_values, r_values), out)
+        return self._from_values(out, A=a_values, P=p_values, R=r_values)
 
     def _check_restriction(self, r: object) -> None:
-        if (r is None) != self._transposes_p:
-            raise ValueError(
-                f"the plan was made {'without R, and takes none' if self._transposes_p else 'with R, and needs it'}"
-            )
+        if r is None and "R" in self._lengths:
+            raise ValueError("the plan was made with R, and needs it")
+        if r is not None and "R" not in self._lengths:
+            raise ValueError("the plan was made without R, and takes none")
 
 
-@making_room
+@retry_when_exhausted
 def plan(
     a: Sparse,
     b: Sparse,
@@ -229,7 +204,7 @@ def plan(
     return Plan(a, b, mask=mask, exclude=exclude, semiring=semiring)
 
 
-@making_room
+@retry_when_exhausted
 def plan_galerkin(a: Sparse, p: Sparse, r: Sparse | None = None) -> GalerkinPlan:
     """Analyses ``galerkin(a, p, r)`` once, for many coarse operators from matrices with these patterns.
 

@@ -1,49 +1,83 @@
 """The product, the sum, the Galerkin product, and a product's size."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import _native
-from ._exact import combine_as
-from ._form import GALERKIN, factor_kind, for_booleans, product_form
-from ._libraries import making_room
-from ._matrix import NARROW_LIMIT, SUM, Form, Matrix, combine, read_all
-from ._types import COMPUTED_IN, Array, Scalar, Sparse, kind_of, promote
+from ._formula import (
+    Formula,
+    Galerkin,
+    Product,
+    Sum,
+    check_semiring,
+    check_threshold,
+    check_top_k,
+    factor_kind,
+    read_mask,
+)
+from ._libraries import ArrayBackend, backend_of, retry_when_exhausted
+from ._matrix import Matrix, load_values, read_all
+from ._types import COMPUTED_IN, INTEGERS, Scalar, Sparse, kind_of, promote
 
 
-def _typed(form: Form, matrices: Sequence[Matrix], alpha: Scalar, beta: Scalar) -> tuple[Form, str, Scalar]:
-    """The result's type, with the form and the β that compute it."""
-    place, beta_kind = matrices[0].place, kind_of("beta", beta)
-    left, right, third = matrices[0].dtype, matrices[1].dtype, matrices[2].dtype if len(matrices) > 2 else ""
-    if form is not SUM and not third:
-        beta, beta_kind = 1, ""
-    if form.semiring != "plus_times":
-        left, right = factor_kind(place, form, left), factor_kind(place, form, right)
-    dtype = place.storable(promote(left, right, third, kind_of("alpha", alpha), beta_kind))
-    return for_booleans(form, bool(third)) if dtype == "bool" else form, dtype, beta
+def _compute(backend: ArrayBackend, formula: Formula, matrices: dict[str, Matrix], dtype: str, like: Sparse) -> Sparse:
+    """The result, with values of this type, as the kind of matrix that the operand `like` calls for."""
+    for name, matrix in matrices.items():
+        load_values(backend, name, matrix, dtype)
+    integers = dtype if dtype in INTEGERS else None
+    offsets, columns, values = _native.compute(backend, backend.queue(), formula, COMPUTED_IN[dtype], integers)
+    return backend.pack(backend.result_kind(like), formula.shape, offsets, columns, backend.convert(values, dtype))
 
 
-def _with_values(form: Form, matrices: Sequence[Matrix], dtype: str) -> tuple[Sequence[Matrix], list[Array]]:
-    """The operands of a result of this type, and their values as Rust reads them."""
-    computed = COMPUTED_IN[dtype]
-    values: list[Array] = []
-    if dtype != "bool" and "bool" in (matrices[0].dtype, matrices[1].dtype, matrices[-1].dtype):
-        named = zip(form.names, matrices, strict=False)
-        matrices = [m.without_repeated_booleans(name) if m.dtype == "bool" else m for name, m in named]
-    for matrix in matrices:
-        values.append(values[0] if values and matrix is matrices[0] else matrix.arranged(matrix.values, computed))
-    return matrices, values
+def read_product(
+    backend: ArrayBackend,
+    a: Sparse,
+    b: Sparse,
+    *,
+    alpha: Scalar = 1,
+    add: Sparse | None = None,
+    beta: Scalar = 1,
+    mask: Sparse | None,
+    exclude: Sparse | None,
+    above: float | None,
+    top_k: int | None,
+    semiring: str,
+) -> tuple[Product, dict[str, Matrix], str]:
+    """The formula, its operands with values by their names, and the type that they promote to."""
+    matrices = read_all(backend, a, B=b) if add is None else read_all(backend, a, B=b, D=add)
+    left, right, addend = matrices["A"], matrices["B"], matrices.get("D")
+    semiring = check_semiring(semiring)
+    alpha_kind, beta_kind = kind_of("alpha", alpha), kind_of("beta", beta)
+    factors = factor_kind(backend, semiring, left.dtype), factor_kind(backend, semiring, right.dtype)
+    dtype = promote(*factors, alpha_kind) if addend is None else promote(*factors, alpha_kind, addend.dtype, beta_kind)
+    product = Product(
+        left,
+        right,
+        addend,
+        complex(alpha),
+        complex(beta),
+        read_mask(backend, "the mask", mask, a, left),
+        read_mask(backend, "the excluded mask", exclude, a, left),
+        check_threshold(above),
+        check_top_k(top_k),
+        semiring,
+    )
+    # A boolean result is computed as numbers that are zero or not, and a selection must see just 0 and 1.
+    if dtype == "bool" and product.selects:
+        if addend is not None:
+            raise TypeError(
+                "above and top_k take no boolean result with an added term; convert the operands to numbers"
+            )
+        product.semiring = "or_and"
+    return product, matrices, dtype
 
 
-def _evaluate(form: Form, matrices: Sequence[Matrix], a: Sparse, alpha: Scalar, beta: Scalar) -> Sparse:
-    form, dtype, beta = _typed(form, matrices, alpha, beta)
-    matrices, values = _with_values(form, matrices, dtype)
-    result = (combine if COMPUTED_IN[dtype] == dtype else combine_as)(form, matrices, values, dtype, alpha, beta)
-    place = matrices[0].place
-    return place.pack(place.result_kind(a), form.shape(matrices), *result)
+def read_galerkin(backend: ArrayBackend, a: Sparse, p: Sparse, r: Sparse | None) -> tuple[Galerkin, dict[str, Matrix]]:
+    """The formula, and its operands by their names."""
+    matrices = read_all(backend, a, P=p) if r is None else read_all(backend, a, P=p, R=r)
+    return Galerkin(matrices["A"], matrices["P"], matrices.get("R")), matrices
 
 
-@making_room
+@retry_when_exhausted
 def matmul(
     a: Sparse,
     b: Sparse,
@@ -57,7 +91,7 @@ def matmul(
     top_k: int | None = None,
     semiring: str = "plus_times",
 ) -> Sparse:
-    """The sparse product ``alpha * (a @ b) + beta * add``, or a part of it that needs no room for the rest.
+    """The sparse product (SpGEMM) ``alpha * (a @ b) + beta * add``, or a part of it that needs no room for the rest.
 
     The result has an entry wherever stored entries meet, even if its value is zero. Errors call the operands A, B
     and D.
@@ -81,11 +115,24 @@ def matmul(
     array([[0, 8],
            [0, 9]])
     """
-    matrices = read_all(a, b, add)
-    return _evaluate(product_form(matrices[0], a, mask, exclude, above, top_k, semiring), matrices, a, alpha, beta)
+    backend = backend_of("A", a)
+    product, matrices, dtype = read_product(
+        backend,
+        a,
+        b,
+        alpha=alpha,
+        add=add,
+        beta=beta,
+        mask=mask,
+        exclude=exclude,
+        above=above,
+        top_k=top_k,
+        semiring=semiring,
+    )
+    return _compute(backend, product, matrices, backend.storable(dtype), a)
 
 
-@making_room
+@retry_when_exhausted
 def add(a: Sparse, b: Sparse, *, alpha: Scalar = 1, beta: Scalar = 1) -> Sparse:
     """The sparse sum ``alpha * a + beta * b``, with an entry wherever either stores one.
 
@@ -94,10 +141,14 @@ def add(a: Sparse, b: Sparse, *, alpha: Scalar = 1, beta: Scalar = 1) -> Sparse:
     >>> rowfold.add(a, a.T, beta=-1).data
     array([ 0.,  2., -2.,  0.])
     """
-    return _evaluate(SUM, read_all(a, b), a, alpha, beta)
+    backend = backend_of("A", a)
+    matrices = read_all(backend, a, B=b)
+    left, right = matrices["A"], matrices["B"]
+    dtype = backend.storable(promote(left.dtype, right.dtype, kind_of("alpha", alpha), kind_of("beta", beta)))
+    return _compute(backend, Sum(left, right, complex(alpha), complex(beta)), matrices, dtype, a)
 
 
-@making_room
+@retry_when_exhausted
 def galerkin(a: Sparse, p: Sparse, r: Sparse | None = None) -> Sparse:
     """The coarse operator ``r @ (a @ p)``, where `r` defaults to ``p.T``, which is not conjugated.
 
@@ -106,8 +157,10 @@ def galerkin(a: Sparse, p: Sparse, r: Sparse | None = None) -> Sparse:
     >>> rowfold.galerkin(a, sp.csr_array([[1.0], [1.0]])).toarray()
     array([[6.]])
     """
-    matrices = read_all(a, p, r, GALERKIN.names)
-    return _evaluate(GALERKIN, [*matrices, matrices[1].transposed()] if r is None else matrices, a, 1, 1)
+    backend = backend_of("A", a)
+    formula, matrices = read_galerkin(backend, a, p, r)
+    dtype = backend.storable(promote(*(matrix.dtype for matrix in matrices.values())))
+    return _compute(backend, formula, matrices, dtype, a)
 
 
 class Size(NamedTuple):
@@ -118,7 +171,7 @@ class Size(NamedTuple):
     bytes: int
 
 
-@making_room
+@retry_when_exhausted
 def count(
     a: Sparse,
     b: Sparse,
@@ -141,13 +194,25 @@ def count(
     >>> rowfold.count(a, a)
     Size(entries=3, products=4, bytes=48)
     """
-    matrices: Sequence[Matrix] = read_all(a, b, add)
-    form = product_form(matrices[0], a, mask, exclude, above, top_k, semiring)
-    form, dtype, beta = _typed(form, matrices, alpha, beta)
-    matrices, values = _with_values(form, matrices, dtype) if form.selects else (matrices, [])
-    place, wide = matrices[0].place, form.is_wide(matrices)
-    formula = form.formula(matrices, COMPUTED_IN[dtype], (complex(alpha), complex(beta)))
-    entries, products = _native.size(place.queue(), formula, list(map(place.address, values)), wide)
-    index_bytes = 8 if wide or entries > NARROW_LIMIT else 4
-    value_bytes = place.dtypes[dtype].itemsize
-    return Size(entries, products, (matrices[0].shape[0] + 1 + entries) * index_bytes + entries * value_bytes)
+    backend = backend_of("A", a)
+    product, matrices, dtype = read_product(
+        backend,
+        a,
+        b,
+        alpha=alpha,
+        add=add,
+        beta=beta,
+        mask=mask,
+        exclude=exclude,
+        above=above,
+        top_k=top_k,
+        semiring=semiring,
+    )
+    dtype = backend.storable(dtype)
+    if product.selects:
+        for name, matrix in matrices.items():
+            load_values(backend, name, matrix, dtype)
+    computed = COMPUTED_IN[dtype]
+    entries, products, computed_bytes = _native.size(backend, backend.queue(), product, computed)
+    saved_per_value = backend.dtypes[computed].itemsize - backend.dtypes[dtype].itemsize
+    return Size(entries, products, computed_bytes - entries * saved_per_value)

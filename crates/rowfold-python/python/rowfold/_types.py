@@ -9,13 +9,13 @@ import numpy as np
 Array: TypeAlias = Any
 Sparse: TypeAlias = Any
 Scalar: TypeAlias = complex | np.number
+# Offsets, columns and values.
+Csr: TypeAlias = tuple[Array, Array, Array]
 
 HALVES = ("float16", "bfloat16")
 FLOATS = ("float32", "float64", "complex64", "complex128")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 NAMES = (*HALVES, *FLOATS, *INTEGERS, "bool")
-# What the Rust part calls each type that it knows.
-CODES = {name: code for code, name in enumerate(HALVES + FLOATS)}
 # The type in which a result of each type is computed.
 COMPUTED_IN = {name: name if name in FLOATS else "float64" if name in INTEGERS else "float32" for name in NAMES}
 

@@ -1,10 +1,9 @@
 //! The owned matrix.
 
-use super::memory::{adopt, check_on_host, transfer};
-use super::stored::check_value_count;
-use super::{CsrView, Operand, Pattern, Stored};
-use crate::raw::RawCsr;
-use crate::{Device, Index, IndexBase, Offset, Op, Result, Value};
+use super::any_view::check_value_count;
+use super::{AnyCsr, AnyPattern, Array, ArrayRef, CsrView, Operand, Output, Pattern};
+use crate::{Device, Error, Index, IndexBase, Offset, Op, Result, Value};
+use rowfold_core::raw::RawCsr;
 use std::marker::PhantomData;
 
 /// A sparse matrix in compressed rows, with values `T`, offsets `O` and columns `I`, on any [`Device`].
@@ -19,14 +18,13 @@ use std::marker::PhantomData;
 /// be unsorted or repeated, and are stored as given; repeats stand for their sum.
 #[derive(Debug)]
 pub struct Csr<T, O = i32, I = i32> {
-    pub(crate) stored: Stored,
+    pub(crate) erased: AnyCsr,
     types: PhantomData<(T, O, I)>,
 }
 
 impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
-    pub(crate) fn wrap(stored: Stored) -> Self {
-        debug_assert_eq!((stored.value_type, stored.pattern.raw.index_type), (T::TYPE, O::TYPE));
-        Self { stored, types: PhantomData }
+    pub(crate) fn wrap(erased: AnyCsr) -> Self {
+        Self::try_from(erased).expect("the matrix was made with these types")
     }
 
     /// Checks the arrays and takes them over, without a copy. `shape` is (rows, columns).
@@ -43,10 +41,9 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
         columns: Vec<I>,
         values: Vec<T>,
     ) -> Result<Self> {
-        let arrays = [adopt(offsets), adopt(columns), adopt(values)];
-        // SAFETY: the buffers are vectors of these types, on the host.
-        let stored = unsafe { Stored::check(device.host(), shape, (T::TYPE, O::TYPE, base), arrays) }?;
-        stored.into_device(device).map(Self::wrap)
+        let (offsets, columns) = (Array::of_indices(offsets), Array::of_indices(columns));
+        let pattern = AnyPattern::new(device.host(), shape, base, offsets, columns)?;
+        AnyCsr::new(pattern, Array::of_values(values))?.into_device(device).map(Self::wrap)
     }
 
     /// Builds a matrix with sorted rows from compressed columns: `offsets` has one more element than there are columns.
@@ -57,43 +54,38 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
 
     /// A matrix that shares a pattern, on that pattern's device. On the host, the values are not copied.
     pub fn from_pattern(pattern: Pattern<O, I>, values: Vec<T>) -> Result<Self> {
-        check_value_count(values.len(), pattern.entries())?;
-        let mut values = adopt(values);
-        if !pattern.device().is_cpu() {
-            // SAFETY: the buffer is on the host.
-            values = unsafe { transfer(pattern.device(), &Device::cpu(), values.address(), values.bytes()) }?;
-        }
-        Ok(Self::wrap(Stored { pattern: pattern.stored, value_type: T::TYPE, values }))
+        AnyCsr::new(pattern.erased, Array::of_values(values)).map(Self::wrap)
     }
 
     /// The rows and columns.
     pub fn shape(&self) -> (usize, usize) {
-        (self.rows(), self.cols())
+        self.view().shape()
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.stored.pattern.raw.rows
+        self.shape().0
     }
 
     /// The number of columns.
     pub fn cols(&self) -> usize {
-        self.stored.pattern.raw.cols
+        self.shape().1
     }
 
     /// The number of stored entries, zeros and repeats included.
+    #[doc(alias = "nnz")]
     pub fn entries(&self) -> usize {
-        self.stored.pattern.raw.entries
+        self.view().entries()
     }
 
     /// The number of the first column and entry.
     pub fn base(&self) -> IndexBase {
-        self.stored.pattern.raw.base
+        self.view().base()
     }
 
     /// Where the matrix is.
     pub fn device(&self) -> &Device {
-        &self.stored.pattern.device
+        self.view().device()
     }
 
     /// Whether the columns of each row strictly ascend, as they do in every result.
@@ -103,15 +95,17 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
 
     /// The offsets and columns, shared rather than copied.
     pub fn pattern(&self) -> Pattern<O, I> {
-        Pattern::new(self.stored.pattern.clone())
+        Pattern::wrap(self.erased.pattern().clone())
     }
 
     /// The offsets of a matrix on the host.
+    #[doc(alias("indptr", "row_ptr"))]
     pub fn offsets(&self) -> Result<&[O]> {
         self.view().offsets()
     }
 
     /// The columns of a matrix on the host.
+    #[doc(alias("indices", "col_ind"))]
     pub fn columns(&self) -> Result<&[I]> {
         self.view().columns()
     }
@@ -123,17 +117,13 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
 
     /// The values of a matrix on the host, to change.
     pub fn values_mut(&mut self) -> Result<&mut [T]> {
-        check_on_host(self.device())?;
-        if self.entries() == 0 {
-            return Ok(&mut []);
-        }
-        // SAFETY: the values are on the host, have this type and length, and belong to this matrix alone.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.stored.values.address().pointer(), self.entries()) })
+        self.erased.values_mut().into_slice()
     }
 
     /// Overwrites the values, on any device.
     pub fn set_values(&mut self, values: &[T]) -> Result<()> {
-        self.stored.set_values(bytemuck::cast_slice(values), values.len())
+        check_value_count(values.len(), self.entries())?;
+        self.erased.values_mut().copy_from(ArrayRef::of_values(values))
     }
 
     /// The entries of a matrix on the host as (row, column, value), counting from 0, in stored order.
@@ -143,7 +133,7 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
 
     /// A borrowed view.
     pub fn view(&self) -> CsrView<'_, T, O, I> {
-        CsrView::wrap(self.stored.borrow())
+        CsrView::wrap(self.erased.view())
     }
 
     /// The transpose, as an operand. Nothing is computed yet.
@@ -163,23 +153,50 @@ impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
 
     /// A copy on `device`. It shares this matrix's pattern if both are on the host or on one GPU device.
     pub fn to(&self, device: &Device) -> Result<Self> {
-        self.stored.to(device).map(Self::wrap)
+        self.erased.to(device).map(Self::wrap)
     }
 
     /// Moves the matrix to `device`. Between CPU devices, nothing is copied.
     pub fn into_device(self, device: &Device) -> Result<Self> {
-        self.stored.into_device(device).map(Self::wrap)
+        self.erased.into_device(device).map(Self::wrap)
     }
 
     /// The same matrix with other index types and this base, or an error if it does not fit them.
     pub fn into_indices<P: Offset<J>, J: Index>(mut self, base: IndexBase) -> Result<Csr<T, P, J>> {
-        self.stored.pattern = self.stored.pattern.convert(P::TYPE, base)?;
-        Ok(Csr::wrap(self.stored))
+        if (P::TYPE, base) != (O::TYPE, self.base()) {
+            self.erased.set_pattern(AnyPattern::converted(self.erased.view(), P::TYPE, base)?);
+        }
+        Ok(Csr::wrap(self.erased))
     }
 
     /// The arrays' addresses, for other libraries and your own kernels. The offsets and columns must not be
     /// written to, and the values only while nothing else uses the matrix.
     pub fn raw(&self) -> RawCsr {
-        self.stored.raw()
+        self.view().raw()
+    }
+}
+
+impl<T, O, I> From<Csr<T, O, I>> for AnyCsr {
+    fn from(matrix: Csr<T, O, I>) -> Self {
+        matrix.erased
+    }
+}
+
+impl<T: Value, O: Offset<I>, I: Index> TryFrom<AnyCsr> for Csr<T, O, I> {
+    type Error = Error;
+
+    fn try_from(erased: AnyCsr) -> Result<Self> {
+        let RawCsr { value_type, pattern, .. } = erased.view().raw();
+        if (value_type, pattern.index_type) != (T::TYPE, O::TYPE) {
+            return Err(Error::Argument(format!("the matrix has {value_type:?} values and {}", pattern.index_type)));
+        }
+        Ok(Self { erased, types: PhantomData })
+    }
+}
+
+/// A matrix's values.
+impl<'a, T: Value, O: Offset<I>, I: Index> From<&'a mut Csr<T, O, I>> for Output<'a, T> {
+    fn from(matrix: &'a mut Csr<T, O, I>) -> Self {
+        Self::of(matrix.erased.values_mut())
     }
 }

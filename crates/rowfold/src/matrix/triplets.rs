@@ -1,20 +1,21 @@
 //! Builds a matrix from (row, column, value) triplets.
 //!
 //! The triplets are sorted by row in two stable, parallel passes: into bands of rows, few enough that each thread's
-//! places to write stay in cache, and then by row within each band. Triplets that come sorted by row skip the
-//! second pass. The device then sorts the rows that need it and adds repeats.
+//! places to write stay in cache, and then by row within each band. Triplets that come sorted by row are not moved by
+//! the second pass. The device then sorts the rows that need it and adds repeats.
 
-use super::stored::extent;
-use super::{Csr, Stored};
-use crate::raw::{Address, Buffer, RawPattern, Trust, check_extent, with_index_types, with_value_type};
+use super::{AnyCsr, AnyPattern, Array, ArrayRef, Csr, check_extent};
+use crate::zeroed::zeroed;
 use crate::{Device, Error, Index, IndexBase, IndexType, Offset, Result, Value, ValueType};
 use rayon::prelude::*;
-use std::ops::Range;
+use rowfold_core::{with_index_types, with_value_type};
 
-/// The most bands. Each takes three cache lines and pages while triplets are dealt out.
+/// The most bands. Each takes three cache lines and pages while triplets are scattered.
 const MAX_BANDS: usize = 256;
 /// The least triplets worth a task or a band of their own.
 const GRAIN: usize = 1 << 14;
+/// Enough tasks that a thread which starts late holds nobody up.
+const TASKS_PER_THREAD: usize = 4;
 
 /// Entries as three slices of one length. Rows and columns count from 0.
 #[derive(Clone, Copy, Debug)]
@@ -29,98 +30,98 @@ pub struct Triplets<'a, T, I = i32> {
 
 impl<T: Value, O: Offset<I>, I: Index> Csr<T, O, I> {
     /// Builds a matrix with sorted rows from entries in any order. Repeats are added in the order given.
+    #[doc(alias = "coo")]
     pub fn from_triplets(shape: (usize, usize), rows: &[I], columns: &[I], values: &[T]) -> Result<Self> {
         Self::from_triplet_parts(&Device::cpu(), shape, &[Triplets { rows, columns, values }])
     }
 
     /// Like [`Self::from_triplets`], for entries that come in several parts and a matrix on `device`.
     pub fn from_triplet_parts(device: &Device, shape: (usize, usize), parts: &[Triplets<T, I>]) -> Result<Self> {
-        let parts: Vec<_> =
-            parts.iter().map(|part| [extent(part.rows), extent(part.columns), extent(part.values)]).collect();
-        // SAFETY: the extents are those of slices of these types.
-        unsafe { build(device.host(), shape, (T::TYPE, O::TYPE), &parts) }?.into_device(device).map(Self::wrap)
+        let parts: Vec<_> = parts.iter().map(AnyTriplets::of).collect();
+        build(device.host(), shape, T::TYPE, O::TYPE, &parts)?.into_device(device).map(Self::wrap)
     }
 }
 
-/// # Safety
-/// Each part is rows, columns and values of the given types, on the host.
-unsafe fn build(
-    host: &Device,
-    shape @ (rows, cols): (usize, usize),
-    (value_type, index_type): (ValueType, IndexType),
-    parts: &[[(Address, usize); 3]],
-) -> Result<Stored> {
-    let mut entries = 0;
-    for &[(_, rows), (_, columns), (_, values)] in parts {
+/// Triplets with their types erased, so that the sort is compiled once and not in each caller.
+struct AnyTriplets<'a> {
+    rows: ArrayRef<'a>,
+    columns: ArrayRef<'a>,
+    values: ArrayRef<'a>,
+}
+
+impl<'a> AnyTriplets<'a> {
+    fn of<T: Value, I: Index>(&Triplets { rows, columns, values }: &Triplets<'a, T, I>) -> Self {
+        Self {
+            rows: ArrayRef::of_indices(rows),
+            columns: ArrayRef::of_indices(columns),
+            values: ArrayRef::of_values(values),
+        }
+    }
+
+    fn typed<T: Value, I: Index>(&self) -> Result<Triplets<'a, T, I>> {
+        let (rows, columns, values) = (self.rows.len, self.columns.len, self.values.len);
         if rows != values || columns != values {
             return Err(Error::Argument(format!(
                 "the triplets have {rows} rows, {columns} columns and {values} values"
             )));
         }
-        entries += values;
+        Ok(Triplets { rows: self.rows.as_slice()?, columns: self.columns.as_slice()?, values: self.values.as_slice()? })
     }
-    let (base, null) = (IndexBase::Zero, Address::NULL);
-    check_extent("the matrix", &RawPattern { rows, cols, entries, index_type, base, offsets: null, columns: null })?;
-    let arrays = with_value_type!(value_type, T => with_index_types!(index_type, O, I => {
-        // SAFETY: passed on from the caller.
-        let typed = |&[rows, columns, values]: &[(Address, usize); 3]| unsafe {
-            Triplets { rows: rows.0.slice(rows.1), columns: columns.0.slice(rows.1), values: values.0.slice(rows.1) }
-        };
-        let parts: Vec<Triplets<T, I>> = parts.iter().map(typed).collect();
-        host.install(|| sort_by_row::<T, O, I>(host, shape, entries, &parts))
-    }))?;
-    // SAFETY: the sort has filled all three arrays.
-    let stored = unsafe { Stored::check(host, shape, (value_type, index_type, base), arrays) }?;
-    if stored.pattern.trust == Trust::Canonical { Ok(stored) } else { stored.borrow().canonicalize() }
 }
 
-/// What one task's triplets hold.
-struct Survey {
-    /// The triplets in each band, and later where the first of them goes.
-    places: Vec<usize>,
-    /// The first and last row, if the rows ascend.
-    sorted_rows: Option<(usize, usize)>,
-}
-
-/// Offsets, columns and values, with each row's entries in the order given.
-fn sort_by_row<T: Value, O: Index, I: Index>(
+fn build(
     host: &Device,
     shape: (usize, usize),
+    value_type: ValueType,
+    index_type: IndexType,
+    parts: &[AnyTriplets],
+) -> Result<AnyCsr> {
+    let entries = parts.iter().map(|part| part.values.len).sum();
+    check_extent("the matrix", shape, entries, index_type, IndexBase::Zero)?;
+    let matrix = with_value_type!(value_type, T => with_index_types!(index_type, O, I => {
+        let parts = parts.iter().map(AnyTriplets::typed::<T, I>).collect::<Result<Vec<_>>>()?;
+        host.install(|| sort_by_row::<T, O, I>(host, shape, entries, &parts))
+    }))?;
+    if matrix.view().is_canonical() { Ok(matrix) } else { matrix.view().canonicalize("the matrix") }
+}
+
+/// The matrix with each row's entries in the order given.
+fn sort_by_row<T: Value, O: Index, I: Index>(
+    host: &Device,
+    shape @ (rows, _): (usize, usize),
     entries: usize,
     parts: &[Triplets<T, I>],
-) -> Result<[Buffer; 3]> {
-    let band_rows = shape.0.div_ceil((entries / GRAIN).clamp(1, MAX_BANDS)).next_power_of_two();
-    let (shift, bands) = (band_rows.trailing_zeros(), shape.0.div_ceil(band_rows));
-    let tasks = split(parts, entries.div_ceil(4 * rayon::current_num_threads()).max(GRAIN));
-    let surveys: Vec<_> = tasks.par_iter().map(|(first, task)| survey(task, *first, shape, shift, bands)).collect();
-    let mut surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
-    let in_order = |last, survey: &Survey| survey.sorted_rows.filter(|rows| last <= rows.0).map(|rows| rows.1);
-    let is_sorted = surveys.iter().try_fold(0, in_order).is_some();
+) -> Result<AnyCsr> {
+    let bands = Bands::new(rows, entries);
+    let tasks = split(parts, entries.div_ceil(TASKS_PER_THREAD * rayon::current_num_threads()).max(GRAIN));
+    // Collected whole, so that the first bad triplet is the one reported.
+    let histograms: Vec<_> = tasks.par_iter().map(|(first, task)| bands.histogram(task, *first, shape)).collect();
+    let histograms = histograms.into_iter().collect::<Result<Vec<_>>>()?;
 
-    let mut band_starts = vec![0];
-    for band in 0..bands {
-        let mut next = band_starts[band];
-        for survey in &mut surveys {
-            next += std::mem::replace(&mut survey.places[band], next);
+    let (mut row_indices, mut columns, mut values) = (zeroed(entries)?, zeroed(entries)?, zeroed(entries)?);
+    let mut unclaimed = TripletsMut { rows: &mut row_indices, columns: &mut columns, values: &mut values };
+    let mut targets: Vec<Vec<TripletsMut<T, I>>> = tasks.iter().map(|_| Vec::new()).collect();
+    for band in 0..bands.count {
+        for (targets, histogram) in targets.iter_mut().zip(&histograms) {
+            targets.push(unclaimed.split_off(histogram[band]));
         }
-        band_starts.push(next);
     }
+    tasks.par_iter().zip(targets).for_each(|((_, task), targets)| bands.scatter(task, targets));
 
-    let offsets = host.allocate_array(shape.0 + 1, size_of::<O>())?;
-    let [rows, columns] = [(); 2].map(|()| host.allocate_array(entries, size_of::<I>()));
-    let (rows, columns, values) = (rows?, columns?, host.allocate_array(entries, size_of::<T>())?);
-    let banded = Banded { rows: rows.address(), columns: columns.address(), values: values.address() };
-    // SAFETY: the surveys gave each triplet a place of its own below `entries`.
-    tasks.par_iter().zip(surveys).for_each(|((_, task), survey)| unsafe { banded.deal(task, survey.places, shift) });
-    (0..bands).into_par_iter().try_for_each(|band| {
-        let rows = band * band_rows..shape.0.min((band + 1) * band_rows);
-        let positions = band_starts[band]..band_starts[band + 1];
-        // SAFETY: the bands share no rows or positions, and every position has been dealt a triplet of its band.
-        unsafe { banded.finish::<T, O, I>(host, offsets.address(), rows, positions, is_sorted) }
-    })?;
-    // SAFETY: this is the last of the `rows + 1` offsets.
-    unsafe { offsets.address().pointer::<O>().add(shape.0).write(O::from_usize(entries)) };
-    Ok([offsets, columns, values])
+    let mut offsets = zeroed::<O>(rows + 1)?;
+    offsets[rows] = O::from_usize(entries);
+    let mut unclaimed = TripletsMut { rows: &mut row_indices, columns: &mut columns, values: &mut values };
+    let mut banded = Vec::new();
+    for (band, offsets) in offsets[..rows].chunks_mut(bands.rows()).enumerate() {
+        let first_entry = entries - unclaimed.rows.len();
+        let triplets = unclaimed.split_off(histograms.iter().map(|histogram| histogram[band]).sum());
+        banded.push(Band { first_row: band * bands.rows(), first_entry, offsets, triplets });
+    }
+    banded.into_par_iter().try_for_each(Band::sort)?;
+
+    let pattern =
+        AnyPattern::new(host, shape, IndexBase::Zero, Array::of_indices(offsets), Array::of_indices(columns))?;
+    AnyCsr::new(pattern, Array::of_values(values))
 }
 
 /// Cuts the parts into tasks of one to `most` triplets, each with the number of its first.
@@ -137,100 +138,105 @@ fn split<'a, T, I>(parts: &[Triplets<'a, T, I>], most: usize) -> Vec<(usize, Tri
     tasks
 }
 
-fn survey<T, I: Index>(
-    task: &Triplets<T, I>,
-    first: usize,
-    (rows, cols): (usize, usize),
-    shift: u32,
-    bands: usize,
-) -> Result<Survey> {
-    let (mut places, mut last, mut is_sorted) = (vec![0; bands], 0, true);
-    for (number, (&row, &column)) in (first..).zip(task.rows.iter().zip(task.columns)) {
-        if row.to_usize() >= rows || column.to_usize() >= cols {
-            let message = format!("triplet {number} is at ({row}, {column}), outside the {rows}×{cols} matrix");
-            return Err(Error::Argument(message));
-        }
-        is_sorted &= last <= row.to_usize();
-        last = row.to_usize();
-        places[last >> shift] += 1;
+/// A division of the rows into bands of a power of two.
+struct Bands {
+    count: usize,
+    log2_rows: u32,
+}
+
+impl Bands {
+    fn new(rows: usize, entries: usize) -> Self {
+        let band_rows = rows.div_ceil((entries / GRAIN).clamp(1, MAX_BANDS)).next_power_of_two();
+        Self { count: rows.div_ceil(band_rows), log2_rows: band_rows.ilog2() }
     }
-    Ok(Survey { places, sorted_rows: is_sorted.then(|| (task.rows[0].to_usize(), last)) })
-}
 
-/// The arrays in which triplets are gathered by band. The columns and values become the matrix's.
-struct Banded {
-    rows: Address,
-    columns: Address,
-    values: Address,
-}
+    fn rows(&self) -> usize {
+        1 << self.log2_rows
+    }
 
-impl Banded {
-    /// # Safety
-    /// From each band's place onwards, there is room that nothing else uses for the task's triplets in that band.
-    unsafe fn deal<T: Value, I: Index>(&self, task: &Triplets<T, I>, mut places: Vec<usize>, shift: u32) {
-        let (rows, columns, values) =
-            (self.rows.pointer::<I>(), self.columns.pointer::<I>(), self.values.pointer::<T>());
-        for ((&row, &column), &value) in task.rows.iter().zip(task.columns).zip(task.values) {
-            let place = &mut places[row.to_usize() >> shift];
-            // SAFETY: passed on from the caller.
-            unsafe {
-                rows.add(*place).write(row);
-                columns.add(*place).write(column);
-                values.add(*place).write(value);
+    /// Checks a task's triplets, which are numbered from `first`, and counts those in each band.
+    fn histogram<T, I: Index>(&self, task: &Triplets<T, I>, first: usize, shape: (usize, usize)) -> Result<Vec<usize>> {
+        let ((rows, cols), mut counts) = (shape, vec![0; self.count]);
+        for (number, (&row, &column)) in (first..).zip(task.rows.iter().zip(task.columns)) {
+            if row.to_usize() >= rows || column.to_usize() >= cols {
+                let message = format!("triplet {number} is at ({row}, {column}), outside the {rows}×{cols} matrix");
+                return Err(Error::Argument(message));
             }
-            *place += 1;
+            counts[row.to_usize() >> self.log2_rows] += 1;
         }
+        Ok(counts)
     }
 
-    /// Writes a band's offsets, and sorts its triplets by row unless they already are.
-    ///
-    /// # Safety
-    /// The triplets at `positions` are those of `rows`, which is not empty. Nothing else uses them or their offsets.
-    unsafe fn finish<T: Value, O: Index, I: Index>(
-        &self,
-        host: &Device,
-        offsets: Address,
-        rows: Range<usize>,
-        positions: Range<usize>,
-        is_sorted: bool,
-    ) -> Result<()> {
-        let len = positions.len();
-        // SAFETY: passed on from the caller.
-        let (offsets, row_of) = unsafe {
-            let offsets = offsets.pointer::<O>().add(rows.start);
-            offsets.write_bytes(0, rows.len());
-            let row_of = self.rows.plus(positions.start * size_of::<I>()).slice::<I>(len);
-            (std::slice::from_raw_parts_mut(offsets, rows.len()), row_of)
-        };
-        for row in row_of {
-            let count = &mut offsets[row.to_usize() - rows.start];
+    /// Copies each of a task's triplets to the target for its band.
+    fn scatter<T: Value, I: Index>(&self, task: &Triplets<T, I>, mut targets: Vec<TripletsMut<T, I>>) {
+        let mut written = vec![0; targets.len()];
+        for ((&row, &column), &value) in task.rows.iter().zip(task.columns).zip(task.values) {
+            let band = row.to_usize() >> self.log2_rows;
+            let (target, position) = (&mut targets[band], written[band]);
+            target.rows[position] = row;
+            target.columns[position] = column;
+            target.values[position] = value;
+            written[band] = position + 1;
+        }
+    }
+}
+
+/// A stretch of the arrays in which triplets are gathered. The columns and values become the matrix's.
+struct TripletsMut<'a, T, I> {
+    rows: &'a mut [I],
+    columns: &'a mut [I],
+    values: &'a mut [T],
+}
+
+impl<T, I> TripletsMut<'_, T, I> {
+    /// Removes the first `len` triplets, and returns them.
+    fn split_off(&mut self, len: usize) -> Self {
+        const COUNTED: &str = "the histograms add up to the entries";
+        Self {
+            rows: self.rows.split_off_mut(..len).expect(COUNTED),
+            columns: self.columns.split_off_mut(..len).expect(COUNTED),
+            values: self.values.split_off_mut(..len).expect(COUNTED),
+        }
+    }
+}
+
+/// The triplets of neighbouring rows, and the zeros that become the offsets at which those rows start.
+struct Band<'a, T, O, I> {
+    first_row: usize,
+    first_entry: usize,
+    offsets: &'a mut [O],
+    triplets: TripletsMut<'a, T, I>,
+}
+
+impl<T: Value, O: Index, I: Index> Band<'_, T, O, I> {
+    /// Writes the offsets, and sorts the columns and values by row unless they already are.
+    fn sort(self) -> Result<()> {
+        let Self { first_row, first_entry, offsets, triplets } = self;
+        for row in triplets.rows.iter() {
+            let count = &mut offsets[row.to_usize() - first_row];
             *count = O::from_usize(count.to_usize() + 1);
         }
         // Triplets that must move are placed from the back, which turns each row's end into its start.
-        let mut end = positions.start;
+        let is_sorted = triplets.rows.is_sorted();
+        let mut end = first_entry;
         for offset in offsets.iter_mut() {
             let start = end;
             end += offset.to_usize();
             *offset = O::from_usize(if is_sorted { start } else { end });
         }
-        if is_sorted || len == 0 {
+        if is_sorted {
             return Ok(());
         }
-        let (old_columns, old_values) =
-            (host.allocate_array(len, size_of::<I>())?, host.allocate_array(len, size_of::<T>())?);
-        let (old_columns, old_values) = (old_columns.address().pointer::<I>(), old_values.address().pointer::<T>());
-        let (columns, values) = (self.columns.pointer::<I>(), self.values.pointer::<T>());
-        // SAFETY: the copies have the band's length, and the counts keep each place within `positions`.
-        unsafe {
-            old_columns.copy_from_nonoverlapping(columns.add(positions.start), len);
-            old_values.copy_from_nonoverlapping(values.add(positions.start), len);
-            for (old, row) in row_of.iter().enumerate().rev() {
-                let offset = &mut offsets[row.to_usize() - rows.start];
-                let place = offset.to_usize() - 1;
-                *offset = O::from_usize(place);
-                columns.add(place).write(old_columns.add(old).read());
-                values.add(place).write(old_values.add(old).read());
-            }
+        let host = Device::all_threads();
+        let old_columns = ArrayRef::of_indices(triplets.columns).to(host)?;
+        let old_values = ArrayRef::of_values(triplets.values).to(host)?;
+        let old_entries = old_columns.as_ref().as_slice::<I>()?.iter().zip(old_values.as_ref().as_slice::<T>()?);
+        for (row, (&column, &value)) in triplets.rows.iter().zip(old_entries).rev() {
+            let offset = &mut offsets[row.to_usize() - first_row];
+            *offset = O::from_usize(offset.to_usize() - 1);
+            let position = offset.to_usize() - first_entry;
+            triplets.columns[position] = column;
+            triplets.values[position] = value;
         }
         Ok(())
     }

@@ -1,22 +1,20 @@
 //! Borrowed matrices, and their transposes as operands.
 
-use super::memory::check_on_host;
-use super::stored::{check_value_count, extent};
-use super::{Borrowed, Csr};
-use crate::raw::{self, Address, RawCsr, Trust};
-use crate::{Device, Error, Index, IndexBase, Offset, Op, Result, Value};
+use super::{AnyCsr, AnyPattern, AnyView, ArrayRef, Csr, DataType};
+use crate::{Device, Index, IndexBase, Offset, Op, Result, Value};
+use rowfold_core::raw::{Address, RawCsr};
 use std::marker::PhantomData;
 
 /// A checked matrix in arrays that someone else owns. See [`Csr`] for the layout.
 #[derive(Clone, Copy, Debug)]
 pub struct CsrView<'a, T, O = i32, I = i32> {
-    borrowed: Borrowed<'a>,
+    pub(crate) erased: AnyView<'a>,
     types: PhantomData<(T, O, I)>,
 }
 
 impl<'a, T: Value, O: Offset<I>, I: Index> CsrView<'a, T, O, I> {
-    pub(super) fn wrap(borrowed: Borrowed<'a>) -> Self {
-        Self { borrowed, types: PhantomData }
+    pub(super) fn wrap(erased: AnyView<'a>) -> Self {
+        Self { erased, types: PhantomData }
     }
 
     /// Checks and borrows slices. `shape` is (rows, columns).
@@ -43,9 +41,8 @@ impl<'a, T: Value, O: Offset<I>, I: Index> CsrView<'a, T, O, I> {
         columns: &'a [I],
         values: &'a [T],
     ) -> Result<Self> {
-        let arrays = [extent(offsets), extent(columns), extent(values)];
-        // SAFETY: the slices have these types, are on the host, and are borrowed for 'a.
-        unsafe { Borrowed::check(name, Device::all_threads(), shape, (T::TYPE, O::TYPE, base), arrays) }.map(Self::wrap)
+        let pattern = AnyView::new(name, shape, base, ArrayRef::of_indices(offsets), ArrayRef::of_indices(columns))?;
+        pattern.with_values(ArrayRef::of_values(values))?.validated(name).map(Self::wrap)
     }
 
     /// Checks and borrows arrays in a device's memory. The check runs on the device, and waits.
@@ -62,79 +59,64 @@ impl<'a, T: Value, O: Offset<I>, I: Index> CsrView<'a, T, O, I> {
         entries: usize,
         (offsets, columns, values): (*const O, *const I, *const T),
     ) -> Result<Self> {
-        let offsets = (Address::of(offsets), shape.0.saturating_add(1));
-        let arrays = [offsets, (Address::of(columns), entries), (Address::of(values), entries)];
-        // SAFETY: passed on from the caller.
-        unsafe { Borrowed::check("the matrix", device, shape, (T::TYPE, O::TYPE, base), arrays) }.map(Self::wrap)
+        let array = |address, len, data_type| ArrayRef { device, address, len, data_type };
+        let offsets = array(Address::of(offsets), shape.0.saturating_add(1), DataType::of_index::<O>());
+        let columns = array(Address::of(columns), entries, DataType::of_index::<I>());
+        let values = array(Address::of(values), entries, T::TYPE.into());
+        let pattern = AnyView::new("the matrix", shape, base, offsets, columns)?;
+        pattern.with_values(values)?.validated("the matrix").map(Self::wrap)
     }
 
     /// The same pattern, as a plan sees it, with other values. Both are on the host.
     pub fn with_values<U: Value>(self, values: &'a [U]) -> Result<CsrView<'a, U, O, I>> {
-        check_on_host(self.device())?;
-        check_value_count(values.len(), self.entries())?;
-        let mut borrowed = self.borrowed;
-        borrowed.operand.matrix = RawCsr { value_type: U::TYPE, values: Address::of(values.as_ptr()), ..self.raw() };
-        Ok(CsrView::wrap(borrowed))
+        self.device().check_is_host()?;
+        self.erased.with_values(ArrayRef::of_values(values)).map(CsrView::wrap)
     }
 
     /// The same arrays, for work on another CPU device's threads.
-    pub fn on(mut self, device: &'a Device) -> Result<Self> {
-        if !self.device().shares_queue_with(device) {
-            return Err(Error::Argument(format!("a view on {} reaches {device} only by `to`", self.device())));
-        }
-        self.borrowed.operand.device = device;
-        Ok(self)
+    pub fn on(self, device: &'a Device) -> Result<Self> {
+        self.erased.on(device).map(Self::wrap)
     }
 
     /// The rows and columns.
     pub fn shape(&self) -> (usize, usize) {
-        self.borrowed.operand.shape()
+        self.erased.shape()
     }
 
     /// The number of stored entries, zeros and repeats included.
+    #[doc(alias = "nnz")]
     pub fn entries(&self) -> usize {
-        self.raw().pattern.entries
+        self.erased.entries()
     }
 
     /// The number of the first column and entry.
     pub fn base(&self) -> IndexBase {
-        self.raw().pattern.base
+        self.erased.base()
     }
 
     /// Where the arrays are.
     pub fn device(&self) -> &'a Device {
-        self.borrowed.operand.device
+        self.erased.device()
     }
 
     /// Whether the columns of each row strictly ascend.
     pub fn is_canonical(&self) -> bool {
-        self.borrowed.operand.trust == Trust::Canonical
+        self.erased.is_canonical()
     }
 
     /// The offsets of a matrix on the host.
     pub fn offsets(&self) -> Result<&'a [O]> {
-        // SAFETY: the array has this type and length.
-        unsafe { self.host_slice(self.raw().pattern.offsets, self.shape().0 + 1) }
+        self.erased.offsets().as_slice()
     }
 
     /// The columns of a matrix on the host.
     pub fn columns(&self) -> Result<&'a [I]> {
-        // SAFETY: the array has this type and length.
-        unsafe { self.host_slice(self.raw().pattern.columns, self.entries()) }
+        self.erased.columns().as_slice()
     }
 
     /// The values of a matrix on the host.
     pub fn values(&self) -> Result<&'a [T]> {
-        // SAFETY: the array has this type and length.
-        unsafe { self.host_slice(self.raw().values, self.entries()) }
-    }
-
-    /// # Safety
-    /// `address` is one of this view's arrays, with `len` elements of type `E`.
-    unsafe fn host_slice<E>(&self, address: Address, len: usize) -> Result<&'a [E]> {
-        check_on_host(self.device())?;
-        // SAFETY: the array is on the host, and borrowed for 'a.
-        Ok(unsafe { address.slice(len) })
+        self.erased.values().map_or(Ok(&[]), ArrayRef::as_slice)
     }
 
     /// The entries of a matrix on the host as (row, column, value), counting from 0, in stored order.
@@ -158,17 +140,17 @@ impl<'a, T: Value, O: Offset<I>, I: Index> CsrView<'a, T, O, I> {
 
     /// op(self), for an `op` chosen at run time.
     pub fn op(self, op: Op) -> Operand<'a, T, O, I> {
-        Operand { borrowed: self.borrowed.with_op(op), types: PhantomData }
+        Operand { erased: self.erased.with_op(op), types: PhantomData }
     }
 
     /// An owned copy on `device`, with the entries in stored order.
     pub fn to(&self, device: &Device) -> Result<Csr<T, O, I>> {
-        self.borrowed.copy_to(device).map(Csr::wrap)
+        AnyCsr::with_values_of(AnyPattern::copy_of(self.erased, device)?, self.erased).map(Csr::wrap)
     }
 
     /// The arrays' addresses.
     pub fn raw(&self) -> RawCsr {
-        self.borrowed.operand.matrix
+        self.erased.raw()
     }
 }
 
@@ -177,24 +159,24 @@ impl<'a, T: Value, O: Offset<I>, I: Index> CsrView<'a, T, O, I> {
 /// A `&Csr` and a [`CsrView`] turn into a plain one by themselves.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a, T, O = i32, I = i32> {
-    pub(crate) borrowed: Borrowed<'a>,
+    erased: AnyView<'a>,
     types: PhantomData<(T, O, I)>,
 }
 
 impl<'a, T: Value, O: Offset<I>, I: Index> Operand<'a, T, O, I> {
     /// The rows and columns, after any transposition.
     pub fn shape(&self) -> (usize, usize) {
-        self.borrowed.operand.shape()
+        self.erased.shape()
     }
 
     /// The operand as a matrix of its own on the same device, with sorted rows and repeats added in stored order.
     pub fn to_csr(&self) -> Result<Csr<T, O, I>> {
-        self.borrowed.canonicalize().map(Csr::wrap)
+        self.erased.canonicalize("A").map(Csr::wrap)
     }
 
     /// The operand with its types erased.
-    pub fn raw(&self) -> raw::Operand<'a> {
-        self.borrowed.operand
+    pub fn erase(self) -> AnyView<'a> {
+        self.erased
     }
 }
 

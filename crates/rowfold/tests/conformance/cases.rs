@@ -149,3 +149,25 @@ fn a_product_can_have_wider_indices_than_its_operands() {
         assert_eq!(arrays(&wide), (vec![1, 3, 5], vec![1, 2, 1, 2], vec![5.0, 6.0, 6.0, 9.0]));
     }
 }
+
+#[test]
+fn a_product_with_a_transpose_costs_nothing_for_unused_columns() {
+    const WIDTH: i64 = 1 << 40;
+    for target in targets() {
+        for base in [IndexBase::Zero, IndexBase::One] {
+            let wide = |offsets, columns, values| {
+                let matrix = Csr::<f64, i64, i64>::new((2, WIDTH as usize), offsets, columns, values).unwrap();
+                matrix.into_indices::<i64, i64>(base).unwrap().into_device(&target.device).unwrap()
+            };
+            let mut a = wide(vec![0, 3, 4], vec![WIDTH - 1, 0, WIDTH - 1, 7], vec![1.0, 2.0, 3.0, 5.0]);
+            let b = wide(vec![0, 2, 4], vec![0, WIDTH - 1, 7, 8], vec![10.0, 100.0, 1000.0, 1.0]);
+            let c = product(&a, b.t()).base(IndexBase::Zero).run().unwrap();
+            assert_eq!(arrays(&c), (vec![0, 1, 2], vec![0, 1], vec![420.0, 5000.0]));
+            assert_eq!(product(&a, a.t()).count().unwrap().products, 3);
+
+            let plan = product(&a, b.t()).plan().unwrap();
+            a.set_values(&[0.0, 1.0, 1.0, 2.0]).unwrap();
+            assert_eq!(arrays(&plan.run(&a, b.t()).unwrap()).2, [110.0, 2000.0]);
+        }
+    }
+}

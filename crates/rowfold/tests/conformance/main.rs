@@ -4,8 +4,10 @@
 //! sanitizer.
 
 mod cases;
+mod coordinates;
 mod errors;
 mod huge;
+mod integers;
 mod kept;
 mod matrices;
 mod nonzeros;

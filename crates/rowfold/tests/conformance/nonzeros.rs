@@ -60,7 +60,7 @@ impl<T: Value> Sample<T> {
         assert!(counts.read().into_iter().map(Into::<i64>::into).eq(self.counts()), "counts of {what}");
         assert_eq!(total.read(), [I::from_usize(entries)], "{what}");
 
-        for (has_offsets, is_surveyed) in [(true, true), (false, true), (true, false)] {
+        for (has_offsets, is_analysis) in [(true, true), (false, true), (true, false)] {
             let (offsets, values) = (Array::<O>::garbage(device, rows + 1), Array::<T>::garbage(device, entries));
             let [row_indices, columns] = [(); 2].map(|()| Array::<I>::garbage(device, entries));
             let layout =
@@ -72,11 +72,11 @@ impl<T: Value> Sample<T> {
             };
             // SAFETY: the sample owns the matrix, and the arrays have room for the count, which is checked first.
             unsafe {
-                if is_surveyed {
-                    let surveyed = call.survey(&layout).unwrap();
-                    assert_eq!(surveyed.entries(), entries, "{what}");
-                    assert!(surveyed.scratch_bytes() <= budget.unwrap_or(usize::MAX));
-                    surveyed.fill(&to).unwrap();
+                if is_analysis {
+                    let analysis = call.analyze(&layout).unwrap();
+                    assert_eq!(analysis.entries(), entries, "{what}");
+                    assert!(analysis.scratch_bytes() <= budget.unwrap_or(usize::MAX));
+                    analysis.fill(&to).unwrap();
                 } else {
                     call.fill_counted(integers(&counts), &layout, &to).unwrap();
                 }
@@ -229,7 +229,7 @@ fn the_least_budget_gives_the_same_result_and_less_is_refused() {
         let call = DenseCall { budget: Some(0), ..DenseCall::new(&target.device, sample.raw) };
         let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: None };
         // SAFETY: the sample owns the matrix.
-        let Err(Error::Budget { minimum, .. }) = (unsafe { call.survey(&layout) }) else { panic!("no budget error") };
+        let Err(Error::Budget { minimum, .. }) = (unsafe { call.analyze(&layout) }) else { panic!("no budget error") };
         sample.check::<i32, i32>(&target.device, IndexBase::Zero, Some(minimum));
     }
 }
@@ -261,13 +261,13 @@ fn a_fill_stays_within_the_count_when_the_matrix_has_changed() {
         let mut sample = Sample::<f32>::new(device, (212, 300), (300, 1), 0, |_| 0.5);
         let layout = SparseLayout { index_type: IndexType::I32, base: IndexBase::Zero, offsets: None };
         // SAFETY: the sample owns the matrix.
-        let surveyed = unsafe { DenseCall::new(device, sample.raw).survey(&layout) }.unwrap();
+        let analysis = unsafe { DenseCall::new(device, sample.raw).analyze(&layout) }.unwrap();
         sample.words.write(&[1; 212 * 300]);
         let [columns, values] = [(); 2].map(|()| Array::new(device, &[-1; 212 * 300]));
         let to = SparseEntries { rows: None, columns: columns.buffer.address(), values: values.buffer.address() };
         // SAFETY: the matrix still exists, and the arrays have more than enough room.
-        unsafe { surveyed.fill(&to) }.unwrap();
-        assert!([columns, values].iter().all(|array| array.read()[surveyed.entries()..].iter().all(|&x| x == -1)));
+        unsafe { analysis.fill(&to) }.unwrap();
+        assert!([columns, values].iter().all(|array| array.read()[analysis.entries()..].iter().all(|&x| x == -1)));
     }
 }
 
@@ -338,7 +338,7 @@ fn huge_matrices_are_counted_in_64_bits_and_overflow_with_the_true_count() {
         unsafe {
             let counted = call.count(None, Total::Device(integers(&total)));
             assert_eq!(counted.and_then(|_| device.synchronize()), Err(overflow.clone()));
-            assert_eq!(call.survey(&layout).unwrap_err(), overflow);
+            assert_eq!(call.analyze(&layout).unwrap_err(), overflow);
         }
         assert_eq!(total.read(), [-1]);
 
@@ -347,10 +347,10 @@ fn huge_matrices_are_counted_in_64_bits_and_overflow_with_the_true_count() {
         let [columns, values] = [(); 2].map(|()| Array::<i32>::garbage(device, SIDE));
         // SAFETY: as above, and the count is checked before the fill.
         unsafe {
-            let surveyed = call.survey(&layout).unwrap();
-            assert_eq!(surveyed.entries(), SIDE);
+            let analysis = call.analyze(&layout).unwrap();
+            assert_eq!(analysis.entries(), SIDE);
             let to = SparseEntries { rows: None, columns: columns.buffer.address(), values: values.buffer.address() };
-            surveyed.fill(&to).unwrap();
+            analysis.fill(&to).unwrap();
         }
         assert!(
             offsets.read().into_iter().eq(0..=SIDE as i32) && columns.read().into_iter().eq((0..SIDE as i32).rev())

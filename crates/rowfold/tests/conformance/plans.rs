@@ -5,7 +5,7 @@ use crate::support::samples::{Layout, Sample};
 use crate::support::{arrays, identity, matrix, message, targets};
 use fastrand::Rng;
 use rayon::prelude::*;
-use rowfold::{Csr, CsrView, Device, product, sum};
+use rowfold::{Csr, CsrView, Device, Semiring, product, sum};
 
 #[test]
 fn a_stored_zero_keeps_its_place_for_a_refill() {
@@ -30,15 +30,29 @@ fn a_plan_refuses_all_but_what_was_planned() {
         assert!(message(plan.run_into(&mut c, &i, &swap)).starts_with("B does not have the pattern that was planned"));
         assert_eq!(
             message(plan.run_into(&mut c, i.t(), &i)),
-            "the operands enter as [Transpose, Plain], but were planned as [Plain, Plain]"
+            "A is 2×2 with 2 entries (32-bit indices from 0, transposed), \
+             but the plan is for 2×2 with 2 entries (32-bit indices from 0, not transposed)"
         );
         assert_eq!(message(plan.refill(&mut c, product(&i, &i).plus(1.0, &i))), "the plan was made without D");
-        assert_eq!(message(plan.refill(&mut c, sum(&i, &i))), "the plan is for a Product, not a Sum");
+        assert_eq!(message(plan.refill(&mut c, sum(&i, &i))), "the plan is for a product, not a sum");
         assert_eq!(
             message(plan.run_into(&mut identity(&target.device, 3), &i, &i)),
             "C is 3×3 with 3 entries, but the result is 2×2 with 2 entries"
         );
         assert_eq!(arrays(&c).2, [2.0, 2.0]);
+    }
+}
+
+#[test]
+fn a_refill_keeps_its_plans_semiring_and_refuses_another() {
+    for target in targets() {
+        let a = matrix(&target.device, 1, &[&[(0, 3.0)]]);
+        let plan = product(&a, &a).semiring(Semiring::MinPlus).plan().unwrap();
+        let mut c = product(&a, &a).run().unwrap();
+        plan.refill(&mut c, product(&a, &a)).unwrap();
+        assert_eq!(arrays(&c).2, [6.0]);
+        let refusal = message(plan.refill(&mut c, product(&a, &a).semiring(Semiring::PlusTimes)));
+        assert_eq!(refusal, "the plan is for the min_plus semiring, not plus_times");
     }
 }
 

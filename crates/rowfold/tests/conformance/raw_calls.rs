@@ -1,7 +1,8 @@
 //! The type-erased layer, used as a C or Python front end would use it.
 
 use crate::support::{Array, message, targets};
-use rowfold::raw::{Address, Call, Operand, Parts, Prepared, RawCsr, RawOffsets, RawPattern, Reuse, Scalar, Trust};
+use rowfold::raw::{self, Address, Analysis, AnyOperation, AnyPlan, AnyView, ArrayRef, DataType, Formula, Indexing};
+use rowfold::raw::{Parts, Product, RawCsr, RawPattern, Scalar, Scaled, Sum, Target};
 use rowfold::{Device, IndexBase, IndexType, Op, Result, ValueType};
 
 /// A square matrix in arrays that the test owns and may rewrite.
@@ -27,12 +28,18 @@ impl Square {
         RawCsr { pattern, value_type: ValueType::F64, values: unless_empty(self.values.buffer.address()) }
     }
 
-    fn operand(&self) -> Operand<'_> {
-        Operand::unchecked(&self.device, self.raw())
+    fn view(&self) -> AnyView<'_> {
+        // SAFETY: the arrays have their stated lengths, and are rewritten only through a mutable borrow.
+        unsafe { AnyView::from_raw(&self.device, self.raw()) }
     }
 
-    fn without_values(&self) -> Operand<'_> {
-        Operand::unchecked(&self.device, RawCsr { values: Address::NULL, ..self.raw() })
+    fn without_values(&self) -> AnyView<'_> {
+        self.view().without_values(ValueType::F64)
+    }
+
+    fn target(&self, parts: Parts) -> Target<'_> {
+        // SAFETY: the arrays have their stated lengths, and only the fill uses them meanwhile.
+        unsafe { Target::from_raw(&self.device, &self.raw(), parts) }
     }
 
     fn read(&self) -> (Vec<i32>, Vec<i32>, Vec<f64>) {
@@ -40,29 +47,37 @@ impl Square {
     }
 }
 
-/// Counts a call on `Square`s, and makes room for the result.
-fn count(call: &Call) -> Result<(Prepared, Square)> {
-    let (device, offsets) = (call.device().clone(), Array::garbage(call.device(), call.shape()?.0 + 1));
-    // SAFETY: a square's arrays have their stated lengths.
-    let prepared =
-        unsafe { call.count(RawOffsets { address: offsets.buffer.address(), base: IndexBase::Zero }, Reuse::Refill) }?;
-    let (columns, values) = (Array::garbage(&device, prepared.entries()), Array::garbage(&device, prepared.entries()));
-    Ok((prepared, Square { device, offsets, columns, values }))
+fn product<'a>(a: AnyView<'a>, b: AnyView<'a>) -> AnyOperation<'a> {
+    AnyOperation::new(Product::new(a, b)).unwrap()
+}
+
+fn sum<'a>(a: AnyView<'a>, b: AnyView<'a>) -> AnyOperation<'a> {
+    AnyOperation::new(Sum::new(a, b)).unwrap()
+}
+
+/// Counts an operation on `Square`s, and makes room for the result.
+fn count(operation: &AnyOperation) -> Result<(Analysis, Square)> {
+    let (device, len) = (operation.device().clone(), operation.shape().0 + 1);
+    let offsets = Array::garbage(&device, len);
+    // SAFETY: the offsets have this length, and outlive every use of the analysis.
+    let analysis =
+        operation.count(unsafe { raw::Array::from_raw(&device, offsets.buffer.address(), len, DataType::I32) })?;
+    let (columns, values) = (Array::garbage(&device, analysis.entries()), Array::garbage(&device, analysis.entries()));
+    Ok((analysis, Square { device, offsets, columns, values }))
 }
 
 /// Fills with the kept analysis if it still matches, and tells whether it did.
-fn fill(prepared: &mut Prepared, call: &Call, c: &Square) -> Result<bool> {
-    // SAFETY: a square's arrays have their stated lengths, and the analysis is used only if it matches.
-    unsafe {
-        let matches = prepared.matches(call)?;
-        if matches { prepared.fill(call, &c.raw(), Parts::Both) } else { call.fill(&c.raw(), Parts::Both) }?;
-        Ok(matches)
+fn fill(analysis: &mut Analysis, operation: &AnyOperation, c: &Square) -> Result<bool> {
+    let matches = analysis.fill_after_comparing(operation, &mut c.target(Parts::Both))?;
+    if !matches {
+        operation.fill_without_analysis(c.view().offsets(), &mut c.target(Parts::Both))?;
     }
+    Ok(matches)
 }
 
-fn run(call: &Call) -> Result<(Vec<i32>, Vec<i32>, Vec<f64>)> {
-    let (mut prepared, c) = count(call)?;
-    assert!(fill(&mut prepared, call, &c)?);
+fn run(operation: &AnyOperation) -> Result<(Vec<i32>, Vec<i32>, Vec<f64>)> {
+    let (mut analysis, c) = count(operation)?;
+    assert!(fill(&mut analysis, operation, &c)?);
     Ok(c.read())
 }
 
@@ -72,12 +87,12 @@ fn malformed_arrays_are_blamed_on_their_operand() {
         let good = Square::new(&target.device, &[0, 1, 2], &[1, 0], &[2.0, 3.0]);
         let bad = Square::new(&target.device, &[0, 1, 2], &[1, 2], &[2.0, 3.0]);
         let fault = "row 1 stores column 2, but there are 2 columns, numbered from 0";
-        assert_eq!(message(run(&Call::product(bad.operand(), bad.operand()))), format!("A: {fault}"));
-        assert_eq!(message(run(&Call::sum(good.operand(), bad.operand()))), format!("B: {fault}"));
-        let mut call = Call::product(good.operand(), good.operand());
-        assert_eq!(run(&call).unwrap().2, [6.0, 6.0]);
-        call.d = Some(bad.operand());
-        assert_eq!(message(run(&call)), format!("D: {fault}"));
+        assert_eq!(message(run(&product(bad.view(), bad.view()))), format!("A: {fault}"));
+        assert_eq!(message(run(&sum(good.view(), bad.view()))), format!("B: {fault}"));
+        assert_eq!(run(&product(good.view(), good.view())).unwrap().2, [6.0, 6.0]);
+        let addend = Some(Scaled { scalar: Scalar::ONE, matrix: bad.view() });
+        let operation = AnyOperation::new(Product { addend, ..Product::new(good.view(), good.view()) }).unwrap();
+        assert_eq!(message(run(&operation)), format!("D: {fault}"));
     }
 }
 
@@ -85,8 +100,7 @@ fn malformed_arrays_are_blamed_on_their_operand() {
 fn a_product_of_matrices_without_entries_needs_no_arrays() {
     for target in targets() {
         let a = Square::new(&target.device, &[0, 0, 0], &[], &[]);
-        let transposed = Operand { op: Op::Transpose, ..a.operand() };
-        assert_eq!(run(&Call::product(a.operand(), transposed)).unwrap(), (vec![0, 0, 0], vec![], vec![]));
+        assert_eq!(run(&product(a.view(), a.view().with_op(Op::Transpose))).unwrap(), (vec![0, 0, 0], vec![], vec![]));
     }
 }
 
@@ -95,11 +109,13 @@ fn a_count_needs_no_values_and_serves_equal_patterns_at_other_addresses() {
     for target in targets() {
         let unsorted = || Square::new(&target.device, &[0, 2, 3], &[1, 0, 1], &[2.0, 1.0, 3.0]);
         let (counted, later) = (unsorted(), unsorted());
-        let (mut prepared, c) = count(&Call::product(counted.without_values(), counted.without_values())).unwrap();
+        let (mut analysis, c) = count(&product(counted.without_values(), counted.without_values())).unwrap();
         drop(counted);
-        let valueless = Call::product(later.operand(), later.without_values());
-        assert_eq!(message(fill(&mut prepared, &valueless, &c)), "B has 3 entries, but no values");
-        assert!(fill(&mut prepared, &Call::product(later.operand(), later.operand()), &c).unwrap());
+        let valueless = product(later.view(), later.without_values());
+        assert_eq!(message(fill(&mut analysis, &valueless, &c)), "B has 3 entries, but no values");
+        let operation = product(later.view(), later.view());
+        assert!(message(analysis.fill(&operation, &mut c.target(Parts::Both))).starts_with("A has another pattern"));
+        assert!(fill(&mut analysis, &operation, &c).unwrap());
         assert_eq!(c.read(), (vec![0, 2, 3], vec![0, 1, 1], vec![1.0, 8.0, 9.0]));
     }
 }
@@ -109,17 +125,17 @@ fn a_fill_is_right_for_its_own_arrays_when_the_analysis_is_stale() {
     for target in targets() {
         let i = Square::new(&target.device, &[0, 1, 2], &[0, 1], &[1.0, 1.0]);
         let mut a = Square::new(&target.device, &[0, 1, 2], &[0, 1], &[2.0, 3.0]);
-        let (mut prepared, c) = count(&Call::product(a.operand(), i.operand())).unwrap();
+        let (mut analysis, c) = count(&product(a.view(), i.view())).unwrap();
         a.columns.write(&[1, 0]);
-        assert!(!fill(&mut prepared, &Call::product(a.operand(), i.operand()), &c).unwrap());
+        assert!(!fill(&mut analysis, &product(a.view(), i.view()), &c).unwrap());
         assert_eq!(c.read(), (vec![0, 1, 2], vec![1, 0], vec![2.0, 3.0]));
 
         a.offsets.write(&[0, 2, 2]);
-        let refusal = message(fill(&mut prepared, &Call::product(a.operand(), i.operand()), &c));
+        let refusal = message(fill(&mut analysis, &product(a.view(), i.view()), &c));
         assert!(refusal.starts_with("C's offsets are not those of this product"), "{refusal}");
 
         let larger = Square::new(&target.device, &[0, 2, 3], &[0, 1, 1], &[1.0; 3]);
-        let refusal = message(fill(&mut prepared, &Call::product(larger.operand(), i.operand()), &c));
+        let refusal = message(fill(&mut analysis, &product(larger.view(), i.view()), &c));
         assert_eq!(refusal, "C has 2 entries, but the result has 3");
     }
 }
@@ -131,18 +147,16 @@ fn a_guarded_fill_never_uses_a_stale_count_and_waits_only_for_a_products_columns
         let i = Square::new(device, &[0, 1, 2], &[0, 1], &[1.0, 1.0]);
         let mut a = Square::new(device, &[0, 1, 2], &[0, 1], &[2.0, 3.0]);
         let b = Square::new(device, &[0, 2, 4], &[0, 1, 0, 1], &[10.0; 4]);
-        let (mut product, c) = count(&Call::product(a.operand(), i.operand())).unwrap();
-        let (mut sum, e) = count(&Call::sum(a.operand(), b.operand())).unwrap();
-        // SAFETY: a square's arrays have their stated lengths.
-        let fill = |kept: &mut Prepared, call: Call, c: &Square, parts| unsafe {
-            kept.fill_if_unchanged(&call, &c.raw(), parts)
-        };
-        let mut multiply = |a: &Square, parts| fill(&mut product, Call::product(a.operand(), i.operand()), &c, parts);
+        let (mut of_product, c) = count(&product(a.view(), i.view())).unwrap();
+        let (mut of_sum, e) = count(&sum(a.view(), b.view())).unwrap();
+        let mut multiply =
+            |a: &Square, parts| of_product.fill_if_unchanged(&product(a.view(), i.view()), &mut c.target(parts));
+        let mut add = |a: &Square| of_sum.fill_if_unchanged(&sum(a.view(), b.view()), &mut e.target(Parts::Both));
         assert!(multiply(&a, Parts::Columns).unwrap());
         #[cfg(feature = "gpu")]
         device.as_gpu().inspect(|gpu| gpu.reset_usage());
         assert!(multiply(&a, Parts::Values).unwrap());
-        assert!(fill(&mut sum, Call::sum(a.operand(), b.operand()), &e, Parts::Both).unwrap());
+        assert!(add(&a).unwrap());
         #[cfg(feature = "gpu")]
         device.as_gpu().inspect(|gpu| assert_eq!((gpu.usage().waits, gpu.usage().allocations), (0, 0)));
         assert_eq!((c.read().2, e.read().2), (vec![2.0, 3.0], vec![12.0, 10.0, 10.0, 13.0]));
@@ -156,7 +170,7 @@ fn a_guarded_fill_never_uses_a_stale_count_and_waits_only_for_a_products_columns
             assert!(!queued || message(device.synchronize()).contains("had changed since the count"));
             assert_eq!(c.read(), (vec![0, 1, 2], vec![0, 1], vec![2.0, 3.0]));
         }
-        if fill(&mut sum, Call::sum(a.operand(), b.operand()), &e, Parts::Both).unwrap() {
+        if add(&a).unwrap() {
             assert_eq!(e.read().2, [10.0, 14.0, 15.0, 10.0]);
         }
         a.columns.write(&[0, 1]);
@@ -166,21 +180,24 @@ fn a_guarded_fill_never_uses_a_stale_count_and_waits_only_for_a_products_columns
 }
 
 /// `formula` of the 1×1 matrices 2 and 5, with α = 0 and β = 3 in the device's memory and A's values missing.
-fn with_scalars_on_the_device(device: &Device, formula: impl for<'a> Fn(Operand<'a>, Operand<'a>) -> Call<'a>) -> f64 {
+fn with_scalars_on_the_device(
+    device: &Device,
+    formula: impl for<'a> Fn(AnyView<'a>, AnyView<'a>) -> Formula<AnyView<'a>>,
+) -> f64 {
     let [a, b] = [2.0, 5.0].map(|value| Square::new(device, &[0, 1], &[0], &[value]));
-    let scalars = Array::new(device, &[0.0f64, 3.0]);
-    let mut call = formula(a.without_values(), b.operand());
-    (call.alpha, call.beta) = (Scalar::At(scalars.buffer.address()), Scalar::At(scalars.buffer.address().plus(8)));
-    run(&call).unwrap().2[0]
+    let scalars = [0.0_f64, 3.0].map(|scalar| Array::new(device, &[scalar]));
+    let mut formula = formula(a.without_values(), b.view());
+    formula.scalars_mut().zip(&scalars).for_each(|(scalar, array)| *scalar = Scalar::At(array.buffer.address()));
+    assert!(message(AnyOperation::new(formula)).starts_with("a scalar at an address needs"));
+    // SAFETY: the scalars are on the device, and that of the operand without values is zero.
+    run(&unsafe { AnyOperation::with_device_scalars(formula) }.unwrap()).unwrap().2[0]
 }
 
 #[test]
 fn a_product_reads_scalars_on_the_device_and_no_values_under_a_zero_one() {
     for target in targets() {
         let value = with_scalars_on_the_device(&target.device, |a, d| {
-            let mut call = Call::product(a, a);
-            call.d = Some(d);
-            call
+            Product { addend: Some(Scaled { scalar: Scalar::ONE, matrix: d }), ..Product::new(a, a) }.into()
         });
         assert_eq!(value, 15.0);
     }
@@ -189,7 +206,7 @@ fn a_product_reads_scalars_on_the_device_and_no_values_under_a_zero_one() {
 #[test]
 fn a_sum_reads_scalars_on_the_device_and_no_values_under_a_zero_one() {
     for target in targets() {
-        let value = with_scalars_on_the_device(&target.device, |a, b| Call::sum(Operand { op: Op::Transpose, ..a }, b));
+        let value = with_scalars_on_the_device(&target.device, |a, b| Sum::new(a.with_op(Op::Transpose), b).into());
         assert_eq!(value, 15.0);
     }
 }
@@ -199,12 +216,35 @@ fn operands_of_different_index_types_are_widened() {
     for target in targets() {
         let a = Square::new(&target.device, &[0, 1, 2], &[1, 0], &[2.0, 3.0]);
         let b = crate::support::identity(&target.device, 2).into_indices::<i64, i64>(IndexBase::One).unwrap();
-        let mut call = Call::product(a.operand(), b.op(Op::Plain).raw());
-        // SAFETY: the arrays have their stated lengths.
-        let size = |call: &Call| unsafe { call.size() };
-        assert_eq!(size(&call).unwrap().bytes, 3 * 8 + 2 * 16);
-        call.index_type = IndexType::I32;
-        assert_eq!(message(size(&call)), "B has 64-bit indices, but C has only 32-bit indices");
+        let operation = product(a.view(), b.op(Op::Plain).erase());
+        assert_eq!(operation.size().unwrap().bytes, 3 * 8 + 2 * 16);
+        let narrow = operation.with_indexing(Indexing::new(IndexType::I32, IndexBase::Zero));
+        assert_eq!(message(narrow), "B has 64-bit indices, but C has only 32-bit indices");
+    }
+}
+
+#[test]
+fn a_plan_knows_unchecked_operands_by_their_contents_and_outlives_their_arrays() {
+    for target in targets() {
+        let device = &target.device;
+        let square = |columns: &[i32], values: &[f64]| Square::new(device, &[0, 2, 3], columns, values);
+        let planned = square(&[1, 0, 1], &[0.0; 3]);
+        let plan = AnyPlan::new(&product(planned.view(), planned.view())).unwrap();
+        drop(planned);
+        let (equal, other) = (square(&[1, 0, 1], &[2.0, 1.0, 3.0]), square(&[0, 1, 1], &[0.0; 3]));
+        let mut values = Array::<f64>::garbage(device, 3);
+
+        plan.refill(&product(equal.view(), equal.view()), Some(other.view()), values.output().into_values()).unwrap();
+        assert_eq!(values.read(), [1.0, 8.0, 9.0]);
+        let mut refusal = |b: &Square, out: &Square| {
+            message(plan.refill(&product(equal.view(), b.view()), Some(out.view()), values.output().into_values()))
+        };
+        assert!(refusal(&other, &other).starts_with("B has another pattern"));
+        assert!(refusal(&equal, &equal).starts_with("out has another pattern"));
+
+        let [a, b] = [[4.0, 2.0, 6.0], [2.0, 1.0, 3.0]].map(|values| ArrayRef::of_values(&values).to(device).unwrap());
+        plan.refill_from_values(&Product::new(a.as_ref(), b.as_ref()).into(), values.output().into_values()).unwrap();
+        assert_eq!(values.read(), [2.0, 16.0, 18.0]);
     }
 }
 
@@ -220,11 +260,10 @@ fn a_sum_fills_from_its_arguments_alone_and_reports_arrays_that_changed() {
     for target in targets() {
         let mut a = Square::new(&target.device, &[0, 2, 3], &[0, 1, 1], &[1.0, 2.0, 3.0]);
         let b = Square::new(&target.device, &[0, 1, 2], &[1, 1], &[10.0, 20.0]);
-        let (_, c) = count(&Call::sum(a.operand(), b.operand())).unwrap();
+        let (_, c) = count(&sum(a.view(), b.view())).unwrap();
         let fill = |a: &Square| {
-            let [a, b] = [a, &b].map(|term| Operand { trust: Trust::Canonical, ..term.operand() });
-            // SAFETY: the arrays have their stated lengths, which is all that this fill relies on.
-            unsafe { Call::sum(a, b).fill(&c.raw(), Parts::Both) }.and_then(|()| target.device.synchronize())
+            sum(a.view(), b.view()).fill_assuming_sorted(c.view().offsets(), &mut c.target(Parts::Both))?;
+            target.device.synchronize()
         };
         fill(&a).unwrap();
         assert_eq!(c.read(), (vec![0, 2, 3], vec![0, 1, 1], vec![1.0, 12.0, 23.0]));

@@ -8,28 +8,28 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from scipy.sparse import issparse
 
-from .base import Place
+from .base import ArrayBackend
 from .scipy import SciPy
 
-__all__ = ["Place", "check_place", "making_room", "place_of", "release_memory"]
+__all__ = ["ArrayBackend", "backend_of", "check_backend", "release_memory", "retry_when_exhausted"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _HOST = SciPy()
-_finders: dict[type, Callable[[Any], Place]] = {}
-_opened: dict[tuple[type, int], Place] = {}
+_finders: dict[type, Callable[[Any], ArrayBackend]] = {}
+_opened: dict[tuple[type, int], ArrayBackend] = {}
 
 
-def _by_device(kind: Callable[[int], Place], ordinal_of: Callable[[Any], int]) -> Callable[[Any], Place]:
-    def find(operand: Any) -> Place:
+def _by_device(kind: Callable[[int], ArrayBackend], ordinal_of: Callable[[Any], int]) -> Callable[[Any], ArrayBackend]:
+    def find(operand: Any) -> ArrayBackend:
         key: Any = (kind, ordinal_of(operand))
         return _opened.get(key) or _opened.setdefault(key, kind(key[1]))
 
     return find
 
 
-def _finder_for(name: str, operand: object) -> Callable[[Any], Place]:
+def _finder_for(name: str, operand: object) -> Callable[[Any], ArrayBackend]:
     if issparse(operand) or (isinstance(operand, np.ndarray) and not np.ma.isMaskedArray(operand)):
         return lambda _: _HOST
     if "torch" in sys.modules and isinstance(operand, sys.modules["torch"].Tensor):
@@ -44,26 +44,26 @@ def _finder_for(name: str, operand: object) -> Callable[[Any], Place]:
     raise TypeError(f"{name} is of type {type(operand).__name__}, but must come from SciPy, NumPy, CuPy or PyTorch")
 
 
-def place_of(name: str, operand: object) -> Place:
+def backend_of(name: str, operand: object) -> ArrayBackend:
     finder = _finders.get(type(operand)) or _finders.setdefault(type(operand), _finder_for(name, operand))
     return finder(operand)
 
 
-def check_place(place: Place, first: str, name: str, operand: object) -> None:
-    """Checks that an operand is in the same place as the one called `first`."""
-    other = place_of(name, operand)
-    if other is not place:
-        error = ValueError if type(other) is type(place) else TypeError
-        raise error(f"{first} is in {place.name}, but {name} is in {other.name}")
+def check_backend(backend: ArrayBackend, first: str, name: str, operand: object) -> None:
+    """Checks that an operand has the same library and device as the one called `first`."""
+    other = backend_of(name, operand)
+    if other is not backend:
+        error = ValueError if type(other) is type(backend) else TypeError
+        raise error(f"{first} is in {backend.name}, but {name} is in {other.name}")
 
 
 def release_memory() -> None:
     """Waits for each GPU that Rowfold has used, and gives it back the scratch memory kept for later calls."""
-    for place in list(_opened.values()):
-        place.device.trim()
+    for backend in list(_opened.values()):
+        backend.device.trim()
 
 
-def making_room(function: Callable[P, R]) -> Callable[P, R]:
+def retry_when_exhausted(function: Callable[P, R]) -> Callable[P, R]:
     """Retries a call that exhausts a GPU, since Rowfold and the framework each keep memory that the other lacks."""
 
     @functools.wraps(function)
@@ -73,15 +73,15 @@ def making_room(function: Callable[P, R]) -> Callable[P, R]:
             try:
                 return function(*args, **kwargs)
             except (MemoryError, RuntimeError) as error:
-                places = list(_opened.values())
-                if not isinstance(error, MemoryError) and not any(place.is_exhaustion(error) for place in places):
+                backends = list(_opened.values())
+                if not isinstance(error, MemoryError) and not any(backend.is_exhaustion(error) for backend in backends):
                     raise
-                if retried or not any(place.is_gpu for place in places):
+                if retried or not any(backend.is_gpu for backend in backends):
                     raise MemoryError(str(error)) from None
             # Only here has the failed attempt let go of its arrays.
             release_memory()
-            for place in places:
-                place.release_cache()
+            for backend in backends:
+                backend.release_cache()
             retried = True
 
     return call

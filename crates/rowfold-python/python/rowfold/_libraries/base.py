@@ -12,8 +12,8 @@ from .. import _native
 from .._types import Array, Sparse
 
 
-class Place(ABC):
-    """A library on one device. There is one object for each."""
+class ArrayBackend(ABC):
+    """An array library on one device. There is one object for each. Rust calls `address` and `empty`."""
 
     # Its types, by name and the other way round.
     dtypes: ClassVar[dict[str, Any]]
@@ -64,9 +64,6 @@ class Place(ABC):
 
     @abstractmethod
     def empty(self, length: int, dtype: str) -> Array: ...
-
-    @abstractmethod
-    def arange(self, length: int, dtype: str) -> Array: ...
 
     @abstractmethod
     def copy(self, array: Array, dtype: str) -> Array:

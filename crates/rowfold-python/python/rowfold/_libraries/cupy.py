@@ -39,7 +39,7 @@ class CuPy(NumPyLike):
 
     def flat(self, array: Array) -> Array:
         memory = array.data
-        # This is the current device's place, so the driver need not be asked again.
+        # This is the backend of the current device, so the driver need not be asked again.
         if memory.device_id != self.ordinal:
             _current_device(array)
         return array if array.flags.c_contiguous and not memory.ptr % array.itemsize else array.copy()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import NAMES, Array, Sparse
-from .base import Place, not_a_matrix, not_dense, not_sparse
+from .base import ArrayBackend, not_a_matrix, not_dense, not_sparse
 
 
 @functools.cache
@@ -19,7 +19,7 @@ def _canonical_state(kind: type) -> dict[str, Any]:
     return {key: value for key, value in vars(matrix).items() if key not in ("indptr", "indices", "data", "_shape")}
 
 
-class NumPyLike(Place):
+class NumPyLike(ArrayBackend):
     dtypes = {name: np.dtype(name) for name in NAMES if name != "bfloat16"}
     names = {dtype: name for name, dtype in dtypes.items()}
     # The library's `numpy` and `scipy.sparse`.
@@ -68,9 +68,6 @@ class NumPyLike(Place):
             array = array.copy()
             down, across = array.strides
         return array, (down // size, across // size)
-
-    def arange(self, length: int, dtype: str) -> Array:
-        return self.arrays.arange(length, dtype=dtype)
 
     def copy(self, array: Array, dtype: str) -> Array:
         return array.astype(self.dtypes[dtype])

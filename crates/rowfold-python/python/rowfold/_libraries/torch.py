@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from .._types import NAMES, Array, Sparse
-from .base import Place, not_a_matrix, not_dense, not_sparse
+from .base import ArrayBackend, not_a_matrix, not_dense, not_sparse
 
 _CPU = -1
 
@@ -20,7 +20,7 @@ def _resolved(tensor: Array) -> Array:
     return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
 
 
-class Torch(Place):
+class Torch(ArrayBackend):
     dtypes = {name: getattr(torch, name) for name in NAMES if hasattr(torch, name)}
     names = {dtype: name for name, dtype in dtypes.items()}
 
@@ -104,9 +104,6 @@ class Torch(Place):
 
     def empty(self, length: int, dtype: str) -> Array:
         return self.models[dtype].new_empty(length)
-
-    def arange(self, length: int, dtype: str) -> Array:
-        return torch.arange(length, dtype=self.dtypes[dtype], device=self.where)
 
     def copy(self, array: Array, dtype: str) -> Array:
         return array.to(self.dtypes[dtype], copy=True)

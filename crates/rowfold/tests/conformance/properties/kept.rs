@@ -97,7 +97,8 @@ fn check_selection(device: &Device, (value_type, index_type): Types, rng: &mut R
         let product = above.map_or(product, |above| product.above(above));
         let product = top_k.map_or(product, |k| product.top_k(k));
         let minimum = least_budget(|budget| product.budget(budget).run());
-        for product in [product, product.budget(minimum), product.budget(minimum + 3000)] {
+        for budget in [None, Some(minimum), Some(minimum + 3000)] {
+            let product = budget.map_or(product, |budget| product.budget(budget));
             let c = product.run().unwrap();
             assert_same("one-shot", &c, &expected);
             check_size(product.count().unwrap(), &c, case.multiplications());
@@ -105,7 +106,7 @@ fn check_selection(device: &Device, (value_type, index_type): Types, rng: &mut R
             let mut offsets = Array::<O>::garbage(device, c.rows() + 1);
             let (mut columns, mut values) = (Array::garbage(device, c.entries()), Array::garbage(device, c.entries()));
             let mut counted = product.count_into(offsets.output()).unwrap();
-            assert!(product.raw().budget.is_none_or(|budget| counted.scratch_bytes() <= budget));
+            assert!(budget.is_none_or(|budget| counted.scratch_bytes() <= budget));
             counted.fill_columns(columns.output()).unwrap();
             counted.fill_values(values.output()).unwrap();
             let phased =

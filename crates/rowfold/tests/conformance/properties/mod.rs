@@ -6,7 +6,7 @@ mod kept;
 use crate::support::samples::{Layout, Sample, any_base};
 use crate::support::{Array, Target, assert_same, run_all, targets};
 use fastrand::Rng;
-use rowfold::raw::{with_index_types, with_value_type};
+use rowfold::raw::{AnyView, Formula, with_index_types, with_value_type};
 use rowfold::reference::{self, Matrix};
 use rowfold::{Complex64, Csr, Device, Error, Index, IndexBase, IndexType, Offset, Op, Operation, Plan, Product};
 use rowfold::{Semiring, Size, Value, ValueType};
@@ -190,8 +190,8 @@ fn least_budget<R>(run: impl Fn(usize) -> rowfold::Result<R>) -> usize {
 }
 
 /// Checks the one-shot call and the phases, and gives the result and a plan.
-fn check_routes<K, T: Value, O: Offset<I>, I: Index>(
-    operation: &Operation<K, T, O, I>,
+fn check_routes<'a, F: Copy + Into<Formula<AnyView<'a>>>, T: Value, O: Offset<I>, I: Index>(
+    operation: &Operation<'a, F, T, O, I>,
     expected: &Matrix<T>,
 ) -> (Csr<T, O, I>, Plan<T, O, I>) {
     let c = operation.run().unwrap();

@@ -1,0 +1,3 @@
+//! Matrices in files, with a module for each format.
+
+pub mod market;
