@@ -269,7 +269,8 @@ impl<'a, I: Index, T: Value> RowWriter<'a, I, T> {
     pub unsafe fn advance(&mut self, len: usize) {
         let at = self.row.start;
         self.row.start += len;
-        if self.needs_scaling {
+        // The values of a C without entries may be at the null address, of which no slice can be made.
+        if self.needs_scaling && len > 0 {
             // SAFETY: the positions are the task's.
             scale(self.level, self.semiring, self.alpha, unsafe { self.values_at(at, len) });
         }
