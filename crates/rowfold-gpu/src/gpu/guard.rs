@@ -22,7 +22,7 @@ fn pass(gate: Gate) {
     }
 }
 
-/// A [`Gate`] that a [`Gpu`](super::Gpu) puts before each of its kernels, until a wait has shown the check to have passed.
+/// A [`Gate`] that a [`Gpu`](super::Gpu) puts before its kernels, until a wait has shown the check to have passed.
 pub struct Guard {
     gate: Gate,
     /// A word that the check sets to zero if it passes, and otherwise to 1.

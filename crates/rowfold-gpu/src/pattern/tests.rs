@@ -94,7 +94,7 @@ fn shrunk_gpus() -> impl Iterator<Item = Gpu> {
 /// Every pair under `ROWFOLD_TEST_ALL`, and otherwise each type once.
 fn type_pairs() -> Vec<(IndexType, ValueType)> {
     let pairs = (0..12).map(|i| (IndexType::ALL[i % 3], ValueType::ALL[i % 4]));
-    pairs.take(if std::env::var_os("ROWFOLD_TEST_ALL").is_some() { 12 } else { 4 }).collect()
+    pairs.take(if rowfold_testkit::run_all() { 12 } else { 4 }).collect()
 }
 
 /// Compares a copy, and the values that its map gathers, with the reference.
