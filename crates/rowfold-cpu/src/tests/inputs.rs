@@ -125,9 +125,17 @@ impl<T: Value> Stored<T> {
     }
 }
 
+/// Whether two values differ only as valgrind makes them, and `ROWFOLD_TEST_VALGRIND=1` says that it runs the tests.
+/// It gives a zero the wrong sign in the fused multiply-adds of complex values.
+fn is_valgrind_fault<T: Value>(actual: T, expected: T) -> bool {
+    let under_valgrind = std::env::var("ROWFOLD_TEST_VALGRIND").is_ok_and(|setting| setting == "1");
+    under_valgrind && T::TYPE.is_complex() && actual.plus(T::ZERO).same_bits(expected.plus(T::ZERO))
+}
+
 pub fn assert_same_bits<T: Value>(actual: &[T], expected: &[T]) {
     assert_eq!(actual.len(), expected.len());
     for (at, (actual, expected)) in actual.iter().zip(expected).enumerate() {
-        assert!(actual.same_bits(*expected), "value {at} is {actual:?}, not {expected:?}");
+        let is_right = actual.same_bits(*expected) || is_valgrind_fault(*actual, *expected);
+        assert!(is_right, "value {at} is {actual:?}, not {expected:?}");
     }
 }
