@@ -106,13 +106,19 @@ def test_indices_are_wide_when_an_operand_needs_it():
     assert rowfold.matmul(a.T, a).indices.dtype == np.int32
 
 
-def test_a_count_past_32_bits_widens_the_indices():
-    # The result itself would take 26 GB, so this stops after the count.
-    from rowfold._form import PRODUCT
-    from rowfold._matrix import prepare, read_all
-
+def test_a_count_past_32_bits_widens_the_indices(monkeypatch):
     column = sp.csr_array(np.ones((46_341, 1), np.float32))
-    matrices = read_all(column, column.T)
-    prepared, offsets, index = prepare(matrices[0].place.queue(), PRODUCT, matrices, None, "float32", (1 + 0j, 1 + 0j))
-    assert (prepared.entries, offsets[-1], index) == (46_341**2, 46_341**2, "int64")
+    requests = []
+
+    def empty(length, dtype):
+        # The result itself would take 26 GB, so this stops it after the count.
+        requests.append((length, dtype))
+        if length > 46_342:
+            raise OverflowError
+        return np.empty(length, dtype)
+
+    monkeypatch.setattr(rowfold._libraries.backend_of("A", column), "empty", empty)
+    with pytest.raises(OverflowError):
+        rowfold.matmul(column, column.T)
+    assert requests == [(46_342, "int32"), (46_342, "int64"), (46_341**2, "int64")]
     assert rowfold.count(column, column.T) == (46_341**2, 46_341**2, 12 * 46_341**2 + 8 * 46_342)
