@@ -119,6 +119,19 @@ $(TORCH_ENV)/installed:
 	micromamba create --quiet --yes --prefix "$(TORCH_ENV)" --channel conda-forge python=3.12 pip pytorch-cpu
 	touch $@
 
+# The CPU back end's tests under valgrind. Debian's is too old, and none has a mode that flushes subnormals.
+VALGRIND := $(abspath $(TARGET))/valgrind
+.PHONY: test-memory
+test-memory: export ROWFOLD_TEST_VALGRIND = 1
+test-memory: $(VALGRIND)/installed
+	cargo test --locked -p rowfold-cpu --lib \
+		--config 'target."cfg(unix)".runner="$(VALGRIND)/bin/valgrind --quiet --fair-sched=yes --error-exitcode=1"' \
+		-- --skip subnormals_survive
+
+$(VALGRIND)/installed:
+	micromamba create --quiet --yes --prefix "$(VALGRIND)" --channel conda-forge 'valgrind>=3.27'
+	touch $@
+
 # Compares the C headers with the vendors', from Debian's packages. They are only unpacked, and so hide nothing.
 VENDOR := $(abspath $(TARGET))/vendor-headers
 .PHONY: test-abi

@@ -4,6 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
+/// The manifest pins CubeCL's exact version. Kernels may embed anything from Rowfold's crates below this one, which lie
+/// beside it in a checkout and are fixed by the version number in a published package.
+const SOURCES: [&str; 4] = ["src", "Cargo.toml", "../rowfold-core/src", "../rowfold-driver/src"];
+
 fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     path.hash(hasher);
     if path.is_dir() {
@@ -18,14 +22,13 @@ fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
-    // The manifest pins CubeCL's exact version. Kernels take constants from the core's arithmetic, which lies
-    // beside this crate in a checkout and is fixed by the version number in a published package.
-    for path in ["src", "Cargo.toml", "../rowfold-core/src/value.rs"].map(Path::new) {
+    for path in SOURCES.map(Path::new) {
         if path.exists() {
             println!("cargo::rerun-if-changed={}", path.display());
             hash_tree(path, &mut hasher)?;
         }
     }
     println!("cargo::rustc-env=ROWFOLD_SOURCE_HASH={:016x}", hasher.finish());
+    println!("cargo::rustc-env=ROWFOLD_HASHED_SOURCES={}", SOURCES.join(" "));
     Ok(())
 }

@@ -142,6 +142,23 @@ def long_over_short(rows: int, inner: int) -> Pair:
     return scattered(rows, inner, 2000), scattered(inner, inner, generator(7).integers(0, 3, inner), 8)
 
 
+def long_row(entries: int) -> Pair:
+    """One full row, which picks rows of two entries in 2²⁶ columns."""
+    return full(1, entries), scattered(entries, 1 << 26, 2)
+
+
+def hub(n: int) -> Matrix:
+    """A path, and a last vertex with an edge to every other. Each edge of the path is in one triangle."""
+    others = np.arange(n - 1)
+    return from_places(np.append(others[1:], np.full(n - 1, n - 1)), np.append(others[:-1], others), (n, n))
+
+
+def huge_inner(inner: int) -> Pair:
+    """X·Xᵀ for an X of 1,000 rows and 20,000 entries, as with hashed features."""
+    x = scattered(1000, inner, 20)
+    return x, x.T
+
+
 def wide(rows: int, cols: int = 10_000_000) -> Pair:
     return uniform(rows, 12), scattered(rows, cols, 24, 9)
 

@@ -7,7 +7,7 @@ use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
 use crate::terms::{CsrOperand, Terms};
 use rowfold::Device;
-use rowfold::raw::{self, Address, AnyOperation, AnyPattern, AnyView, ArrayRef, DataType, Formula, Indexing, Parts};
+use rowfold::raw::{self, Address, Analysis, AnyOperation, AnyPattern, AnyView, DataType, Formula, Indexing, Parts};
 use rowfold::raw::{RawCsr, RawPattern, Scalar, Sum, Target};
 
 /// Where a count writes C's offsets.
@@ -126,7 +126,7 @@ impl PlacedCall {
                 // SAFETY: the offsets were found on the device.
                 unsafe { read_entries(&self.device, "C", &self.c.pattern) }?
             };
-            Ok(operation.fill_without_analysis(self.offsets(), &mut self.target(entries, parts)?)?)
+            Ok(operation.fill_without_analysis(self.result().offsets(), &mut self.target(entries, parts)?)?)
         };
         self.with_operation(&self.written(parts), parts.values(), fill).map(drop)
     }
@@ -137,11 +137,26 @@ impl PlacedCall {
         let mut target = self.target(self.c.pattern.entries, parts)?;
         let fill = |operation: &AnyOperation| {
             if !self.fill_from_saved(slot, operation, parts)? {
-                operation.fill_assuming_sorted(self.offsets(), &mut target)?;
+                operation.fill_assuming_sorted(self.result().offsets(), &mut target)?;
             }
             Ok(())
         };
         self.with_operation(&self.written(parts), parts.values(), fill).map(drop)
+    }
+
+    /// Whether C's arrays, which may hold anything, have the result's pattern. Waits.
+    ///
+    /// `counted_offsets` are where the count wrote the result's.
+    pub fn has_result_pattern(&self, slot: &mut Option<SavedAnalysis>, counted_offsets: Address) -> Result<bool> {
+        let compare = |operation: &AnyOperation| {
+            let (operation, c) = (operation.fingerprinted()?, self.result());
+            let compare = |analysis: &mut Analysis| analysis.has_pattern(&operation, c.offsets(), c.columns());
+            match slot.as_mut().and_then(|saved| saved.analysis_for(&self.device, counted_offsets, Parts::Columns)) {
+                Some(analysis) => Ok(compare(analysis)?),
+                None => Ok(compare(&mut operation.analyze()?)?),
+            }
+        };
+        Ok(self.with_operation(&[], false, compare)?.unwrap_or(self.c.pattern.entries == 0))
     }
 
     /// Writes `parts` of C from the analysis in `slot`, unless that is found not to be this call's.
@@ -162,10 +177,10 @@ impl PlacedCall {
         Ok(analysis.fill_after_comparing(operation, &mut target)?)
     }
 
-    /// C's offsets.
-    fn offsets(&self) -> ArrayRef<'_> {
-        // SAFETY: the offsets were found on the device, and have their length by the caller's promise.
-        unsafe { AnyView::from_raw(&self.device, self.c) }.offsets()
+    /// C as it is, whose index arrays may hold anything.
+    pub fn result(&self) -> AnyView<'_> {
+        // SAFETY: the arrays were found on the device, and have their lengths by the caller's promise.
+        unsafe { AnyView::from_raw(&self.device, self.c) }
     }
 
     /// The `parts` of C, if it has so many entries. Refuses null arrays of a result that has any.

@@ -1,41 +1,32 @@
 //! A handle: a stream and a pointer mode. It belongs to no device, and making one touches none.
 
 use crate::arguments::{Answer, Array, Object, check_address};
+use crate::cards::Lease;
 use crate::enums::{PointerMode, Vendor};
 use crate::exports::VERSIONS;
+use crate::queues::Queues;
 use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
-use rowfold::raw::Address;
 use rowfold::{Device, ValueType};
 use rowfold_driver::CardId;
 use std::ffi::{c_int, c_void};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub stream: *mut c_void,
     pub pointer_mode: PointerMode,
-    /// The last call's queue. Calls that never wait leave their faults there, for the next one that does.
-    queue: Arc<Mutex<Option<Queue>>>,
-}
-
-struct Queue {
-    place: (CardId, Address),
-    device: Device,
+    queues: Arc<Mutex<Queues>>,
 }
 
 impl Settings {
-    /// A card, on this stream.
-    pub fn queue_on(&self, card: CardId) -> Result<Device> {
-        let (mut queue, place) =
-            (self.queue.lock().unwrap_or_else(PoisonError::into_inner), (card, Address::of(self.stream)));
-        if let Some(queue) = queue.as_ref().filter(|queue| queue.place == place) {
-            return Ok(queue.device.clone());
-        }
-        // SAFETY: by the caller's promise the stream is alive during each call that queues work. The only memory that
-        // outlives a call is in a `SavedAnalysis`, which does without the stream.
-        let device = unsafe { card.to_string().parse::<Device>()?.on_stream(self.stream) };
-        Ok(queue.insert(Queue { place, device }).device.clone())
+    /// A card, on this stream. See [`Queues::on`].
+    pub fn queue_on(&self, card: CardId, waits_in_driver: bool) -> Result<Device> {
+        self.queues().on(card, self.stream, waits_in_driver)
+    }
+
+    fn queues(&self) -> MutexGuard<'_, Queues> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -46,6 +37,8 @@ pub struct Handle {
     pub saved: Option<SavedAnalysis>,
     /// The type of the last such product. Their counts are not told the type, and prepare for this one.
     pub last_precision: Option<ValueType>,
+    /// Dropped last, when the handle's own memory is free.
+    _lease: Lease,
 }
 
 impl Object<Handle> {
@@ -53,6 +46,12 @@ impl Object<Handle> {
         self.get()
             .map(|handle| handle.settings.clone())
             .or_else(|_| Status::InvalidHandle.because("the handle is null"))
+    }
+
+    /// Destroys the handle, and fails if one of its calls has left a fault that no other has reported.
+    pub fn close(self) -> Result {
+        let faults = self.settings()?.queues().report_faults();
+        self.destroy().and(faults)
     }
 
     pub fn change(self, change: impl FnOnce(&mut Settings)) -> Result {

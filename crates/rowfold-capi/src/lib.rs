@@ -12,12 +12,14 @@
 
 mod arguments;
 mod call;
+mod cards;
 mod descriptors;
 mod enums;
 mod handle;
 mod nonzeros;
 mod placement;
 mod product;
+mod queues;
 mod sampled;
 mod saved;
 mod status;

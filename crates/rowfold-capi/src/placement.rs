@@ -32,13 +32,16 @@ pub struct Placement<'a> {
     deciding: Option<(Name, Residence)>,
     /// Pinned memory decides nothing, but work on it follows the stream.
     pinned_by: Option<CardId>,
+    /// On some systems the host may touch managed memory only after a wait in the driver.
+    has_managed: bool,
     /// A complex array that is aligned well enough for the host alone, and the alignment that a GPU needs.
     misaligned: Option<(Name, Address, usize)>,
 }
 
 impl<'a> Placement<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, runtimes: LoadedRuntimes::find(), deciding: None, pinned_by: None, misaligned: None }
+        let runtimes = LoadedRuntimes::find();
+        Self { settings, runtimes, deciding: None, pinned_by: None, has_managed: false, misaligned: None }
     }
 
     /// Adds `len` integers of `width` bytes.
@@ -98,21 +101,26 @@ impl<'a> Placement<'a> {
     pub fn device(self) -> Result<Device> {
         if let Some((_, Residence::On(card) | Residence::Managed(card))) = self.deciding {
             self.misaligned.map_or(Ok(()), |(name, address, alignment)| check_address(name, address, alignment))?;
-            return self.settings.queue_on(card);
+            return self.settings.queue_on(card, self.has_managed);
         }
-        if let Some(card) = self.pinned_by {
-            // SAFETY: the stream is alive by the caller's promise. Its copies may still be filling the arrays.
-            unsafe { self.runtimes.wait(card.vendor, self.settings.stream.addr()) }?;
-        }
+        let vendor = self.pinned_by.map(|card| card.vendor);
+        // SAFETY: the stream is alive by the caller's promise. Its copies and kernels may still be using the arrays.
+        unsafe { self.runtimes.wait(vendor, self.settings.stream.addr()) }?;
         Ok(Device::cpu())
     }
 
-    fn check_on_host(&self, name: &str, address: Address) -> Result {
+    fn check_on_host(&mut self, name: &str, address: Address) -> Result {
         check_address(name, address, 1)?;
-        if let Residence::On(card) = self.runtimes.locate(address)? {
+        if let Residence::On(card) = self.locate(address)? {
             return Status::InvalidPointer.because(format!("the pointer mode is host, but {name} is on {card}"));
         }
         Ok(())
+    }
+
+    fn locate(&mut self, address: Address) -> Result<Residence> {
+        let residence = self.runtimes.locate(address)?;
+        self.has_managed |= matches!(residence, Residence::Managed(_));
+        Ok(residence)
     }
 
     fn add_whole(&mut self, name: Name, address: Address, element: ElementType) -> Result {
@@ -125,12 +133,17 @@ impl<'a> Placement<'a> {
     fn add(&mut self, name: Name, address: Address, alignment: usize) -> Result {
         use Residence::{Managed, On, Pageable, Pinned};
         check_address(name, address, alignment)?;
-        let new = self.runtimes.locate(address)?;
+        let new = self.locate(address)?;
+        let reaches_pageable = |card| self.runtimes.reaches_pageable_memory(card);
         match (self.deciding, new) {
             (_, Pinned(card)) => self.pinned_by = Some(card),
             (Some((_, old)), _) if old == new => {}
             (Some((_, On(card) | Managed(card))), Managed(other)) if card.vendor == other.vendor => {}
             (Some((_, Managed(card))), On(other)) if card.vendor == other.vendor => self.deciding = Some((name, new)),
+            (Some((_, On(card) | Managed(card))), Pageable) if reaches_pageable(card)? => {}
+            (Some((_, Pageable)), On(card) | Managed(card)) if reaches_pageable(card)? => {
+                self.deciding = Some((name, new));
+            }
             (Some((first, old)), _) => {
                 return Status::InvalidPointer.because(format!("{first} is {old}, but {name} is {new}"));
             }

@@ -1,5 +1,6 @@
 //! What a count leaves in a handle, info or descriptor for the fills that follow.
 
+use crate::cards::release_memory_unless_leased;
 use crate::status::Result;
 use rowfold::Device;
 use rowfold::raw::{Address, Analysis, AnyOperation, Parts};
@@ -16,6 +17,8 @@ pub struct SavedAnalysis {
     has_own_offsets: bool,
     /// The fills of values alone so far.
     refills: u64,
+    /// Whether a graph has captured a fill. It then uses the analysis as it is, at each replay.
+    is_captured: bool,
     /// Absent only while this is dropped.
     analysis: Option<Analysis>,
 }
@@ -23,7 +26,8 @@ pub struct SavedAnalysis {
 impl SavedAnalysis {
     pub fn new(device: &Device, analysis: Analysis, has_own_offsets: bool) -> Self {
         let offsets = analysis.offsets().address();
-        Self { device: device.clone(), offsets, has_own_offsets, refills: 0, analysis: Some(analysis) }
+        let (device, analysis) = (device.clone(), Some(analysis));
+        Self { device, offsets, has_own_offsets, refills: 0, is_captured: false, analysis }
     }
 
     /// The analysis, if it was made on this device's card and stream, wrote these offsets, and can write these parts.
@@ -35,7 +39,11 @@ impl SavedAnalysis {
 
     /// Notes that the analysis in `slot` has filled the values of `operation`, and plans for more if it is time to.
     pub fn note_refill(slot: &mut Option<Self>, operation: &AnyOperation) -> Result {
-        let Some(Self { refills, analysis: Some(analysis), .. }) = slot else { return Ok(()) };
+        let Some(Self { refills, is_captured, analysis: Some(analysis), .. }) = slot else { return Ok(()) };
+        *is_captured |= operation.device().is_capturing()?;
+        if *is_captured {
+            return Ok(());
+        }
         *refills += 1;
         if *refills == REFILLS_BEFORE_PLAN && analysis.plan_refills(&operation.fingerprinted()?).is_err() {
             // The result is complete, and later fills can do without an analysis.
@@ -72,6 +80,7 @@ impl Drop for SavedAnalysis {
     fn drop(&mut self) {
         if let Some(analysis) = self.analysis.take() {
             self.device.drop_without_stream(analysis);
+            release_memory_unless_leased();
         }
     }
 }

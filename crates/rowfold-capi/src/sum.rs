@@ -82,7 +82,8 @@ impl Sum {
         c.pattern.entries = recorded.unwrap_or(0);
         let call =
             PlacedCall::filling(&settings, Terms::sum(a, b), scalars.map(Some), c, recorded.is_some(), Parts::Both)?;
-        let slot = &mut self.handle.get_mut()?.saved;
+        // A graph outlives the handle's analysis, and so does without it.
+        let slot = if call.device.is_capturing()? { &mut None } else { &mut self.handle.get_mut()?.saved };
         if recorded.is_some() { call.fill_assuming_sorted(slot, Parts::Both) } else { call.fill(slot, Parts::Both) }?;
         SavedAnalysis::release_if_for(slot, &call.device, c.pattern.offsets);
         Ok(())

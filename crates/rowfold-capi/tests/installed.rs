@@ -65,14 +65,17 @@ fn run_on_stand_in(program: &str) {
     assert!(used_card || !needs_card, "{program} ran on the CPU");
 }
 
-/// Runs a C++ program with the mock of HIP in place of ROCm's libraries.
+/// Runs a C++ program with the mock of HIP in place of ROCm's libraries. `command` starts it as `./a.out`.
+///
+/// The library with the runtime's bare name is another release's, which must not be loaded beside the program's own.
 #[cfg(feature = "gpu")]
-fn run_on_mock(program: &str, arguments: &str) {
+fn run_on_mock(program: &str, command: &str) {
     let used_emulator = loads_kernels(&format!(
         r#"ln -s "$BUILT/librowfold_mock_hip.so" libamdhip64.so.6
         ln -s libamdhip64.so.6 libhiprtc.so.6
+        {C} -shared -fPIC "$PROGRAMS/driver.c" -o libamdhip64.so
         {CPP} "$PROGRAMS/{program}" $(pkg-config --cflags rowfold-hip) $(pkg-config --libs rowfold) libamdhip64.so.6
-        LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH" ./a.out {arguments}"#
+        LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH" {command}"#
     ));
     assert!(used_emulator, "{program} ran on the CPU");
 }
@@ -103,13 +106,19 @@ fn known_hard_cases_are_right() {
 #[cfg(feature = "gpu")]
 #[test]
 fn every_route_gives_the_reference_result_on_the_emulator() {
-    run_on_mock("routes.cpp", if rowfold_testkit::run_all() { "" } else { "2" });
+    run_on_mock("routes.cpp", if rowfold_testkit::run_all() { "./a.out" } else { "./a.out 2" });
 }
 
 #[cfg(feature = "gpu")]
 #[test]
 fn known_hard_cases_are_right_on_the_emulator() {
-    run_on_mock("cases.cpp", "");
+    run_on_mock("cases.cpp", "./a.out");
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+fn the_runtime_is_waited_for_and_gets_its_memory_back() {
+    run_on_mock("runtime.cpp", "ROWFOLD_MOCK_PAGEABLE=1 ./a.out");
 }
 
 #[test]

@@ -31,6 +31,11 @@ impl Input {
         *self.reader.header()
     }
 
+    /// As [`Reader::exact`].
+    pub fn exact(self, is_exact: bool) -> Self {
+        Self { reader: self.reader.exact(is_exact), ..self }
+    }
+
     pub fn into_reader(self) -> Reader<'static> {
         self.reader
     }
@@ -96,6 +101,12 @@ impl Inputs {
     /// The narrowest that holds every operand.
     pub fn index_type(&self) -> IndexType {
         self.files.iter().map(|file| file.header().index_type()).max().unwrap_or(IndexType::I32)
+    }
+
+    /// Makes the files at some positions [exact](Input::exact).
+    pub fn exact(self, is_exact: impl Fn(usize) -> bool) -> Self {
+        let files = self.files.into_iter().enumerate().map(|(position, file)| file.exact(is_exact(position)));
+        Self { files: files.collect(), ..self }
     }
 
     /// One matrix for each file.

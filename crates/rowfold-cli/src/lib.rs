@@ -11,6 +11,7 @@ pub mod placement;
 mod plot;
 pub mod report;
 pub mod scalar;
+pub mod values;
 
 pub type Error = Box<dyn std::error::Error>;
 pub type Result<T, E = Error> = std::result::Result<T, E>;

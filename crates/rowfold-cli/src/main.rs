@@ -2,7 +2,7 @@
 
 use clap::Parser;
 use rowfold_cli::placement::Placement;
-use rowfold_cli::{commands, output, report};
+use rowfold_cli::{commands, output, report, values};
 use std::process::ExitCode;
 
 /// Sparse matrix products and sums on GPUs and CPUs, from Matrix Market files
@@ -24,7 +24,8 @@ fn main() -> ExitCode {
     let Arguments { command, device, threads } = Arguments::parse();
     match Placement::new(&device, threads).and_then(|placement| command.run(&placement, stopwatch)) {
         Err(error) if !output::is_closed_pipe(&error) => {
-            report::say(format_args!("rowfold: {error}"));
+            let advice = if values::is_inexact(&error) { values::ADVICE_IF_INEXACT } else { "" };
+            report::say(format_args!("rowfold: {error}{advice}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

@@ -26,6 +26,9 @@ pub enum Error {
         /// The most that the offsets can hold.
         limit: u64,
     },
+    /// Integers were to be exact, and one may have been rounded; the text says where.
+    #[error("{0}")]
+    Inexact(String),
     /// The scratch budget is less than the call cannot do without.
     #[error("the scratch budget is {budget} bytes, but this call needs at least {minimum}")]
     Budget {

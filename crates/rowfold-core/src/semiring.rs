@@ -4,7 +4,7 @@ use crate::{Complex64, Error, Value};
 use std::fmt;
 use std::str::FromStr;
 
-/// What takes the place of + and × in a product's fold. α and β·D still follow in ordinary arithmetic.
+/// What takes the place of + and × in a product's fold. D joins by the same addition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Semiring {
     /// The ordinary product, from +0.
@@ -18,6 +18,10 @@ pub enum Semiring {
     OrAnd,
     /// The number of pairs of stored entries, whatever their values: counting paths.
     PlusPair,
+    /// The greatest `a + b`, from −∞: longest paths.
+    MaxPlus,
+    /// The greatest `a·b`, from −∞: most reliable paths.
+    MaxTimes,
 }
 
 /// A function of two values, `x` and `y`.
@@ -54,9 +58,11 @@ pub struct Definition {
 
 impl Semiring {
     /// Every semiring.
-    pub const ALL: [Self; 5] = [Self::PlusTimes, Self::MinPlus, Self::MaxMin, Self::OrAnd, Self::PlusPair];
+    pub const ALL: [Self; 7] =
+        [Self::PlusTimes, Self::MinPlus, Self::MaxMin, Self::OrAnd, Self::PlusPair, Self::MaxPlus, Self::MaxTimes];
 
     /// Its name, operators and identity.
+    #[inline(always)]
     pub const fn definition(self) -> Definition {
         use Operator::*;
         let (name, add, multiply, identity) = match self {
@@ -65,6 +71,8 @@ impl Semiring {
             Self::MaxMin => ("max_min", Max, Min, f64::NEG_INFINITY),
             Self::OrAnd => ("or_and", Or, And, 0.0),
             Self::PlusPair => ("plus_pair", Plus, Pair, 0.0),
+            Self::MaxPlus => ("max_plus", Max, Plus, f64::NEG_INFINITY),
+            Self::MaxTimes => ("max_times", Max, Times, f64::NEG_INFINITY),
         };
         Definition { name, add, multiply, identity }
     }
@@ -72,6 +80,12 @@ impl Semiring {
     /// Whether it compares values, which complex ones do not allow.
     pub const fn needs_order(self) -> bool {
         matches!(self.definition().add, Operator::Min | Operator::Max)
+    }
+
+    /// Whether its addition is +. Only then may a product with D have other scalars than 1.
+    #[inline(always)]
+    pub const fn adds_by_plus(self) -> bool {
+        matches!(self.definition().add, Operator::Plus)
     }
 
     /// Where a fold starts.
@@ -93,6 +107,15 @@ impl Semiring {
     #[inline(always)]
     pub fn add<T: Value>(self, total: T, sum: T) -> T {
         self.definition().add.apply(total, sum)
+    }
+
+    /// An entry of C where D has the value `d`. `product` is the entry of α·A·B, if there is one.
+    #[inline(always)]
+    pub fn join<T: Value>(self, product: Option<T>, beta: T, d: T) -> T {
+        match self.adds_by_plus() {
+            true => T::add_scaled(beta, d, product.unwrap_or(T::NEGATIVE_ZERO)),
+            false => self.add(product.unwrap_or(self.identity()), d),
+        }
     }
 }
 
@@ -145,13 +168,13 @@ mod tests {
     #[test]
     fn each_fold_is_right_by_eye() {
         let pairs = [(1.0, 5.0), (3.0, 2.0), (0.0, 7.0)];
-        assert_eq!(Semiring::ALL.map(|semiring| fold(semiring, &pairs)), [11.0, 5.0, 2.0, 1.0, 3.0]);
+        assert_eq!(Semiring::ALL.map(|semiring| fold(semiring, &pairs)), [11.0, 5.0, 2.0, 1.0, 3.0, 7.0, 6.0]);
         assert_eq!(fold(Semiring::OrAnd, &[(-0.0, 7.0)]), 0.0);
     }
 
     #[test]
     fn nan_spreads_from_any_place_and_the_first_zero_stays() {
-        for semiring in [Semiring::MinPlus, Semiring::MaxMin] {
+        for semiring in [Semiring::MinPlus, Semiring::MaxMin, Semiring::MaxPlus] {
             assert!(fold(semiring, &[(f64::NAN, 1.0), (1.0, 1.0)]).is_nan());
             assert!(fold(semiring, &[(1.0, 1.0), (1.0, f64::NAN)]).is_nan());
             assert!(fold(semiring, &[(-0.0, -0.0), (0.0, 0.0)]).same_bits(-0.0));

@@ -1,7 +1,7 @@
 //! The CPU as a device: its threads, and how work is spread over them.
 
 use crate::simd::Level;
-use crate::threads::{PerProcess, Schedule, Team, float_mode::with_default_mode};
+use crate::threads::{PerProcess, Schedule, Team, float_mode::with_default_mode, interrupt};
 use crate::tuning::Tuning;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rowfold_core::{Error, Result};
@@ -77,7 +77,7 @@ impl Cpu {
 
     /// The threads and tasks for `work` steps of about a nanosecond that can be divided evenly.
     pub(crate) fn schedule(&self, work: usize) -> Schedule {
-        Schedule::new(self.workers_for(work))
+        Schedule::new(self.workers_for(work), work)
     }
 
     /// Starts the threads now, for a later job of `workers` that must not allocate.
@@ -88,14 +88,25 @@ impl Cpu {
     }
 
     /// Calls `job(worker, task)` for each task, starting them in order. No two calls at one time have the same
-    /// `worker`, which is less than `workers`.
+    /// `worker`, which is less than `workers`. While another caller has the helper threads, this one works alone.
     pub(crate) fn for_each(&self, workers: usize, tasks: usize, job: &(dyn Fn(usize, usize) + Sync)) {
         let next = AtomicUsize::new(0);
         let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&task| task < tasks);
-        let work = |worker| with_default_mode(&|| std::iter::from_fn(claim).for_each(|task| job(worker, task)));
-        match workers.min(tasks) {
-            0 | 1 => work(0),
-            workers => self.team().run(workers, &work),
+        let work_on = |worker, most_tasks| {
+            with_default_mode(&|| {
+                for task in std::iter::from_fn(claim).take(most_tasks) {
+                    interrupt::poll_now();
+                    job(worker, task);
+                }
+            })
+        };
+        let work_on_all = |worker| work_on(worker, usize::MAX);
+        let workers = workers.min(tasks);
+        if workers <= 1 {
+            return work_on_all(0);
+        }
+        while next.load(Ordering::Relaxed) < tasks && !self.team().try_run(workers, &work_on_all) {
+            work_on(0, 1);
         }
     }
 

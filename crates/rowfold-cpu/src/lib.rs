@@ -24,4 +24,5 @@ mod view;
 mod tests;
 
 pub use device::Cpu;
+pub use threads::Turns;
 pub use threads::interrupt::interruptible;

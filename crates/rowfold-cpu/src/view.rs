@@ -6,7 +6,7 @@ use crate::simd::prefetch;
 use crate::threads::balanced_part;
 use rowfold_core::raw::{Address, RawPattern, Scalar};
 use rowfold_core::search::first_where;
-use rowfold_core::{Index, Value};
+use rowfold_core::{Index, RUN_LENGTH, Value};
 use std::ops::Range;
 
 /// Evaluates `$body` with `$index` naming the signed integer of `$bytes` bytes.
@@ -260,6 +260,14 @@ impl<'a, I: Index> Rows<'a, I> {
     /// The rows of part `part` of `parts` that have about as many entries and rows each.
     pub fn part(&self, part: usize, parts: usize) -> Range<usize> {
         balanced_part(self.rows, |row| self.start(row) + row, part, parts)
+    }
+
+    /// The positions of the rows that are longer than a run. Each of them holds a multiple of that length.
+    pub fn long_rows(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.columns.len()).step_by(RUN_LENGTH).filter_map(|position| {
+            let row = self.range(self.row_of(position));
+            (row.len() > RUN_LENGTH && position - row.start < RUN_LENGTH).then_some(row)
+        })
     }
 
     /// Calls `job` in parallel on ranges of rows that together make up the pattern, for `work` steps in all.

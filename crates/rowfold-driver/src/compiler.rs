@@ -12,7 +12,7 @@ use std::ptr::{null, null_mut};
 struct Flavour {
     /// What the names of its calls start with.
     prefix: &'static str,
-    /// Its word for machine code.
+    /// Its word for what it makes.
     image: &'static str,
     /// Flags that make results round exactly as the kernels are written, and keep subnormals. The last one lacks
     /// only the architecture.
@@ -24,6 +24,9 @@ const NVRTC: Flavour = Flavour {
     image: "CUBIN",
     flags: "--std=c++17 --fmad=false --ftz=false --disable-warnings --gpu-architecture=",
 };
+
+/// NVRTC for a card that it is too old to know. NVIDIA's driver turns PTX into that card's machine code.
+const NVRTC_TO_PTX: Flavour = Flavour { image: "PTX", ..NVRTC };
 
 const HIPRTC: Flavour = Flavour {
     prefix: "hiprtc",
@@ -62,7 +65,8 @@ impl RuntimeCompiler {
         // SAFETY: these names are NVRTC's.
         unsafe {
             let library = libraries::load(&names, &libraries::cuda_folders(), advice)?;
-            Self::bind(library, &NVRTC, &format!("sm_{capability}"), Target::cuda(capability))
+            let (flavour, architecture) = choose_architecture(capability, &supported_capabilities(library)?)?;
+            Self::bind(library, flavour, &architecture, Target::cuda(capability))
         }
     }
 
@@ -83,12 +87,10 @@ impl RuntimeCompiler {
         let Flavour { prefix, image, flags } = flavour;
         let flags = format!("{flags}{architecture}");
         macro_rules! symbol {
-            ($name:expr) => {{
-                let name = format!("{prefix}{}", $name);
+            ($name:expr) => {
                 // SAFETY: each symbol has the type that it is stored as.
-                let symbol = unsafe { library.get(name.as_str()) };
-                *symbol.map_err(|_| Error::Unavailable(format!("the installed {prefix} lacks {name}")))?
-            }};
+                unsafe { find(library, prefix, &$name) }?
+            };
         }
         let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = symbol!("Version");
         // hipRTC states a version that does not change between releases, so the file's real name counts too.
@@ -165,7 +167,62 @@ impl Compiler for RuntimeCompiler {
     }
 }
 
+/// # Safety
+/// The compiler's call of this name is a function of type `F`.
+unsafe fn find<F: Copy>(library: &'static Library, prefix: &str, name: &str) -> Result<F> {
+    let name = format!("{prefix}{name}");
+    // SAFETY: passed on from the caller.
+    let symbol = unsafe { library.get(name.as_str()) };
+    symbol.map(|call| *call).map_err(|_| Error::Unavailable(format!("the installed {prefix} lacks {name}")))
+}
+
+/// The compute capabilities that NVRTC can compile for.
+///
+/// # Safety
+/// The library is NVRTC.
+unsafe fn supported_capabilities(library: &'static Library) -> Result<Vec<usize>> {
+    type Query = unsafe extern "C" fn(*mut c_int) -> c_int;
+    let mut count = 0;
+    // SAFETY: the calls have this type, and the list has the length that the first one gives.
+    unsafe {
+        find::<Query>(library, NVRTC.prefix, "GetNumSupportedArchs")?(&mut count);
+        let mut capabilities = vec![0; count as usize];
+        find::<Query>(library, NVRTC.prefix, "GetSupportedArchs")?(capabilities.as_mut_ptr());
+        Ok(capabilities.into_iter().map(|capability| capability as usize).collect())
+    }
+}
+
+/// What an NVRTC with these `supported` capabilities is to make for a card.
+fn choose_architecture(capability: usize, supported: &[usize]) -> Result<(&'static Flavour, String)> {
+    // Machine code also runs on later minor versions. Of those before the card's, some are for embedded cards alone.
+    let first_of_major = capability - capability % 10;
+    if let Some(known) = [capability, first_of_major].into_iter().find(|known| supported.contains(known)) {
+        return Ok((&NVRTC, format!("sm_{known}")));
+    }
+    match supported.iter().filter(|&&known| known < capability).max() {
+        Some(earlier) => Ok((&NVRTC_TO_PTX, format!("compute_{earlier}"))),
+        None => Err(Error::Unavailable(format!("the installed NVRTC is too new for sm_{capability}"))),
+    }
+}
+
 /// Text as the vendors' calls take it.
 pub fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|error| Error::Driver(error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_that_nvrtc_does_not_know_gets_compatible_code_or_ptx() {
+        const NVRTC_12_8: [usize; 11] = [70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 120];
+        let choose = |capability| {
+            let (flavour, architecture) = choose_architecture(capability, &NVRTC_12_8)?;
+            Ok::<_, Error>(format!("{} {architecture}", flavour.image))
+        };
+        let chosen = [86, 103, 121, 110, 130].map(|capability| choose(capability).unwrap());
+        assert_eq!(chosen, ["CUBIN sm_86", "CUBIN sm_100", "CUBIN sm_120", "PTX compute_101", "PTX compute_120"]);
+        assert!(matches!(choose(61), Err(Error::Unavailable(_))));
+    }
 }

@@ -44,3 +44,13 @@ pub struct Hardware {
     /// The shared memory that the blocks on one processor divide, in bytes.
     pub shared_per_processor: usize,
 }
+
+impl Hardware {
+    /// The most blocks of `threads` threads in one launch. HIP counts a launch's threads in 32 bits.
+    pub fn most_blocks(&self, threads: usize) -> usize {
+        match self.target.dialect {
+            Dialect::Cuda => i32::MAX as usize,
+            Dialect::Hip => u32::MAX as usize / threads,
+        }
+    }
+}

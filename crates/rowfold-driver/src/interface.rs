@@ -120,6 +120,12 @@ pub unsafe trait Driver: Send + Sync {
     /// Waits for the card, and gives it back the memory that is kept for later allocations.
     fn trim(&self) -> Result<()>;
 
+    /// Limits the memory that is kept for later allocations.
+    fn keep_at_most(&self, bytes: usize) -> Result<()>;
+
+    /// Whether the stream's work is being captured into a graph.
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
+
     /// Copies from the host, and is done with `from` on return.
     unsafe fn upload(&self, stream: Stream, to: Address, from: &[u8]) -> Result<()>;
 

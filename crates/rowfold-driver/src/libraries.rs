@@ -3,6 +3,7 @@
 use libloading::Library;
 use rowfold_core::{Error, Result};
 use std::borrow::Borrow;
+use std::cmp::Reverse;
 use std::ffi::{CStr, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -76,7 +77,8 @@ unsafe fn load_builtins(compiler: &Path) {
 
 /// The CUDA toolkit's library folders, and those of NVIDIA's Python wheels.
 pub fn cuda_folders() -> Vec<PathBuf> {
-    let mut folders = library_folders(["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"], &["/usr/local/cuda", "/opt/cuda"]);
+    let mut folders =
+        library_folders(roots(["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"], &["/usr/local/cuda", "/opt/cuda"]));
     let wheels = |packages: PathBuf| ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"].map(|wheel| packages.join(wheel));
     folders.extend(python_packages().into_iter().flat_map(wheels));
     folders
@@ -84,11 +86,26 @@ pub fn cuda_folders() -> Vec<PathBuf> {
 
 /// ROCm's library folders.
 pub fn rocm_folders() -> Vec<PathBuf> {
-    library_folders(["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"], &["/opt/rocm"])
+    library_folders(roots(["ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"], &["/opt/rocm"]).flat_map(with_rocm_versions))
 }
 
-fn library_folders(variables: [&str; 3], usual: &[&str]) -> Vec<PathBuf> {
-    let roots = variables.into_iter().filter_map(folder_in).chain(usual.iter().map(PathBuf::from));
+/// A root, and then its folders `core-X.Y`, newest first. ROCm 7.13 and later are installed in those.
+fn with_rocm_versions(root: PathBuf) -> Vec<PathBuf> {
+    const PREFIX: &str = "core-";
+    let version = |folder: &PathBuf| -> Option<Vec<u32>> {
+        folder.file_name()?.to_str()?.strip_prefix(PREFIX)?.split('.').map(|part| part.parse().ok()).collect()
+    };
+    let mut versions = children(&root, PREFIX);
+    versions.sort_by_key(|folder| Reverse(version(folder)));
+    std::iter::once(root).chain(versions).collect()
+}
+
+/// The folders that some variables name, and then the usual ones.
+fn roots(variables: [&str; 3], usual: &[&str]) -> impl Iterator<Item = PathBuf> {
+    variables.into_iter().filter_map(folder_in).chain(usual.iter().map(PathBuf::from))
+}
+
+fn library_folders(roots: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     roots.flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
 }
 

@@ -9,19 +9,26 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The mock's one card, with warps as wide as those of AMD's data-centre cards.
-pub static CARD: LazyLock<Emulator> = LazyLock::new(|| Emulator::new(64).unwrap());
+pub static CARD: LazyLock<Emulator> = LazyLock::new(|| Emulator::new(64).unwrap().reaching_host(reaches_pageable()));
+
+/// The waits for a stream so far.
+static WAITS: AtomicUsize = AtomicUsize::new(0);
 
 const VERSION_6_3: c_int = 60_300_000;
 
 /// Members of `hipDeviceAttribute_t`.
 const PROCESSORS: c_int = 63;
+const PAGEABLE_MEMORY_ACCESS: c_int = 65;
 const SHARED_PER_BLOCK: c_int = 74;
 const LANES: c_int = 87;
-const HAS_POOLS: c_int = 88;
 const SHARED_PER_PROCESSOR: c_int = 10002;
 
 /// Where `gcnArchName` starts in `hipDeviceProp_tR0600`.
 const ARCHITECTURE_OFFSET: usize = 1160;
+
+fn reaches_pageable() -> bool {
+    std::env::var_os("ROWFOLD_MOCK_PAGEABLE").is_some()
+}
 
 fn attribute(attribute: c_int) -> usize {
     let hardware = CARD.hardware();
@@ -29,7 +36,7 @@ fn attribute(attribute: c_int) -> usize {
         PROCESSORS => hardware.processors,
         SHARED_PER_BLOCK => hardware.shared_per_block,
         LANES => hardware.target.lanes,
-        HAS_POOLS => true.into(),
+        PAGEABLE_MEMORY_ACCESS => reaches_pageable().into(),
         SHARED_PER_PROCESSOR => hardware.shared_per_processor,
         _ => panic!("the mock has no attribute {attribute}"),
     }
@@ -65,8 +72,13 @@ export! {
     hipStreamCreateWithFlags(stream: *mut Handle, _: c_uint) { stream.write(new_handle()) }
     hipStreamDestroy(_: Handle) {}
     hipStreamQuery(_: Handle) {}
-    hipStreamSynchronize(_: Handle) {}
+    hipStreamSynchronize(_: Handle) { WAITS.fetch_add(1, Ordering::Relaxed) }
+    hipStreamIsCapturing(_: Handle, status: *mut c_int) { status.write(0) }
+    hipThreadExchangeStreamCaptureMode(_: *mut c_int) {}
     hipStreamWaitEvent(_: Handle, _: Handle, _: c_uint) {}
     hipEventCreateWithFlags(event: *mut Handle, _: c_uint) { event.write(new_handle()) }
     hipEventRecord(_: Handle, _: Handle) {}
+    hipEventSynchronize(_: Handle) {}
+
+    mock_count_waits(waits: *mut usize) { waits.write(WAITS.load(Ordering::Relaxed)) }
 }

@@ -2,7 +2,10 @@
 //!
 //! A program that loads it as `libamdhip64.so.6` and `libhiprtc.so.6` runs the shipped libraries' GPU paths unchanged.
 //! It has the calls that Rowfold and its test programs make. All work is done before its call returns, and a mistake
-//! that the emulator finds ends the process with its message.
+//! that the emulator finds ends the process with its message. It has no memory pools, which Rowfold must not use.
+//!
+//! With `ROWFOLD_MOCK_PAGEABLE` set, the card reaches pageable memory. Functions named `mock_…` tell a test program
+//! what has happened.
 //!
 //! # Safety
 //! For every function: as HIP documents it.

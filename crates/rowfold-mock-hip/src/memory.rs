@@ -1,6 +1,6 @@
 //! The card's memory. Kernels can reach every kind, so all kinds are allocations of the emulator.
 
-use crate::device::{CARD, new_handle};
+use crate::device::CARD;
 use crate::export::export;
 use rowfold_core::raw::Address;
 use rowfold_driver::runtime::Handle;
@@ -68,6 +68,12 @@ fn attributes(address: usize) -> PointerAttributes {
     PointerAttributes { memory_type, device: 0, addresses: [address; 2], is_managed, flags: 0 }
 }
 
+fn bytes_on_card() -> usize {
+    let allocations = ALLOCATIONS.lock().unwrap();
+    let on_card = allocations.values().filter(|allocation| allocation.memory_type == MemoryType::OnCard);
+    on_card.map(|allocation| allocation.bytes).sum()
+}
+
 export! {
     hipMalloc(address: *mut usize, bytes: usize) { address.write(allocate(bytes, MemoryType::OnCard)) }
     hipMallocManaged(address: *mut usize, bytes: usize, _: c_uint) {
@@ -79,10 +85,7 @@ export! {
     hipHostGetDevicePointer(address: *mut usize, host: usize, _: c_uint) { address.write(host) }
     hipPointerGetAttributes(found: *mut PointerAttributes, address: usize) { found.write(attributes(address)) }
 
-    hipMemPoolCreate(pool: *mut Handle, _: *const u8) { pool.write(new_handle()) }
-    hipMemPoolSetAttribute(_: Handle, _: c_int, _: *const u8) {}
-    hipMallocFromPoolAsync(address: *mut usize, bytes: usize, _: Handle, _: Handle) { hipMalloc(address, bytes) }
-    hipFreeAsync(address: usize, _: Handle) { free(address) }
+    mock_count_bytes_on_card(bytes: *mut usize) { bytes.write(bytes_on_card()) }
 
     // Rowfold makes these calls, and the emulator checks that each stays within an allocation.
     hipMemcpyHtoDAsync(to: usize, from: usize, bytes: usize, _: Handle) {

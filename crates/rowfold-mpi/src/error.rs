@@ -20,10 +20,13 @@ pub enum ErrorKind {
     File,
     /// The reader of a pipe has seen enough.
     ClosedPipe,
+    /// Integers were to be exact, and one may have been rounded.
+    Inexact,
 }
 
 impl ErrorKind {
-    const ALL: [Self; 5] = [Self::Argument, Self::OutOfMemory, Self::Device, Self::File, Self::ClosedPipe];
+    const ALL: [Self; 6] =
+        [Self::Argument, Self::OutOfMemory, Self::Device, Self::File, Self::ClosedPipe, Self::Inexact];
 }
 
 /// Why a call failed. A collective call gives every rank an equal one, and leaves the team usable.
@@ -84,6 +87,7 @@ fn kind_of(error: &rowfold::Error) -> ErrorKind {
     match error {
         rowfold::Error::OutOfMemory { .. } => ErrorKind::OutOfMemory,
         rowfold::Error::Unavailable(_) | rowfold::Error::Driver(_) => ErrorKind::Device,
+        rowfold::Error::Inexact(_) => ErrorKind::Inexact,
         _ => ErrorKind::Argument,
     }
 }

@@ -104,6 +104,12 @@ impl<T: Value> Unassembled<T> {
         Ok(Self { cols, split, entries })
     }
 
+    /// The row, column and value of each entry.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize, T)> + Clone {
+        let Triplets { rows, columns, values } = self.entries.triplets();
+        (0..rows.len()).map(|entry| (rows[entry] as usize, columns[entry] as usize, values[entry]))
+    }
+
     /// Sorts the rows, and adds repeats in the order in which they arrived. Collective.
     pub fn assemble(self, team: &Team) -> Result<Distributed<T>> {
         let Self { cols, split, mut entries } = self;

@@ -62,7 +62,7 @@ pub fn sample(
             Some(integers) => sampled.run_exact(compressed.view()?, integers, allocator),
             None => sampled.run(compressed.view()?, allocator),
         };
-        result.map(Some).map_err(|error| s.explain(error))
+        result.map(Some).map_err(|error| compressed.explain(error))
     })
 }
 

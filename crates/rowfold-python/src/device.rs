@@ -3,6 +3,7 @@
 use crate::run::{detached, exception};
 use pyo3::prelude::*;
 use rowfold::raw::{Address, Buffer};
+use std::ffi::c_int;
 
 /// The CPU, or a card and a stream.
 #[pyclass(frozen, module = "rowfold._native")]
@@ -25,30 +26,59 @@ impl Device {
         Self { inner: unsafe { self.inner.on_stream(Address(stream).pointer()) }, _owner: Some(owner) }
     }
 
-    #[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
-    fn trim(&self, py: Python) -> PyResult<()> {
-        #[cfg(feature = "gpu")]
-        if let Some(gpu) = self.inner.as_gpu() {
-            detached(py, || gpu.trim())?;
-        }
-        Ok(())
+    fn is_capturing(&self) -> PyResult<bool> {
+        self.inner.is_capturing().map_err(exception)
+    }
+
+    fn check_room(&self, len: usize, width: usize) -> PyResult<()> {
+        self.inner.check_room(len, width).map_err(exception)
+    }
+
+    fn release_memory(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.inner.release_memory())
     }
 }
 
-/// Uninitialised host memory from Rowfold's allocator, which reuses large blocks.
+impl Device {
+    /// Runs `work`, whose launches go on this stream instead of their own, if one is given.
+    #[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+    pub fn redirected<R>(&self, stream: Option<usize>, work: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "gpu")]
+        if let Some((gpu, stream)) = self.inner.as_gpu().zip(stream) {
+            // SAFETY: the stream is the framework's for this card. The package passes it only while it is captured, and
+            // whoever replays a graph orders that with other work.
+            return unsafe { gpu.redirected(Address(stream).pointer(), work) };
+        }
+        work()
+    }
+}
+
+/// Uninitialised host memory from Rowfold's allocator, which reuses large blocks. It is a writable Python buffer.
 #[pyclass(frozen, module = "rowfold._native")]
-pub struct Block(Buffer);
+pub struct Block {
+    memory: Buffer,
+    /// The elements, for which SciPy asks an array's base.
+    #[pyo3(get)]
+    size: usize,
+}
 
 #[pymethods]
 impl Block {
     #[new]
-    fn new(bytes: usize) -> PyResult<Self> {
-        rowfold::Device::cpu().backend().allocate(bytes).map(Self).map_err(exception)
+    fn new(size: usize, width: usize) -> PyResult<Self> {
+        let memory = rowfold::Device::cpu().backend().allocate(size.saturating_mul(width)).map_err(exception)?;
+        Ok(Self { memory, size })
     }
 
-    #[getter]
-    fn address(&self) -> usize {
-        self.0.address().0
+    unsafe fn __getbuffer__(block: Bound<Self>, view: *mut pyo3::ffi::Py_buffer, flags: c_int) -> PyResult<()> {
+        const WRITABLE: c_int = 0;
+        let memory = &block.get().memory;
+        let (address, bytes) = (memory.address().pointer(), memory.bytes() as isize);
+        // SAFETY: Python gives a view to fill, which then keeps the block alive.
+        match unsafe { pyo3::ffi::PyBuffer_FillInfo(view, block.as_ptr(), address, bytes, WRITABLE, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(block.py())),
+        }
     }
 }
 

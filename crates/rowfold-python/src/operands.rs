@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyComplex;
 use rowfold::raw::{AnyOperation, AnyView, ArrayRef, DataType, Format, Formula, Galerkin, Indexing, Product, RowOrder};
-use rowfold::raw::{Scalar, Scaled, Selection, SortedCoo, Sum};
+use rowfold::raw::{Role, Scalar, Scaled, Selection, SortedCoo, Sum};
 use rowfold::{Complex64, Error, IndexBase, IndexType, Op, Result, ValueType};
 
 pub fn complex(number: &Bound<PyAny>) -> PyResult<Complex64> {
@@ -40,6 +40,8 @@ pub struct Matrix<'a> {
     inner: ArrayRef<'a>,
     pub values: Option<ArrayRef<'a>>,
     value_type: ValueType,
+    /// Whether it is the right factor of a product.
+    is_right_factor: bool,
 }
 
 impl<'a> Matrix<'a> {
@@ -64,24 +66,16 @@ impl<'a> Matrix<'a> {
             inner: framework.borrow(&fields.inner, entries, index)?,
             values: values.transpose()?,
             value_type,
+            is_right_factor: false,
         })
     }
 
     /// The matrix by rows or columns. Coordinates are sorted for that, which waits.
     pub fn compress(self) -> Result<Compressed<'a>> {
         let is_coo = self.format == Format::Coo;
-        let sorted = is_coo.then(|| SortedCoo::new(self.name, self.shape, self.outer, self.inner, self.values));
+        let sort = if self.is_right_factor { SortedCoo::right_factor } else { SortedCoo::new };
+        let sorted = is_coo.then(|| sort(self.name, self.shape, self.outer, self.inner, self.values));
         Ok(Compressed { matrix: self, sorted: sorted.transpose()? })
-    }
-
-    /// Says so if `error` is a fault of this matrix and it is stored by columns, since faults are worded for CSR.
-    pub fn explain(&self, error: Error) -> Error {
-        match error {
-            Error::Pattern { operand, fault } if operand == self.name && self.format == Format::Csc => {
-                Error::Argument(format!("{operand} is stored by columns, and in its transpose {fault}"))
-            }
-            other => other,
-        }
     }
 }
 
@@ -93,7 +87,7 @@ pub struct Compressed<'a> {
 
 impl Compressed<'_> {
     pub fn view(&self) -> Result<AnyView<'_>> {
-        let Matrix { name, format, shape, outer, inner, values, value_type } = self.matrix;
+        let Matrix { name, format, shape, outer, inner, values, value_type, .. } = self.matrix;
         let op = if format == Format::Csc { Op::Transpose } else { Op::Plain };
         let view = match &self.sorted {
             Some(sorted) => sorted.view()?,
@@ -103,6 +97,18 @@ impl Compressed<'_> {
             }
         };
         Ok(if values.is_some() { view } else { view.without_values(value_type) })
+    }
+
+    /// Says so if `error` is a fault of this matrix and it is read by columns, since faults are worded for CSR.
+    pub fn explain(&self, error: Error) -> Error {
+        let is_by_columns = self.view().is_ok_and(|view| view.op() == Op::Transpose);
+        let how = if self.sorted.is_some() { "sorted" } else { "stored" };
+        match error {
+            Error::Pattern { operand, fault } if operand == self.matrix.name && is_by_columns => {
+                Error::Argument(format!("{operand} is {how} by columns, and in its transpose {fault}"))
+            }
+            other => other,
+        }
     }
 
     /// Whether the view has the entries in the order of the framework's arrays.
@@ -131,7 +137,9 @@ impl<'a> Operands<'a> {
                 return PyResult::Ok(position);
             }
             seen.push(object);
-            matrices.push(Matrix::new(framework, role.name(), &object.extract()?, value_type)?);
+            let is_right_factor = role == Role::B && matches!(objects, Formula::Product(_));
+            let matrix = Matrix::new(framework, role.name(), &object.extract()?, value_type)?;
+            matrices.push(Matrix { is_right_factor, ..matrix });
             Ok(matrices.len() - 1)
         })?;
         Ok(Self { matrices, formula })
@@ -155,7 +163,7 @@ impl<'a> Operands<'a> {
         let views = compressed.iter().map(Compressed::view).collect::<Result<Vec<_>>>()?;
         let operation = AnyOperation::new(self.formula.map(|_, &position| views[position]))?;
         let outcome = work(&operation.with_indexing(widening(operation.indexing().index_type))?);
-        outcome.map_err(|error| self.matrices.iter().fold(error, |error, matrix| matrix.explain(error)))
+        outcome.map_err(|error| compressed.iter().fold(error, |error, matrix| matrix.explain(error)))
     }
 }
 

@@ -96,8 +96,15 @@ impl Plan {
         })
     }
 
-    /// Writes the result's values to `out`, from those of the operands by their names.
-    fn refill_from_values(&self, backend: &Bound<PyAny>, values: &Bound<PyDict>, out: &Bound<PyAny>) -> PyResult<()> {
+    /// Writes the result's values to `out`, from those of the operands by their names. The work goes on the
+    /// `captured` stream, if there is one, and otherwise on the plan's.
+    fn refill_from_values(
+        &self,
+        backend: &Bound<PyAny>,
+        values: &Bound<PyDict>,
+        out: &Bound<PyAny>,
+        captured: Option<usize>,
+    ) -> PyResult<()> {
         let framework = self.framework(backend);
         let given = self.formula.try_map(|role, &position| {
             let stored = &self.stored[position];
@@ -105,13 +112,14 @@ impl Plan {
             framework.borrow(&array, stored.entries, self.value_type.into()).map(|array| (array, stored))
         })?;
         let out = self.output(framework, out, given.operands().map(|(_, &(array, _))| array))?;
-        detached(backend.py(), || {
+        let refill = || {
             let sorted = given
                 .try_map(|_, (array, stored)| stored.by_row.as_ref().map_or(Ok(None), |order| order.apply(*array)))?;
             let values = given
                 .map(|role, &(array, _)| sorted.operand(role).and_then(Option::as_ref).map_or(array, Array::as_ref));
             self.inner.refill_from_values(&values, out)
-        })
+        };
+        detached(backend.py(), || self.device.get().redirected(captured, refill))
     }
 }
 

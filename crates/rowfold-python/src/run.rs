@@ -18,6 +18,7 @@ pub fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Pattern { .. } | Error::Argument(_) | Error::Overflow { .. } => PyValueError::new_err(message),
+        Error::Inexact(_) => PyValueError::new_err(message + "; convert the operands to floats for a rounded result"),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
@@ -26,7 +27,7 @@ pub fn exception(error: Error) -> PyErr {
 /// Runs `work` with the GIL released, until it ends or a signal handler raises.
 pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> rowfold::Result<T> + Send) -> PyResult<T> {
     if PAUSED.get() {
-        // The paused call holds the threads, so this one would wait for ever.
+        // The paused call may hold a plan or an array that this one needs.
         return Err(PyRuntimeError::new_err("a signal handler cannot call Rowfold while it interrupts Rowfold"));
     }
     py.detach(|| {

@@ -57,7 +57,7 @@ pub fn sum_repeats(
     let matrix = Matrix::new(framework, name, &matrix, ValueType::F32)?;
     framework.build(|allocator| {
         let compressed = matrix.compress()?;
-        let view = compressed.view()?.validated(name).map_err(|error| matrix.explain(error))?;
+        let view = compressed.view()?.validated(name).map_err(|error| compressed.explain(error))?;
         (!view.is_canonical()).then(|| view.canonicalize_in(name, allocator)).transpose()
     })
 }

@@ -90,6 +90,14 @@ class CuPy(SciPy):
         source = 'extern "C" __global__ void stall() { for (long long t = clock64(); clock64() - t < 400000000;); }'
         self.cupy.RawKernel(source, "stall")((1,), (1,), ())
 
+    def capture(self, work):
+        """A function that replays the work."""
+        self.synchronize()
+        with self.new_stream() as stream:
+            stream.begin_capture()
+            work()
+            return stream.end_capture().launch
+
     def is_busy(self):
         return not self.cupy.cuda.get_current_stream().done
 
@@ -137,6 +145,12 @@ class Torch(SciPy):
 
     def stall(self):
         self.torch.cuda._sleep(400_000_000)
+
+    def capture(self, work):
+        graph = self.torch.cuda.CUDAGraph()
+        with self.torch.cuda.graph(graph):
+            work()
+        return graph.replay
 
     def is_busy(self):
         return not self.torch.cuda.current_stream().query()

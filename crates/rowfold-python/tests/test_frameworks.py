@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rowfold
 import scipy.sparse as sp
-from matrices import assert_same_bits, tidy
+from matrices import assert_same_bits, messy, tidy
 
 
 def test_tensor_layouts_are_all_taken(tensors):
@@ -74,3 +74,66 @@ def test_a_refill_of_values_never_waits_and_a_plan_outlives_its_stream(gpu):
         plan.values(values, values, out=out)
         assert gpu.is_busy()
     assert_same_bits(gpu.back(plan(given, given)), rowfold.matmul(a, a))
+
+
+def test_a_refill_of_values_can_be_captured_whatever_its_plan(gpu):
+    rng = np.random.default_rng(4)
+    long_rows = sp.random_array((130, 20_000), density=864 / 2_600_000, format="csr", random_state=rng)
+    pairs = [(long_rows, tidy(rng, (20_000, 300))), (messy(rng, (90, 90), form="coo"), tidy(rng, (90, 90)).tocsc())]
+    for a, b in pairs:
+        plan = rowfold.plan(gpu.sparse(a), gpu.sparse(b))
+        values = gpu.array(a.data), gpu.array(b.data)
+        out = gpu.array(np.zeros(plan.entries))
+        replay = gpu.capture(lambda: plan.values(*values, out=out))  # noqa: B023
+        for scale in 2, 4:
+            values[0][...] = gpu.array(scale * a.data)
+            replay()
+            np.testing.assert_array_equal(gpu.host(out), scale * rowfold.matmul(a, b).data)
+
+
+def test_a_parameter_is_taken_where_no_gradient_is_wanted(tensors):
+    torch = tensors.torch
+    s, x = tensors.sparse(sp.csr_array(np.eye(2))), torch.nn.Parameter(tensors.array(np.full((2, 1), 3.0)))
+    for mode in torch.no_grad, torch.inference_mode:
+        with mode():
+            assert rowfold.sddmm(s, x, x.T).values().tolist() == [9, 9]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_tangent_is_never_dropped(tensors):
+    forward_ad = tensors.torch.autograd.forward_ad
+    s, x = tensors.sparse(sp.csr_array(np.eye(2))), tensors.array(np.ones((2, 2)))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, x)
+        with pytest.raises(ValueError, match="X has a tangent"):
+            rowfold.sddmm(s, dual, x)
+        with pytest.raises(ValueError, match="alpha has a tangent"):
+            rowfold.sddmm(s, x, x, alpha=dual[0, 0])
+        assert rowfold.sddmm(s, dual.detach(), x).values().tolist() == [2, 2]
+
+
+@pytest.mark.filterwarnings("ignore:.*prototype stage", "ignore:.*torch.jit.script")
+def test_tensors_without_storage_are_refused(tensors):
+    torch = tensors.torch
+    s, x = tensors.sparse(sp.csr_array(np.eye(2))), tensors.array(np.ones((2, 2)))
+    freed = x.clone()
+    freed.untyped_storage().resize_(0)
+    for call in [
+        lambda: rowfold.sddmm(s, torch.masked.masked_tensor(x, x > 0), x),
+        lambda: rowfold.sddmm(s, x, freed),
+        lambda: torch.func.vmap(rowfold.from_dense)(x[None]),
+        lambda: torch.func.jvp(lambda x: rowfold.sddmm(s, x, x).values(), (x,), (x,)),
+    ]:
+        with pytest.raises(TypeError, match="storage of its own"):
+            call()
+
+
+def test_calls_work_inside_a_compiled_function(tensors):
+    s, x = tensors.sparse(sp.csr_array(np.eye(2))), tensors.array(np.ones((2, 2)))
+    plan = rowfold.plan(s, s)
+
+    def step(x):
+        scores = rowfold.sddmm(s, 2 * x, x)
+        return plan.values(scores.values(), rowfold.matmul(s, scores).values()) + rowfold.count_nonzero(x, axis=1)
+
+    assert tensors.torch.compile(step, backend="eager")(x).tolist() == [18, 18]

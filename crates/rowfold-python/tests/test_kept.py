@@ -11,6 +11,8 @@ FORMS = "csr", "csc", "coo"
 SEMIRINGS = {
     "plus_times": (np.multiply, np.add, 0),
     "min_plus": (np.add, np.minimum, np.inf),
+    "max_plus": (np.add, np.maximum, -np.inf),
+    "max_times": (np.multiply, np.maximum, -np.inf),
     "max_min": (np.minimum, np.maximum, -np.inf),
     "or_and": (np.logical_and, np.maximum, 0),
     "plus_pair": (lambda x, y: np.ones_like(x * y), np.add, 0),
@@ -53,10 +55,16 @@ def test_every_option_together_follows_the_dense_formula(lib, semiring):
         shapes = (m, k), (k, n), (m, n), (m, n), (m, n)
         a, b, d, mask, exclude = (messy(rng, shape, form=rng.choice(FORMS)) for shape in shapes)
         values, places = fold(a, b, semiring)
-        values, options = -2 * values, {"alpha": -2.0, "semiring": semiring}
+        options, (_, join, identity) = {"semiring": semiring}, SEMIRINGS[semiring]
+        if trial & 1 and join is not np.add:
+            addend = d.toarray() != 0 if semiring == "or_and" else d.toarray()
+            values = join(np.where(places, values, identity), np.where(stored(d), addend, identity))
+        elif trial & 1:
+            values, options["alpha"], options["beta"] = -2 * values + 3 * d.toarray(), -2.0, 3
+        else:
+            values, options["alpha"] = -2 * values, -2.0
         if trial & 1:
-            values, places = values + 3 * d.toarray(), places | stored(d)
-            options |= {"add": lib.sparse(d), "beta": 3}
+            places, options["add"] = places | stored(d), lib.sparse(d)
         if trial & 2:
             places, options["mask"] = places & stored(mask), lib.sparse(mask)
         if trial & 4:
@@ -122,7 +130,7 @@ def test_integers_stay_exact_or_are_refused():
     assert rowfold.matmul(one, large, top_k=1).data.tolist() == [2**52]
     assert rowfold.matmul(one, 4 * large, semiring="plus_pair").data.tolist() == [1, 1, 1]
     for options in {"semiring": "min_plus"}, {"semiring": "max_min"}, {"above": 2**60}:
-        with pytest.raises(ValueError, match="row 0, column 0 has terms"):
+        with pytest.raises(ValueError, match="row 0, column 0 .* has terms"):
             rowfold.matmul(one, 4 * large, **options)
 
 

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 import rowfold
@@ -64,3 +67,40 @@ def test_a_plan_refuses_values_that_it_cannot_use():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo"])
+def test_values_are_refused_once_their_matrix_has_been_sorted_in_place(form):
+    arrays = (np.array([0, 0, 1]), np.array([1, 0, 1])) if form == "coo" else (np.array([1, 0, 1]), np.array([0, 2, 3]))
+    values = np.array([1.0, 2, 3])
+    a = sp.coo_array((values, arrays)) if form == "coo" else getattr(sp, f"{form}_array")((values, *arrays))
+    plan = rowfold.plan(a, a)
+    np.testing.assert_array_equal(plan.values(a.data, a.data), rowfold.matmul(a, a).data)
+    a.sum_duplicates()
+    with pytest.raises(ValueError, match="A has been sorted in place"):
+        plan.values(a.data, a.data)
+
+
+def test_values_are_refused_for_a_format_that_was_converted():
+    a = sp.bsr_array(np.arange(1.0, 17).reshape(4, 4), blocksize=(2, 2))
+    plan = rowfold.plan(a, a)
+    np.testing.assert_array_equal(plan(a, a).toarray(), (a @ a).toarray())
+    with pytest.raises(ValueError, match="A was converted for the plan"):
+        plan.values(a.data.ravel(), a.data.ravel())
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda plan: pickle.loads(pickle.dumps(plan))])
+def test_a_copied_or_pickled_plan_gives_the_same_bits(lib, duplicate):
+    rng = np.random.default_rng(2)
+    a, p, mask = map(lib.sparse, (messy(rng, (20, 20), form="coo"), tidy(rng, (20, 8)), tidy(rng, (20, 8))))
+    for plan in rowfold.plan(a, p, exclude=mask, semiring="min_plus"), rowfold.plan_galerkin(a, p):
+        assert_same_bits(lib.back(duplicate(plan)(a, p)), lib.back(plan(a, p)))
+
+
+def test_a_plan_opens_from_the_first_version_of_its_pickled_state():
+    indices = {"outer": np.array([0, 2, 3], "int32"), "inner": np.array([0, 1, 1], "int32")}
+    a = {"format": "csr", "shape": (2, 2), **indices, "is_converted": False, "unsorted": None}
+    plan = rowfold.Plan.__new__(rowfold.Plan)
+    plan.__setstate__({"version": 1, "dtype": "float64", "semiring": "plus_times", "operands": {"A": a, "B": a}})
+    assert plan.values(np.array([1.0, 2, 3]), np.array([1.0, 2, 3])).tolist() == [1, 8, 9]
+    assert b"rowfold._" not in pickle.dumps(plan)

@@ -87,3 +87,53 @@ def test_threads_may_share_operands_and_a_plan():
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(lambda function: function(a, a), [plan, rowfold.matmul] * 8):
             assert_same_bits(result, expected)
+
+
+def test_a_short_call_does_not_wait_for_a_long_one_nor_a_forked_child_for_its_plan():
+    run("""
+a, small = random(3500, 0.5), random(600, 0.2)
+plan = rowfold.plan(a, a)
+out = np.full(plan.entries, np.nan)
+threading.Thread(target=lambda: plan.values(a.data, a.data, out=out), daemon=True).start()
+while np.isnan(out[::3500]).all():
+    time.sleep(0.001)
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    try:
+        plan.values(a.data, a.data)
+    except ValueError as error:
+        os._exit("was forked" not in str(error))
+    os._exit(1)
+assert (rowfold.matmul(small, small) != small @ small).nnz == 0
+assert np.isnan(out).any()
+os._exit(os.waitpid(child, 0)[1] != 0)
+""")
+
+
+def test_ctrl_c_stops_a_long_sampled_product():
+    # Finishing would take hours.
+    run("""
+x = np.broadcast_to(np.float32(1), (2000, 10**7))
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+s = random(2000, 1).astype(np.float32)
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+try:
+    rowfold.sddmm(s, x, x.T)
+    sys.exit("not interrupted")
+except KeyboardInterrupt:
+    pass
+""")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_release_memory_gives_back_that_of_freed_results():
+    run("""
+def resident():
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+x = sp.csr_array(np.ones((4000, 1)))
+before = resident()
+size = rowfold.matmul(x, x.T).data.nbytes
+assert resident() - before > size
+rowfold.release_memory()
+assert resident() - before < size / 8
+""")

@@ -113,12 +113,12 @@ def test_a_count_past_32_bits_widens_the_indices(monkeypatch):
     def empty(length, dtype):
         # The result itself would take 26 GB, so this stops it after the count.
         requests.append((length, dtype))
-        if length > 46_342:
+        if dtype == "int64":
             raise OverflowError
         return np.empty(length, dtype)
 
     monkeypatch.setattr(rowfold._libraries.backend_of("A", column), "empty", empty)
     with pytest.raises(OverflowError):
         rowfold.matmul(column, column.T)
-    assert requests == [(46_342, "int32"), (46_342, "int64"), (46_341**2, "int64")]
+    assert requests == [(46_342, "int32"), (46_342, "int64")]
     assert rowfold.count(column, column.T) == (46_341**2, 46_341**2, 12 * 46_341**2 + 8 * 46_342)

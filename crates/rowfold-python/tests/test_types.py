@@ -73,3 +73,9 @@ def test_half_tensors_are_summed_in_float32(tensors, name):
     c = rowfold.matmul(a, rowfold.from_dense(ones))
     for result in c, rowfold.sddmm(c, x, ones):
         assert (result.dtype, result.values().tolist()) == (x.dtype, [2064])
+
+
+def test_repeats_that_would_cancel_by_rounding_are_refused_under_or_and():
+    a = sp.coo_array((np.array([2**53 + 1, -(2**53)]), ([0, 0], [0, 0])))
+    with pytest.raises(ValueError, match="exact only .* convert the operands to floats"):
+        rowfold.matmul(a, sp.csr_array([[1]]), semiring="or_and")

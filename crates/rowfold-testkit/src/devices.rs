@@ -73,7 +73,8 @@ pub fn emulator(lanes: usize) -> &'static dyn Driver {
         64 => &WIDE,
         _ => panic!("the emulator's warps have 32 or 64 lanes, not {lanes}"),
     };
-    emulator.get_or_init(|| WithFaults(Box::leak(Box::new(Emulator::new(lanes).unwrap()))))
+    let new = || Emulator::new(lanes).and_then(Emulator::cross_compiling).unwrap();
+    emulator.get_or_init(|| WithFaults(Box::leak(Box::new(new()))))
 }
 
 /// A vendor's first card, whatever the environment names. It must work.

@@ -30,9 +30,9 @@ macro_rules! forward {
             unsafe { self.0.$name($($argument),*) }
         }
     )*};
-    ($(fn $name:ident() -> $output:ty;)*) => {$(
-        fn $name(&self) -> $output {
-            self.0.$name()
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
+        fn $name(&self, $($argument: $type),*) -> $output {
+            self.0.$name($($argument),*)
         }
     )*};
 }
@@ -51,6 +51,7 @@ unsafe impl Driver for WithFaults {
         fn hardware() -> &Hardware;
         fn allocate_page() -> Result<Option<MappedPage>>;
         fn trim() -> Result<()>;
+        fn keep_at_most(bytes: usize) -> Result<()>;
         fn wait_for_card() -> Result<()>;
     }
 
@@ -64,6 +65,7 @@ unsafe impl Driver for WithFaults {
         unsafe fn download(stream: Stream, to: *mut u8, from: Address, bytes: usize) -> Result<()>;
         unsafe fn copy(stream: Stream, to: Address, from: Address, bytes: usize) -> Result<()>;
         unsafe fn zero(stream: Stream, address: Address, bytes: usize) -> Result<()>;
+        unsafe fn is_capturing(stream: Stream) -> Result<bool>;
         unsafe fn wait(stream: Stream) -> Result<()>;
     }
 }

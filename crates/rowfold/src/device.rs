@@ -103,7 +103,7 @@ impl Device {
         }
     }
 
-    /// Drops matrices or plans that are all on this device, even if its stream has been destroyed. On a stream from
+    /// Drops matrices or plans even if their streams have been destroyed. For each that is on a stream from
     /// [`Self::on_stream`], it first waits for the whole card.
     pub fn drop_without_stream<T>(&self, held: T) {
         match &*self.0 {
@@ -111,6 +111,26 @@ impl Device {
             #[cfg(feature = "gpu")]
             Kind::Gpu(gpu) => gpu.drop_without_stream(held),
         }
+    }
+
+    /// Whether the stream's work is being captured into a graph.
+    pub fn is_capturing(&self) -> Result<bool> {
+        match &*self.0 {
+            Kind::Cpu(_) => Ok(false),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu) => gpu.is_capturing(),
+        }
+    }
+
+    /// Gives back the memory that is kept for later results and scratch. On a GPU, it waits for the whole card.
+    pub fn release_memory(&self) -> Result<()> {
+        self.backend().release_memory()
+    }
+
+    /// Fails if `len` new elements of `width` bytes are sure not to fit. The host's allocations succeed one by one even
+    /// if they do not fit together, and the system then kills the process.
+    pub fn check_room(&self, len: usize, width: usize) -> Result<()> {
+        self.backend().check_room(len as u128 * width as u128)
     }
 
     /// "cpu", "cuda:0" and so on.

@@ -3,8 +3,8 @@
 use crate::matrix::{AnyCsr, AnyPattern, AnyView, ArrayMut, ArrayRef, Batch, Signature, Target, Validation};
 use crate::ops::{Analysis, AnyOperation, Formula, Galerkin, Product, Sum, cannot_plan_a_selection};
 use crate::{Csr, Error, Index, Offset, Op, Operand, Operation, Pattern, Result, Value};
+use rowfold_cpu::Turns;
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
 
 /// A [`Plan`] with its types erased.
 ///
@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 /// their patterns, so that it can also be refilled [from values alone](Self::refill_from_values).
 #[derive(Debug)]
 pub struct AnyPlan {
-    analysis: Mutex<Analysis>,
+    analysis: Turns<Analysis>,
     /// The planned formula with its scalars and semiring, and without the masks, for which the result stands.
     formula: Formula<PlannedOperand>,
     result: AnyPattern,
@@ -51,7 +51,7 @@ impl AnyPlan {
         let to_fingerprint = (!copies.is_empty()).then(|| ("C", result.view()));
         let result_signature = Signature::of(&Batch::new(device, to_fingerprint).fingerprint()?(result.view()));
         let scratch_bytes = analysis.scratch_bytes();
-        Ok(Self { analysis: analysis.into(), formula, result, result_signature, scratch_bytes })
+        Ok(Self { analysis: Turns::new(analysis), formula, result, result_signature, scratch_bytes })
     }
 
     /// The result's pattern.
@@ -72,9 +72,9 @@ impl AnyPlan {
         }
         let (operation, out) = operation.fingerprinted_with(out)?;
         out.map(|out| self.result_signature.recognize("out", out)).transpose()?;
-        // A fill runs no rayon task, so a thread that holds this lock never comes back for it.
-        let mut analysis = self.analysis.lock().unwrap_or_else(PoisonError::into_inner);
-        analysis.fill(&operation, &mut Target::values(self.result.view().columns(), values))
+        let mut target = Target::values(self.result.view().columns(), values);
+        // A fill runs no rayon task, so a thread that has the turn never comes back for it.
+        self.analysis.take("the plan", |analysis| analysis.fill(&operation, &mut target))
     }
 
     /// Writes the result's `values` from those of the `operands`, each in its stored order, under the planned scalars.

@@ -34,7 +34,7 @@ pub use crate::matrix::{Allocator, DeviceAllocator, Indexing, Target};
 pub use crate::matrix::{AnyCsr, AnyDenseView, AnyPattern, AnyView, Outline, RowOrder, SortedCoo};
 pub use crate::matrix::{Array, ArrayMut, ArrayRef, DataType};
 pub use crate::ops::{Analysis, AnyOperation, Formula, Galerkin, IntegerType, Product, Role, Scaled, Sum};
-pub use crate::ops::{AnySampled, DenseCall, NonzerosAnalysis, check_sampling, sample};
+pub use crate::ops::{AnySampled, DenseCall, NonzerosAnalysis, check_sampling, exact, sample};
 pub use crate::plan::AnyPlan;
 pub use rowfold_core::backend::{Backend, Buffer, IndexArray, Memory};
 pub use rowfold_core::backend::{Batches, Format, RawFactor, RawPlaces, Sampling, Selection};

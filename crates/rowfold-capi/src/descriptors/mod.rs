@@ -6,7 +6,7 @@ mod sparse;
 
 pub use arguments::{CsrArguments, Properties};
 pub use dense::{Dense, raw_dense};
-pub use sparse::{Sparse, SparseDescriptor, Types};
+pub use sparse::{OldValues, Sparse, SparseDescriptor, Types};
 
 use crate::arguments::Object;
 use crate::status::{Result, Status};

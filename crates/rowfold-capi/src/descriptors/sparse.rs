@@ -16,6 +16,18 @@ pub struct SparseDescriptor {
     pub saved: Option<SavedAnalysis>,
     /// Whether α and β were given when the product's buffer size was asked for.
     pub given_terms: GivenTerms,
+    pub old_values: OldValues,
+}
+
+/// Where the values are that β scales, in a product that adds to its own result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OldValues {
+    /// At the places that the descriptor's arrays give.
+    AtOwnPlaces,
+    /// The matrix had no entries when the product was counted, so any values are in the order of the result's.
+    ByPosition,
+    /// At other places than the result's.
+    Misplaced,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +90,7 @@ impl SparseDescriptor {
             properties,
             batches,
         };
-        Ok(Self { matrix, saved: None, given_terms: GivenTerms::default() })
+        Ok(Self { matrix, saved: None, given_terms: GivenTerms::default(), old_values: OldValues::AtOwnPlaces })
     }
 }
 

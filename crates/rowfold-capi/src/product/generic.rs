@@ -1,4 +1,5 @@
 //! hipSPARSE's SpGEMM and SpGEMMreuse: C = α·op(A)·op(B) + β·C, where β scales the old values position by position.
+//! So if C had entries when it was counted, they must be at the result's places.
 //!
 //! The count keeps C's offsets in memory of its own, since C may have no array for them yet. The fill is put off until
 //! the call that delivers C, so the result is never held twice.
@@ -7,14 +8,14 @@ use super::Described;
 use crate::TOKEN_BUFFER_BYTES;
 use crate::arguments::{Answer, Array, Object};
 use crate::call::{Offsets, PlacedCall};
-use crate::descriptors::Token;
+use crate::descriptors::{OldValues, SparseDescriptor, Token};
 use crate::handle::Settings;
 use crate::placement::{clear_offsets, fetch_scalar};
 use crate::saved::SavedAnalysis;
 use crate::status::{Result, Status};
 use crate::terms::{GivenTerms, Terms};
 use rowfold::Complex64;
-use rowfold::raw::{Address, AnyView, Parts, RawCsr, Scalar};
+use rowfold::raw::{Address, Parts, RawCsr, Scalar};
 
 /// A product whose arguments have been checked.
 pub struct Generic {
@@ -43,7 +44,15 @@ impl Described {
 
 impl Generic {
     pub fn count(&self) -> Result {
-        self.product.count(&self.settings, GivenTerms::PRODUCT, Offsets::Own)
+        let old_entries = self.product.c.matrix()?.entries;
+        let outcome = self.product.count(&self.settings, GivenTerms::PRODUCT, Offsets::Own);
+        let c = self.product.c.get_mut()?;
+        c.old_values = match c.old_values {
+            OldValues::AtOwnPlaces if old_entries == 0 => OldValues::ByPosition,
+            OldValues::AtOwnPlaces if old_entries != c.matrix.entries => OldValues::Misplaced,
+            unchanged => unchanged,
+        };
+        outcome
     }
 
     pub fn count_unless_counted(&self) -> Result {
@@ -53,13 +62,38 @@ impl Generic {
     /// Writes `parts` of C, and with its columns its offsets.
     pub fn fill(&self, parts: Parts) -> Result {
         let (terms, c) = self.product.terms(GivenTerms::PRODUCT)?;
-        if let Terms::Nothing = terms {
-            return self.fill_empty(c, parts);
+        match terms {
+            Terms::Nothing => self.fill_empty(c, parts)?,
+            _ => self.fill_entries(self.place(terms, c, parts)?, parts)?,
         }
+        if parts.values() {
+            self.product.c.get_mut()?.old_values = OldValues::AtOwnPlaces;
+        }
+        Ok(())
+    }
+
+    fn place(&self, terms: Terms, c: RawCsr, parts: Parts) -> Result<PlacedCall> {
         let scalars = self.scalars.map_or([None; 2], |scalars| scalars.map(Some));
-        let mut call = PlacedCall::filling(&self.settings, terms, scalars, c, true, parts)?;
-        let (device, slot) = (call.device.clone(), &mut self.product.c.get_mut()?.saved);
-        if let Some(own_offsets) = slot.as_ref().and_then(|saved| saved.own_offsets_on(&device)) {
+        PlacedCall::filling(&self.settings, terms, scalars, c, true, parts)
+    }
+
+    fn fill_entries(&self, mut call: PlacedCall, parts: Parts) -> Result {
+        let (device, c, beta) = (call.device.clone(), call.c, fetch_beta(&call)?);
+        let SparseDescriptor { saved: slot, old_values, .. } = self.product.c.get_mut()?;
+        let own_offsets = slot.as_ref().and_then(|saved| saved.own_offsets_on(&device));
+        // A fill of columns alone is not told β, which is then 1.
+        if *old_values == OldValues::AtOwnPlaces
+            && parts.columns()
+            && beta != Complex64::ZERO
+            && !call.has_result_pattern(slot, own_offsets.unwrap_or(c.pattern.offsets))?
+        {
+            *old_values = OldValues::Misplaced;
+        }
+        let adds_old_values = parts.values() && beta != Complex64::ZERO;
+        if adds_old_values && *old_values == OldValues::Misplaced {
+            return refuse_misplaced();
+        }
+        if let Some(own_offsets) = own_offsets {
             call.c.pattern.offsets = own_offsets;
             if parts.columns() {
                 let bytes = (c.pattern.rows + 1) * c.pattern.index_type.offset_bytes();
@@ -67,13 +101,8 @@ impl Generic {
                 unsafe { device.backend().copy(c.pattern.offsets, own_offsets, bytes) }?;
             }
         }
-        // SAFETY: the scalar was placed with the call, for C's type.
-        let beta = unsafe { fetch_scalar(&device, call.beta, c.value_type.into()) }?;
-        if !parts.values() || beta == Complex64::ZERO {
-            call.fill(slot, parts)?;
-        } else {
-            // SAFETY: C's arrays were found on the device, and have their lengths by the caller's promise.
-            let values = unsafe { AnyView::from_raw(&device, c) }.values().expect("null values were refused");
+        if adds_old_values {
+            let values = call.result().values().expect("null values were refused");
             let (old, new) = (values.to(&device)?, device.backend().allocate(values.bytes())?);
             call.c.values = new.address();
             call.fill(slot, parts)?;
@@ -81,6 +110,8 @@ impl Generic {
                 Terms::sum(RawCsr { values: new.address(), ..c }, RawCsr { values: old.as_ref().address(), ..c });
             let terms = terms.scale(Scalar::ONE, Scalar::Known(beta));
             PlacedCall { terms, c, ..call }.fill_assuming_sorted(&mut None, Parts::Values)?;
+        } else {
+            call.fill(slot, parts)?;
         }
         if parts == Parts::Both {
             SavedAnalysis::release(slot, &device);
@@ -93,6 +124,12 @@ impl Generic {
             return Status::InvalidValue
                 .because(format!("C has {} entries, but the product has none", c.pattern.entries));
         }
+        if parts.values()
+            && self.product.c.get()?.old_values == OldValues::Misplaced
+            && fetch_beta(&self.place(Terms::Nothing, c, parts)?)? != Complex64::ZERO
+        {
+            return refuse_misplaced();
+        }
         if !parts.columns() || (c.pattern.rows == 0 && c.pattern.offsets == Address::NULL) {
             return Ok(());
         }
@@ -100,4 +137,16 @@ impl Generic {
         // SAFETY: the offsets were found on the device.
         unsafe { clear_offsets(&call.device, &c.pattern) }
     }
+}
+
+fn fetch_beta(call: &PlacedCall) -> Result<Complex64> {
+    // SAFETY: the scalar was placed with the call, for C's type.
+    unsafe { fetch_scalar(&call.device, call.beta, call.c.value_type.into()) }
+}
+
+fn refuse_misplaced() -> Result {
+    Status::InvalidValue.because(
+        "beta is not zero, and C had entries at other places than the product's; \
+         add C as D with csrgemm2 or rocsparse_spgemm, or afterwards with csrgeam2",
+    )
 }

@@ -35,6 +35,10 @@ struct Product {
         return status;
     }
     int fill() { return hipsparseScsrgemm2(SIZES, alpha, MATRIX(A), MATRIX(B), beta, MATRIX(D), RESULT(C), info(), x.buffer); }
+    int fill_values() {
+        return rocsparse_scsrgemm_numeric(x.handle, plain, plain, A.rows, B.cols, A.cols, alpha, MATRIX(A), MATRIX(B), beta,
+                                          MATRIX(D), MATRIX(C), x.info, x.buffer);
+    }
     Matrix run() { return OK(count()), OK(fill()), C; }
     csrgemm2Info_t info() { return (csrgemm2Info_t)x.info; }
 };
@@ -112,6 +116,72 @@ template <typename Formula> void stale_analysis_is_never_used(Context& x, Grid (
     int status = first.fill();
     EQUAL(status ? status : second.count(), HIPSPARSE_STATUS_INVALID_VALUE);
     TRUE(first.run().holds(reference(other, b)));
+}
+
+// Whether the program's arrays are on a GPU, where a refill does not wait to learn that it must fail.
+bool is_refused_late(Product& product) {
+    int status = product.fill_values();
+    Floats values = product.C.values.get();
+    if (status) EQUAL(status, rocsparse_status_invalid_value);
+    TRUE(status ? values == Floats{1, 1} : std::isnan(values[0]) && std::isnan(values[1]));
+    return !status;
+}
+
+void values_alone_are_refused_for_changed_columns() {
+    for (bool changes_stream : {false, true}) {
+        Context x;
+        Product product{x, identity(2), identity(2)};
+        product.run();
+        product.A.columns.set({1, 0});
+        bool is_late = is_refused_late(product);
+        hipStream_t stream;
+        OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+        if (changes_stream) {
+            OK(hipsparseSetStream(x.handle, stream));
+            EQUAL((Sum{x, identity(2), identity(2)}.count() != 0), is_late);
+        }
+        OK(hipStreamDestroy(stream));
+        EQUAL(rocsparse_destroy_handle(x.handle) != 0, is_late && !changes_stream);
+        OK(rocsparse_create_handle(&x.handle));
+    }
+}
+
+// A·I + β·C in the arrays of C, which has entries, through hipsparseSpGEMM or its form for reuse.
+int add_product_to(Context& x, Matrix A, Matrix& C, float beta, bool reuse) {
+    Matrix B = identity(2);
+    auto mat_a = A.hip(), mat_b = B.hip(), mat_c = C.hip();
+    auto none = HIPSPARSE_OPERATION_NON_TRANSPOSE;
+    hipsparseSpGEMMDescr_t descr;
+    size_t n = 4;
+    OK(hipsparseSpGEMM_createDescr(&descr));
+#define FULL x.handle, none, none, &one, mat_a.get(), mat_b.get(), &beta, mat_c.get(), HIP_R_32F, HIPSPARSE_SPGEMM_DEFAULT, descr
+#define BARE x.handle, none, none, mat_a.get(), mat_b.get(), mat_c.get(), HIPSPARSE_SPGEMM_DEFAULT, descr
+    if (reuse) {
+        OK(hipsparseSpGEMMreuse_nnz(BARE, &n, x.buffer, &n, x.buffer, &n, x.buffer));
+        OK(hipsparseSpGEMMreuse_copy(BARE, &n, x.buffer));
+    } else {
+        OK(hipsparseSpGEMM_workEstimation(FULL, &n, x.buffer)), OK(hipsparseSpGEMM_compute(FULL, &n, x.buffer));
+    }
+    int status = reuse ? hipsparseSpGEMMreuse_compute(FULL) : hipsparseSpGEMM_copy(FULL);
+    OK(hipsparseSpGEMM_destroyDescr(descr));
+    return status;
+}
+
+void an_old_c_is_added_only_at_its_own_places(Context& x) {
+    for (bool reuse : {false, true}) {
+        Matrix alike{2, 2, {0, 1, 2}, {0, 1}, {10, 20}}, fuller{2, 2, {0, 2, 3}, {0, 1, 1}, {10, 20, 30}};
+        OK(add_product_to(x, identity(2), alike, 1, reuse));
+        TRUE(is(alike, {0, 1, 2}, {0, 1}, {11, 21}));
+        EQUAL(add_product_to(x, identity(2), fuller, 1, reuse), HIPSPARSE_STATUS_INVALID_VALUE);
+        EQUAL(add_product_to(x, {2, 2, {0, 0, 0}, {}, {}}, alike, 1, reuse), HIPSPARSE_STATUS_INVALID_VALUE);
+
+        Matrix crossed{2, 2, {0, 1, 2}, {1, 0}, {10, 20}};
+        EQUAL(add_product_to(x, identity(2), crossed, 1, reuse), HIPSPARSE_STATUS_INVALID_VALUE);
+        SAYS("C had entries at other places");
+        TRUE(reuse || is(crossed, {0, 1, 2}, {1, 0}, {10, 20}));
+        OK(add_product_to(x, identity(2), crossed, 0, reuse));
+        TRUE(is(crossed, {0, 1, 2}, {0, 1}, {1, 1}));
+    }
 }
 
 void c_may_share_the_arrays_of_a_sorted_d(Context& x) {
@@ -241,6 +311,8 @@ int main() {
     a_count_that_overflows_is_an_error(x);
     stale_analysis_is_never_used<Product>(x, [](const Grid& a, const Grid& b) { return a * b; });
     stale_analysis_is_never_used<Sum>(x, [](const Grid& a, const Grid& b) { return a.plus(1, b); });
+    values_alone_are_refused_for_changed_columns();
+    an_old_c_is_added_only_at_its_own_places(x);
     c_may_share_the_arrays_of_a_sorted_d(x);
     sampled_products_honour_every_setting(x);
     interleaved_and_padded_places_are_sampled(x);

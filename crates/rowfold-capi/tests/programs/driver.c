@@ -1,4 +1,4 @@
-/* A driver for both vendors that has no card, and says of each address what it was told to. */
+/* A driver for both vendors that can open no card, and says of each address what it was told to. */
 #include <stddef.h>
 
 static struct {
@@ -6,7 +6,7 @@ static struct {
     int kind, is_managed, card;
 } marks[2];
 
-int waits;
+int waits, reaches_pageable;
 
 void mark(int slot, const void* address, int kind, int is_managed, int card) {
     marks[slot].address = address, marks[slot].kind = kind, marks[slot].is_managed = is_managed, marks[slot].card = card;
@@ -37,6 +37,12 @@ int hipPointerGetAttributes(struct attributes* found, const void* address) {
     return found->kind == 0;
 }
 
+int hipInit(unsigned flags) { return flags; }
+int hipGetDeviceCount(int* count) { return *count = 4, 0; }
+int hipDeviceGet(int* device, int card) { return *device = card, 0; }
+int cuDeviceGet(int* device, int card) { return hipDeviceGet(device, card); }
+int hipDeviceGetAttribute(int* value, int name, int card) { return *value = reaches_pageable, name != 65 || card != 3; }
+int cuDeviceGetAttribute(int* value, int name, int card) { return *value = reaches_pageable, name != 88 || card != 3; }
 int hipGetLastError(void) { return 0; }
 int hipStreamSynchronize(void* stream) { return waits += stream != NULL, 0; }
 int cuStreamSynchronize(void* stream) { return hipStreamSynchronize(stream); }

@@ -24,9 +24,11 @@ int main(int argument_count, char** arguments) {
     void* driver = dlopen(arguments[1], RTLD_LAZY);
     int* waits = dlsym(driver, "waits");
     *(void**)&mark = dlsym(driver, "mark");
-    TRUE(!count() && *waits == 0);
-    mark(0, matrix, PINNED, 0, 3);
+    int* reaches_pageable = dlsym(driver, "reaches_pageable");
+    /* The stream's kernels may be writing even pageable arrays. */
     TRUE(!count() && *waits == 1);
+    mark(0, matrix, PINNED, 0, 3);
+    TRUE(!count() && *waits == 2);
 
     /* Each of these chooses card 3, which the driver cannot open. */
     const int pairs[][6] = {{ON_CARD, 0, 3, ON_CARD, 0, 3}, {PINNED, 0, 0, ON_CARD, 0, 3}, {ON_CARD, 1, 0, ON_CARD, 0, 3},
@@ -42,6 +44,8 @@ int main(int argument_count, char** arguments) {
     mark(1, counts, PAGEABLE, 0, 0);
     EQUAL(count(), rocsparse_status_invalid_pointer);
     SAYS("is in pageable host memory");
+    *reaches_pageable = 1;
+    EQUAL(count(), rocsparse_status_arch_mismatch);
     mark(0, &total, ON_CARD, 0, 3);
     EQUAL(count(), rocsparse_status_invalid_pointer);
     SAYS("the pointer mode is host");

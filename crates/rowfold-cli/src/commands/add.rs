@@ -26,6 +26,6 @@ impl Arguments {
     }
 
     pub fn run(self, placement: &Placement, stopwatch: Stopwatch) -> Result<()> {
-        formula::run(self.formula(), self.pair.output.as_deref(), false, placement, stopwatch)
+        formula::run(self.formula(), &self.pair.output, false, placement, stopwatch)
     }
 }

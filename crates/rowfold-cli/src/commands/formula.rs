@@ -1,14 +1,34 @@
 //! What `multiply`, `add` and `galerkin` share: their options, and the way from a formula of files to its result.
 
 use crate::input::{Inputs, with_types};
-use crate::output::{Destination, Outcome};
+use crate::output::{Destination, Outcome, outcome_of};
 use crate::placement::{Cost, Placement};
 use crate::report::{Stopwatch, describe};
+use crate::values::Values;
 use crate::{Result, estimate, scalar};
 use rowfold::market::{Field, Header, max_rows};
-use rowfold::raw::{self, AnyCsr, AnyOperation, DeviceAllocator, Formula, Indexing, Outline, Product, Scalar, Scaled};
+use rowfold::raw::{self, AnyOperation, DeviceAllocator, Formula, Indexing, IntegerType, Outline, Product};
+use rowfold::raw::{Scalar, Scaled};
 use rowfold::{Complex64, Csr, Device, Index, IndexType, Offset, Op, Size, Value, ValueType};
 use std::path::{Path, PathBuf};
+
+/// Where a formula's result goes, and what it holds.
+#[derive(clap::Args)]
+pub struct Output {
+    /// Where the result goes, gzipped if the name ends in .gz [default: standard output]
+    #[arg(short = 'o', long = "output", value_name = "C")]
+    path: Option<PathBuf>,
+    #[command(flatten)]
+    values: Values,
+}
+
+impl Output {
+    /// That of the result, or of the number of its entries.
+    pub fn destination(&self, counts_only: bool) -> Result<Destination> {
+        let path = self.path.as_deref();
+        if counts_only { Destination::for_count(path) } else { Destination::for_matrix(path) }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Pair {
@@ -16,9 +36,8 @@ pub struct Pair {
     a: PathBuf,
     /// Likewise
     b: PathBuf,
-    /// Where the result goes, gzipped if the name ends in .gz [default: standard output]
-    #[arg(short, long, value_name = "C")]
-    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
     /// Use the transpose of A, without conjugating it
     #[arg(long)]
     transpose_a: bool,
@@ -102,20 +121,29 @@ pub struct Opened {
     /// The result's.
     pub shape: (usize, usize),
     pub is_complex: bool,
+    /// Whether the result holds integers, which must be exact.
+    pub are_integers: bool,
     /// The most rows that a matrix made from so few entries may have.
     pub max_rows: u64,
 }
 
 impl Opened {
     /// `positions` has, for each of the formula's [`paths`], that of its file among those with these `headers`.
-    pub fn new(formula: &Formula<Operand<&Path>>, positions: &[usize], headers: &[Header]) -> Result<Self> {
+    pub fn new(
+        formula: &Formula<Operand<&Path>>,
+        positions: &[usize],
+        headers: &[Header],
+        output: &Output,
+    ) -> Result<Self> {
         let mut positions = positions.iter();
         let mut formula = formula.map(|_, operand| operand.with(*positions.next().expect("each path has a position")));
-        let has_complex_scalar =
-            formula.scalars_mut().any(|scalar| matches!(scalar, Scalar::Known(it) if it.im != 0.0));
+        let known = |scalar: &mut Scalar| if let Scalar::Known(value) = *scalar { Some(value) } else { None };
+        let scalars: Vec<_> = formula.scalars_mut().filter_map(known).collect();
         let header = |operand: &Operand<usize>| headers[operand.source];
-        let is_complex = has_complex_scalar
-            || formula.operands().any(|(role, operand)| !role.is_mask() && header(operand).field == Field::Complex);
+        let valued = formula.operands().filter(|(role, _)| !role.is_mask());
+        let fields: Vec<_> = valued.map(|(_, operand)| header(operand).field).collect();
+        let is_complex = fields.contains(&Field::Complex) || scalars.iter().any(|scalar| scalar.im != 0.0);
+        let are_integers = output.values.are_integers(&fields, &scalars);
 
         let outline = |operand| Outline { stored_shape: (header(operand).rows, header(operand).cols), op: operand.op };
         let value_type = if is_complex { ValueType::C64 } else { ValueType::F64 };
@@ -127,21 +155,28 @@ impl Opened {
                 format!("the result would have {rows} rows, beyond the limit of {max_rows} for so few entries");
             return Err(reason.into());
         }
-        Ok(Self { formula, shape, is_complex, max_rows })
+        Ok(Self { formula, shape, is_complex, are_integers, max_rows })
+    }
+
+    /// Whether the integers of the file at this position must be read exactly.
+    pub fn is_exact(&self, position: usize) -> bool {
+        self.are_integers
+            && self.formula.operands().any(|(role, operand)| !role.is_mask() && operand.source == position)
     }
 }
 
 /// Reads a formula's files, and writes its result, or only the number of its entries.
 pub fn run(
     formula: Formula<Operand<&Path>>,
-    output: Option<&Path>,
+    output: &Output,
     counts_only: bool,
     placement: &Placement,
     mut stopwatch: Stopwatch,
 ) -> Result<()> {
-    let destination = Destination::new(output)?;
+    let destination = output.destination(counts_only)?;
     let inputs = Inputs::open(&paths(&formula))?;
-    let opened = Opened::new(&formula, &inputs.positions, &inputs.headers())?;
+    let opened = Opened::new(&formula, &inputs.positions, &inputs.headers(), output)?;
+    let inputs = inputs.exact(|position| opened.is_exact(position) && (!counts_only || formula.selects()));
     let (outcome, device) = with_types!(opened.is_complex, inputs.index_type(), T, O, I => {
         let matrices = inputs.read::<T, O, I>(&placement.host)?;
         stopwatch.lap("read");
@@ -152,7 +187,7 @@ pub fn run(
         Formula::Sum(_) => "add",
         _ => "multiply",
     });
-    destination.deliver(&*outcome, &device, stopwatch)
+    destination.integers(opened.are_integers).deliver(&*outcome, &device, stopwatch)
 }
 
 /// Evaluates a formula on the device that suits its cost, and says which that was.
@@ -170,7 +205,10 @@ fn place<T: Value, O: Offset<I>, I: Index>(
     let evaluate_on = |matrices: &[Csr<T, O, I>]| {
         let operation =
             AnyOperation::new(opened.formula.map(|_, operand| matrices[operand.source].op(operand.op).erase()))?;
-        evaluate(operation, counts_only, &placement.host)
+        if counts_only {
+            return Ok(Box::new(Count { shape: operation.shape(), size: operation.size()? }) as Box<dyn Outcome>);
+        }
+        evaluate(operation, opened.are_integers, &placement.host)
     };
     placement.run(cost, |device| match device.is_cpu() {
         true => evaluate_on(matrices),
@@ -178,16 +216,15 @@ fn place<T: Value, O: Offset<I>, I: Index>(
     })
 }
 
-/// The result on the host, with 64-bit offsets if it needs them, or only its size.
-fn evaluate(operation: AnyOperation, counts_only: bool, host: &Device) -> rowfold::Result<Box<dyn Outcome>> {
-    if counts_only {
-        return Ok(Box::new(Count { shape: operation.shape(), size: operation.size()? }));
-    }
-    let indexing = Indexing { on_overflow: Some(IndexType::I64I32), ..operation.indexing() };
-    let result: AnyCsr = operation.with_indexing(indexing)?.run(&mut DeviceAllocator)?.into_device(host)?;
-    Ok(with_types!(operation.value_type().is_complex(), result.view().index_type(), T, O, I => {
-        Box::new(Csr::<T, O, I>::try_from(result)?)
-    }))
+/// The result on the host, with 64-bit offsets if it needs them.
+fn evaluate(operation: AnyOperation, are_integers: bool, host: &Device) -> rowfold::Result<Box<dyn Outcome>> {
+    let operation =
+        operation.with_indexing(Indexing { on_overflow: Some(IndexType::I64I32), ..operation.indexing() })?;
+    let result = match are_integers {
+        true => operation.run_exact(IntegerType::I64, &mut DeviceAllocator),
+        false => operation.run(&mut DeviceAllocator),
+    };
+    outcome_of(result?.into_device(host)?)
 }
 
 struct Count {

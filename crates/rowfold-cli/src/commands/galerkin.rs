@@ -1,6 +1,6 @@
 //! `rowfold galerkin`
 
-use super::formula::{self, Operand};
+use super::formula::{self, Operand, Output};
 use crate::Result;
 use crate::placement::Placement;
 use crate::report::Stopwatch;
@@ -13,9 +13,8 @@ pub struct Arguments {
     a: PathBuf,
     /// The prolongation
     p: PathBuf,
-    /// Where the result goes, gzipped if the name ends in .gz [default: standard output]
-    #[arg(short, long, value_name = "C")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
     /// The restriction [default: the transpose of P, which is not conjugated]
     #[arg(long, value_name = "R")]
     restrict: Option<PathBuf>,
@@ -28,6 +27,6 @@ impl Arguments {
     pub fn run(self, placement: &Placement, stopwatch: Stopwatch) -> Result<()> {
         let (a, p) = (Operand::plain(&*self.a), Operand::plain(&*self.p));
         let galerkin = Galerkin { r: self.restrict.as_deref().map(Operand::plain), ..Galerkin::new(a, p) };
-        formula::run(galerkin.into(), self.output.as_deref(), self.count, placement, stopwatch)
+        formula::run(galerkin.into(), &self.output, self.count, placement, stopwatch)
     }
 }

@@ -64,7 +64,7 @@ struct Grid {
 
 impl Arguments {
     pub fn run(self, host: &Device, mut stopwatch: Stopwatch) -> Result<()> {
-        let destination = Destination::new(self.output.as_deref())?;
+        let destination = Destination::for_matrix(self.output.as_deref())?;
         let matrix: Csr<f64, i64, i64> = match self.kind {
             Kind::Stencil3(Grid { side }) => stencil(host, [side, 1, 1], Neighbours::Faces),
             Kind::Stencil5(Grid { side }) => stencil(host, [side, side, 1], Neighbours::Faces),

@@ -22,7 +22,7 @@ pub struct Arguments {
     exclude: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
-    /// What takes the place of + and *: plus_times, min_plus, max_min, or_and or plus_pair
+    /// What takes the place of + and *: plus_times, min_plus, max_plus, max_times, max_min, or_and or plus_pair
     #[arg(long, value_name = "NAME", default_value = "plus_times")]
     semiring: Semiring,
     /// Print the number of entries of the result, without computing it
@@ -38,6 +38,6 @@ impl Arguments {
             semiring: Some(self.semiring),
             ..formula::product(&self.pair, &self.terms, &self.selection)
         };
-        formula::run(product.into(), self.pair.output.as_deref(), self.count, placement, stopwatch)
+        formula::run(product.into(), &self.pair.output, self.count, placement, stopwatch)
     }
 }

@@ -1,11 +1,13 @@
 //! `rowfold sddmm`
 
 use crate::input::{Input, with_types};
-use crate::output::{Destination, Outcome};
+use crate::output::{Destination, Outcome, outcome_of};
 use crate::placement::{Cost, Placement};
 use crate::report::Stopwatch;
+use crate::values::Values;
 use crate::{Result, scalar};
-use rowfold::{Complex64, Csr, Dense, Device, Index, Offset, Value, sampled};
+use rowfold::raw::{AnySampled, DeviceAllocator, IntegerType};
+use rowfold::{Complex64, Csr, Dense, DenseOperand, Device, Index, Offset, Op, Value};
 use std::path::PathBuf;
 
 /// The multiply-adds of a dense dot product that take as long as one of a sparse product.
@@ -28,11 +30,13 @@ pub struct Arguments {
     /// Scales the values of S
     #[arg(long, value_name = "X", default_value = "0", allow_hyphen_values = true, value_parser = scalar::parse)]
     beta: Complex64,
+    #[command(flatten)]
+    values: Values,
 }
 
 impl Arguments {
     pub fn run(self, placement: &Placement, mut stopwatch: Stopwatch) -> Result<()> {
-        let (destination, host) = (Destination::new(self.output.as_deref())?, &placement.host);
+        let (destination, host) = (Destination::for_matrix(self.output.as_deref())?, &placement.host);
         if [&self.s, &self.x, &self.y].into_iter().filter(|&path| path == "-").count() > 1 {
             return Err("only one of S, X and Y can come from standard input".into());
         }
@@ -44,6 +48,10 @@ impl Arguments {
             return Err(format!("{shapes}, but X must be {rows}×k and Y k×{cols}, with the same k").into());
         }
         let complex = [&s, &x, &y].into_iter().any(Input::is_complex) || self.alpha.im != 0.0 || self.beta.im != 0.0;
+        let fields = [&s, &x, &y].map(|input| input.header().field);
+        let are_integers = self.values.are_integers(&fields, &[self.alpha, self.beta]);
+        let (s, x, y) =
+            (s.exact(are_integers && self.beta != Complex64::ZERO), x.exact(are_integers), y.exact(are_integers));
         let (outcome, device) = with_types!(complex, s.header().index_type(), T, O, I => {
             let (s, x, y) = (s.read::<T, O, I>(host)?, x.read_dense(host)?, y.read_dense(host)?);
             stopwatch.lap("read");
@@ -51,22 +59,27 @@ impl Arguments {
             let elements = 3.0 * entries + inner * (rows as f64 + cols as f64);
             let cost = Cost { steps: entries * inner / TERMS_PER_STEP, copied_bytes: elements * size_of::<T>() as f64 };
             placement.run(|| Ok(cost), |device: &Device| match device.is_cpu() {
-                true => self.evaluate(&s, &x, &y, host),
-                false => self.evaluate(&s.to(device)?, &x.to(device)?, &y.to(device)?, host),
+                true => self.evaluate(&s, [&x, &y], are_integers, host),
+                false => self.evaluate(&s.to(device)?, [&x.to(device)?, &y.to(device)?], are_integers, host),
             })?
         });
         stopwatch.lap("multiply");
-        destination.deliver(&*outcome, &device, stopwatch)
+        destination.integers(are_integers).deliver(&*outcome, &device, stopwatch)
     }
 
     fn evaluate<T: Value, O: Offset<I>, I: Index>(
         &self,
         s: &Csr<T, O, I>,
-        x: &Dense<T>,
-        y: &Dense<T>,
+        factors: [&Dense<T>; 2],
+        are_integers: bool,
         host: &Device,
     ) -> rowfold::Result<Box<dyn Outcome>> {
-        let [alpha, beta] = [self.alpha, self.beta].map(T::from_complex64);
-        Ok(Box::new(sampled(s, x, y).scale(alpha).plus(beta).run()?.into_device(host)?))
+        let (s, [x, y]) = (s.op(Op::Plain).erase(), factors.map(|factor| DenseOperand::from(factor).erase()));
+        let sampled = AnySampled { alpha: self.alpha, beta: self.beta, ..AnySampled::new(x, y) };
+        let result = match are_integers {
+            true => sampled.run_exact(s, IntegerType::I64, &mut DeviceAllocator),
+            false => sampled.run(s, &mut DeviceAllocator),
+        };
+        outcome_of(result?.into_device(host)?)
     }
 }

@@ -53,6 +53,20 @@ fn a_bad_output_path_fails_before_the_inputs_are_opened() {
 }
 
 #[test]
+fn a_name_that_says_another_format_is_refused_before_any_work() {
+    let shell = Shell::new();
+    for command in
+        ["multiply missing missing", "convert missing", "sddmm missing missing missing", "generate stencil3 2"]
+    {
+        for name in ["c.npz", "c.csv", "c.mtx.zst"] {
+            shell.assert_fails(&format!("rowfold {command} -o {name}"), 1, "but Rowfold writes Matrix Market");
+        }
+    }
+    shell.assert_fails("rowfold multiply a a --count -o c.gz", 1, "a count is plain text");
+    assert_eq!(shell.output("rowfold multiply a a --count -o c.csv; cat c.*"), "3\n");
+}
+
+#[test]
 fn a_failure_leaves_the_old_output_and_nothing_else() {
     let shell = Shell::new();
     let state = || shell.output("ls -A; cat z");

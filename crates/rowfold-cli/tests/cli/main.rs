@@ -1,6 +1,7 @@
 //! The built command, run through a shell as users run it.
 
 mod files;
+mod integers;
 mod kept;
 mod manual;
 mod results;

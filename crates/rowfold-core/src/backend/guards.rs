@@ -2,7 +2,7 @@
 
 use super::{Backend, Buffer, Inspection};
 use crate::Result;
-use crate::raw::RawPattern;
+use crate::raw::{RawCsr, RawPattern};
 
 /// Calls on a back end whose queued work is skipped unless a check has passed.
 pub type Guarded<'a> = &'a mut dyn FnMut(&dyn Backend) -> Result<()>;
@@ -42,8 +42,8 @@ pub trait Guards {
 pub enum OnChange<'a> {
     /// The call waits, so that it can tell.
     Tell,
-    /// The next call that waits reports a fault.
-    Record,
     /// This other work runs, which must not wait either.
     Run(Guarded<'a>),
+    /// This result's values become NaN, and the next call that waits reports a fault.
+    Invalidate(&'a RawCsr),
 }

@@ -1,8 +1,11 @@
 //! The sparse matrix product (SpGEMM): C = α·A·B + β·D, whole or in part.
 
-use super::{Analysis, Counted};
+use super::{Analysis, Counted, Memory};
 use crate::raw::{Address, Parts, RawCsr, RawOffsets, RawPattern, Scalar};
 use crate::{Result, Semiring, ValueType};
+
+/// Counting a result with this many entries takes seconds.
+const SLOW_TO_COUNT: u64 = 1 << 34;
 
 /// The sparse product, in phases.
 pub trait Product {
@@ -10,7 +13,8 @@ pub trait Product {
     ///
     /// Offsets that cannot hold the count give [`Error::Overflow`](crate::Error::Overflow). Scratch stays within
     /// `budget` bytes for this call and for fills with values of `value_type`; a budget that is too small gives
-    /// [`Error::Budget`](crate::Error::Budget). Without `offsets` the analysis cannot be used.
+    /// [`Error::Budget`](crate::Error::Budget). Without `offsets` the analysis cannot be used. With them, a result
+    /// that [cannot fit](ProductPatterns::check_result_may_fit) is refused early.
     ///
     /// # Safety
     /// The patterns are canonical, on this device, of one index type and of matching shapes.
@@ -101,6 +105,28 @@ impl ProductPatterns {
         self.mask.is_some() || self.exclude.is_some()
     }
 
+    /// Spares a long count of about so many `products`, if a lower bound shows that its result cannot fit in `memory`.
+    ///
+    /// `least_entries` gives that bound: the sum, over the rows of A, of the longest row of B that each selects.
+    pub fn check_result_may_fit(
+        &self,
+        memory: &dyn Memory,
+        value_type: ValueType,
+        products: u64,
+        least_entries: impl FnOnce() -> Result<u64>,
+    ) -> Result<()> {
+        if products < SLOW_TO_COUNT || self.mask.is_some() {
+            return Ok(());
+        }
+        let excluded = self.exclude.map_or(0, |mask| mask.entries as u64);
+        let entries = least_entries()?.saturating_sub(excluded);
+        if entries < SLOW_TO_COUNT {
+            return Ok(());
+        }
+        let entry_bytes = self.a.index_type.column_bytes() + value_type.bytes();
+        memory.check_room(u128::from(entries) * entry_bytes as u128)
+    }
+
     /// The scratch budget of a caller who sets none: twice the inputs, 200 bytes a row of A and B, and 64 MB.
     pub fn default_budget(&self, value_type: ValueType) -> usize {
         let inputs = [Some(self.a), Some(self.b), self.d, self.mask, self.exclude].into_iter().flatten();
@@ -116,7 +142,7 @@ pub struct ProductTerms {
     pub patterns: ProductPatterns,
     /// The type of all values and scalars. It is real if the semiring [needs an order](Semiring::needs_order).
     pub value_type: ValueType,
-    /// How A·B is folded.
+    /// How A·B is folded, and D joined. With a D, α and β are 1 unless it [adds by +](Semiring::adds_by_plus).
     pub semiring: Semiring,
     /// Scales A·B.
     pub alpha: Scalar,
@@ -128,6 +154,22 @@ pub struct ProductTerms {
     pub beta: Scalar,
     /// D's values, if there is one.
     pub d_values: Address,
+}
+
+impl ProductTerms {
+    /// Those of a fill of columns alone.
+    pub fn without_values(patterns: ProductPatterns, value_type: ValueType) -> Self {
+        Self {
+            patterns,
+            value_type,
+            semiring: Semiring::PlusTimes,
+            alpha: Scalar::ONE,
+            a_values: Address::NULL,
+            b_values: Address::NULL,
+            beta: Scalar::ONE,
+            d_values: Address::NULL,
+        }
+    }
 }
 
 /// The arguments of a fill.

@@ -148,7 +148,7 @@ pub trait Sampled {
     /// Updates S's values, and never waits on the host.
     ///
     /// Unless they are marked as checked, indices need not be valid. A bad one leads to no access out of bounds, and
-    /// is reported by this call, or else by the next one that waits, with S's values then unspecified.
+    /// is reported by this call, or else by the next one that waits, with S's values then all NaN.
     ///
     /// # Safety
     /// The shapes and types go together, and there is at least one entry and one batch. Each array is on this

@@ -8,7 +8,7 @@ pub fn product<T: Value>(alpha: T, a: &Matrix<T>, b: &Matrix<T>, addend: Option<
     product_over(Semiring::PlusTimes, alpha, a, b, addend)
 }
 
-/// The same, with A·B folded over any semiring.
+/// The same, over any semiring.
 pub fn product_over<T: Value>(
     semiring: Semiring,
     alpha: T,
@@ -21,7 +21,9 @@ pub fn product_over<T: Value>(
         let mut c_row = Row::new();
         add_term(&mut c_row, alpha, &fold_row(semiring, &a_row, |k| b.rows[k].iter().map(|(&j, &value)| (j, value))));
         if let Some((beta, d)) = addend {
-            add_term(&mut c_row, beta, &d.rows[i]);
+            for (&j, &value) in &d.rows[i] {
+                c_row.insert(j, semiring.join(c_row.get(&j).copied(), beta, value));
+            }
         }
         c_row
     };

@@ -1,9 +1,10 @@
 //! Host memory: aligned, not cleared, on huge pages when large, and refused with an error when there is none.
 
+mod available;
 mod pool;
 
 use crate::Cpu;
-use pool::HUGE_PAGE;
+use pool::{HUGE_PAGE, POOLED_FROM};
 use rowfold_core::backend::{Buffer, Memory, Release};
 use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
@@ -12,16 +13,20 @@ use std::sync::Arc;
 
 pub const CACHE_LINE: usize = 64;
 
-/// Clearing one huge page costs less than the faults on a quarter as many bytes of small ones.
-const HUGE_PAGES_FROM: usize = 1 << 20;
+/// A pooled block's size is rounded up by at most an eighth, so that it can serve like requests.
+const STEPS_TO_A_POWER_OF_TWO: usize = 16;
 
 fn out_of_memory(bytes: u128) -> Error {
     Error::OutOfMemory { device: "cpu".into(), bytes }
 }
 
 fn layout(bytes: usize) -> Option<Layout> {
-    let align = if bytes >= HUGE_PAGES_FROM { HUGE_PAGE } else { CACHE_LINE };
-    Some(Layout::from_size_align(bytes.max(1), align).ok()?.pad_to_align())
+    if bytes < POOLED_FROM {
+        return Some(Layout::from_size_align(bytes.max(1), CACHE_LINE).ok()?.pad_to_align());
+    }
+    let step = (bytes.checked_next_power_of_two()? / STEPS_TO_A_POWER_OF_TWO).min(HUGE_PAGE);
+    let size = bytes.next_multiple_of(step);
+    Layout::from_size_align(size, if size >= HUGE_PAGE { HUGE_PAGE } else { step }).ok()
 }
 
 struct Heap;
@@ -67,6 +72,19 @@ impl Memory for Cpu {
         allocate(bytes, 1)
     }
 
+    fn check_room(&self, bytes: u128) -> Result<()> {
+        if !available::holds(bytes) {
+            pool::release_kept();
+            available::holds(bytes).then_some(()).ok_or(out_of_memory(bytes))?;
+        }
+        Ok(())
+    }
+
+    fn release_memory(&self) -> Result<()> {
+        pool::release_kept();
+        Ok(())
+    }
+
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: the device's memory is the host's, and the caller vouches for `to`.
         unsafe { self.copy(to, Address::of(from.as_ptr()), from.len()) }
@@ -89,5 +107,17 @@ impl Memory for Cpu {
 
     fn synchronize(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_at_most_an_eighth_larger_than_asked() {
+        for bytes in (10..40).flat_map(|bits| [1 << bits, (1 << bits) + 1, 3 << bits, (3 << bits) + 1]) {
+            assert!((bytes..=bytes + bytes / 8).contains(&layout(bytes).unwrap().size()), "{bytes}");
+        }
     }
 }

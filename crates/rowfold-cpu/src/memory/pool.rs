@@ -3,13 +3,18 @@
 //! The system clears every page that it hands out, which can take as long as computing what goes there. Kept
 //! blocks hardly raise the peak of memory, and Linux takes most of their pages back if it runs short.
 
+use super::available;
 use crate::threads::{PerProcess, lock};
 use rowfold_core::raw::Address;
 use std::alloc::Layout;
+use std::mem::ManuallyDrop;
 use std::sync::{Mutex, MutexGuard};
 
 /// The size of a transparent huge page.
 pub const HUGE_PAGE: usize = 2 << 20;
+
+/// The least block that is kept. The system's allocator reuses smaller ones by itself.
+pub const POOLED_FROM: usize = 1 << 20;
 
 /// How many freed blocks are kept for reuse: the arrays and scratch of a few calls.
 const KEPT_BLOCKS: usize = 256;
@@ -28,6 +33,33 @@ const RECLAIMABLE_FROM: usize = 256 << 20;
 struct Block {
     address: Address,
     layout: Layout,
+}
+
+impl Block {
+    /// Tells Linux how the pages are used. A refusal costs only time or memory.
+    ///
+    /// # Safety
+    /// The block is pooled, and its contents do not matter if the advice may discard them.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    unsafe fn advise(&self, advice: Advice) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: a pooled block is whole pages of our own, and the caller vouches for their contents.
+        unsafe {
+            let advice = match advice {
+                Advice::UseHugePages => libc::MADV_HUGEPAGE,
+                Advice::ReclaimIfShort => libc::MADV_FREE,
+                Advice::Reclaim => libc::MADV_DONTNEED,
+            };
+            libc::madvise(self.address.pointer(), self.layout.size(), advice);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Advice {
+    UseHugePages,
+    ReclaimIfShort,
+    Reclaim,
 }
 
 impl Drop for Block {
@@ -62,36 +94,49 @@ impl Pool {
             self.kept.remove(0);
         }
     }
+
+    /// Frees every kept block, with its pages, which the system's allocator might otherwise hold on to.
+    fn release_kept(&mut self) {
+        for block in self.kept.drain(..) {
+            // SAFETY: the contents of a kept block do not matter.
+            unsafe { block.advise(Advice::Reclaim) };
+        }
+        self.peak = self.used;
+    }
 }
 
-/// Uninitialised memory for a layout that is not empty. Only blocks aligned to a huge page go through the pool.
+/// Uninitialised memory for a layout that is not empty. One of [`POOLED_FROM`] bytes or more is whole pages.
 pub fn obtain(layout: Layout) -> Option<Address> {
-    // SAFETY: the layout is not empty.
-    let fresh = || Some(Address::of(unsafe { std::alloc::alloc(layout) })).filter(|&address| address != Address::NULL);
-    if layout.align() != HUGE_PAGE {
+    let fresh = || {
+        // SAFETY: the layout is not empty.
+        let address = available::holds(layout.size() as u128).then(|| unsafe { std::alloc::alloc(layout) })?;
+        (!address.is_null()).then(|| Address::of(address))
+    };
+    if layout.size() < POOLED_FROM {
         return fresh();
     }
     let mut pool = Pool::lock();
     let used = pool.used.checked_add(layout.size())?;
     let peak = pool.peak.max(used);
-    if let Some(at) = pool.kept.iter().rposition(|block| block.layout == layout) {
-        pool.used = used;
-        pool.peak = peak;
-        return Some(std::mem::ManuallyDrop::new(pool.kept.remove(at)).address);
-    }
-    pool.trim(KEPT_BLOCKS, peak - used + peak / 8 + PEAK_MARGIN);
-    let address = fresh().or_else(|| {
-        pool.trim(0, 0);
-        fresh()
-    })?;
+    let block = match pool.kept.iter().rposition(|block| block.layout == layout) {
+        Some(at) => pool.kept.remove(at),
+        None => {
+            pool.trim(KEPT_BLOCKS, peak - used + peak / 8 + PEAK_MARGIN);
+            let address = fresh().or_else(|| {
+                pool.release_kept();
+                fresh()
+            })?;
+            let block = Block { address, layout };
+            if layout.size() >= HUGE_PAGE {
+                // SAFETY: this advice changes no contents.
+                unsafe { block.advise(Advice::UseHugePages) };
+            }
+            block
+        }
+    };
     pool.used = used;
     pool.peak = peak;
-    #[cfg(target_os = "linux")]
-    // SAFETY: the pages are ours, and the advice changes no contents. A refusal only costs time.
-    unsafe {
-        libc::madvise(address.pointer(), layout.size(), libc::MADV_HUGEPAGE);
-    }
-    Some(address)
+    Some(ManuallyDrop::new(block).address)
 }
 
 /// Keeps a large block for reuse, and frees a small one.
@@ -100,7 +145,7 @@ pub fn obtain(layout: Layout) -> Option<Address> {
 /// The memory came from [`obtain`] with this layout, and is not used again.
 pub unsafe fn release(address: Address, layout: Layout) {
     let block = Block { address, layout };
-    if layout.align() != HUGE_PAGE {
+    if layout.size() < POOLED_FROM {
         return;
     }
     let mut pool = Pool::lock();
@@ -108,12 +153,14 @@ pub unsafe fn release(address: Address, layout: Layout) {
     pool.used = pool.used.saturating_sub(layout.size());
     let Some(room) = KEPT_BYTES.checked_sub(layout.size()) else { return };
     pool.trim(KEPT_BLOCKS - 1, room);
-    pool.kept.push(block);
-    if pool.kept_bytes() > RECLAIMABLE_FROM {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the pages are ours, and their contents no longer matter.
-        unsafe {
-            libc::madvise(address.pointer(), layout.size(), libc::MADV_FREE);
-        }
+    if pool.kept_bytes() + layout.size() > RECLAIMABLE_FROM {
+        // SAFETY: the contents no longer matter.
+        unsafe { block.advise(Advice::ReclaimIfShort) };
     }
+    pool.kept.push(block);
+}
+
+/// Gives every kept block back to the system.
+pub fn release_kept() {
+    Pool::lock().release_kept();
 }

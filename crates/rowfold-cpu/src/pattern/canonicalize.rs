@@ -3,7 +3,7 @@
 
 use crate::Cpu;
 use crate::memory::{allocate, tabulate};
-use crate::threads::lock;
+use crate::threads::{interrupt, lock};
 use crate::transpose::Transposition;
 use crate::view::{Rows, slice_mut};
 use rowfold_core::backend::{Buffer, CanonicalCopy, Memory, Patterns, ValueMap};
@@ -13,6 +13,9 @@ use std::sync::Mutex;
 
 /// The steps of work, of about a nanosecond, for each entry of a row that is sorted.
 const STEPS_PER_SORTED_ENTRY: usize = 4;
+
+/// Sorting a row this long takes a tenth of a second, so the sort itself asks whether to stop.
+const POLLED_SORT_FROM: usize = 1 << 20;
 
 /// # Safety
 /// As for [`Patterns::canonicalize`]; the matrix has types `O` and `I`.
@@ -113,8 +116,15 @@ unsafe fn sort_rows<O: Index, I: Index>(cpu: &Cpu, matrix: &Rows<I>, columns: Ad
             }
             let column = |source: &O| matrix.columns[source.to_usize()];
             // The position breaks ties, so the sort is stable without allocating.
-            sources
-                .sort_unstable_by_key(|source| i128::from(column(source).into()) << 64 | i128::from((*source).into()));
+            let key = |source: &O| i128::from(column(source).into()) << 64 | i128::from((*source).into());
+            if stored.len() < POLLED_SORT_FROM {
+                sources.sort_unstable_by_key(key);
+            } else {
+                sources.sort_unstable_by_key(|source| {
+                    interrupt::poll(1);
+                    key(source)
+                });
+            }
             columns.iter_mut().zip(&*sources).for_each(|(to, source)| *to = column(source));
         }
     });

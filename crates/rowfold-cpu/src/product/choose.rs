@@ -1,20 +1,21 @@
 //! The one rule that picks a row's method. The first that fits is taken:
 //!
 //! 1. [`Chooser::for_rows`] tries the methods that take many rows at once: masked, column scaling, row group, row copy
-//!    and slot map.
+//!    and slot map. Under a mask, [`row_to_filter`] picks out the rows that do better as panels.
 //! 2. [`Chooser::for_row`] takes a row that is left: row copy, split-k, or else panels.
 //! 3. [`panels`] cuts such a row into ranges of columns, most often one, and gives each a dense accumulator or
 //!    expand-sort-compress.
 //!
-//! The count stores what it chose. A fill repeats only the last step.
+//! The count stores what it chose. A fill repeats only the last step, and [`row_to_filter`].
 
 use super::methods::context::CountContext;
 use super::methods::row_group::{self, RowGroup};
 use super::methods::slot_map::{KeyQueue, QUEUED_ENTRIES, QUEUED_KEYS};
 use super::methods::split_k::RunWindows;
 use super::shared::{Factors, Limits, Panel, WORD_BITS};
-use super::tuning::{GROUP_LANES, RECURRING_FROM};
+use super::tuning::{GROUP_LANES, MASK_PARTS_PER_PRODUCT, RECURRING_FROM};
 use crate::simd::{MAX_PRODUCTS, MAX_SLOTS};
+use crate::threads::interrupt;
 use crate::view::Rows;
 use rowfold_core::{Index, RUN_LENGTH};
 use std::ops::Range;
@@ -22,6 +23,8 @@ use std::ops::Range;
 /// The method for a row, and for as many after it as that method can take.
 pub enum RowsMethod<'a, I> {
     Masked(Rows<'a, I>),
+    /// One row under a mask, in panels that ignore it.
+    Filtered(Panel<'a, I>),
     ColumnScaling,
     RowGroup(RowGroup<'a, I>),
     RowCopy,
@@ -79,7 +82,8 @@ impl<'a, I: Index> Chooser<'a, I> {
     pub fn for_rows(&self, row: usize) -> RowsMethod<'a, I> {
         let entries = self.factors.a.range(row).len();
         if let Some(mask) = self.mask {
-            RowsMethod::Masked(mask)
+            row_to_filter(self.factors, row, mask.range(row).len())
+                .map_or(RowsMethod::Masked(mask), RowsMethod::Filtered)
         } else if self.factors.limits.b_scales_columns && !self.adjusts_lengths && entries <= RUN_LENGTH {
             RowsMethod::ColumnScaling
         } else if let Some(shift) = self.likely_group_shift(row)
@@ -208,6 +212,20 @@ fn likely_shift<I: Index>(columns: &[I], above: &Range<usize>, here: &Range<usiz
     std::hint::select_unpredictable(plausible, Some(shift), None)
 }
 
+/// A whole row, if computing all its products and dropping some is less work than the masked method. That goes over the
+/// row of A for each part of the mask's row, which for two long rows would take quadratic time.
+#[inline(always)]
+pub fn row_to_filter<'a, I: Index>(factors: &Factors<'a, I>, row: usize, mask_len: usize) -> Option<Panel<'a, I>> {
+    let (start, a_row) = factors.a.entries(row);
+    if a_row.len() <= RUN_LENGTH {
+        return None;
+    }
+    let parts = mask_len / factors.limits.mask_columns;
+    let most_products = a_row.len().saturating_mul(parts / MASK_PARTS_PER_PRODUCT);
+    let whole = (most_products > 0).then(|| factors.measure(factors.full_width(start, a_row)))?;
+    (whole.products <= most_products).then_some(whole)
+}
+
 /// The method for a panel, unless it fits neither and must be cut.
 #[inline(always)]
 fn for_panel<I>(panel: &Panel<I>, limits: &Limits) -> Option<PanelMethod> {
@@ -244,6 +262,7 @@ impl<'a, I: Index> Panels<'_, 'a, I> {
     fn cut_next(&mut self) -> (Panel<'a, I>, PanelMethod) {
         let Self { factors, whole, from: mut first, .. } = *self;
         loop {
+            interrupt::poll(factors.steps_of(whole.a_row));
             let last = whole.last.min((first / WORD_BITS * WORD_BITS).saturating_add(self.reach - 1));
             let panel = factors.measure(Panel { first, last, clipped: true, ..whole });
             if panel.products == 0 {

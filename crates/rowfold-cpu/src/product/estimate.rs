@@ -1,11 +1,13 @@
-//! What a sample of the operands says about a product, before any of it is counted.
+//! What the operands say about a product, before any of it is counted.
 
 use super::methods::masked::intersection_steps;
 use super::shared::WORD_BITS;
 use super::tuning::ProductTuning;
+use crate::Cpu;
 use crate::threads::equal_part;
 use crate::view::Rows;
 use rowfold_core::Index;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The entries at the start of a sampled row of B by which its density is judged.
 const HEAD_ENTRIES: usize = 64;
@@ -27,6 +29,14 @@ fn sampled(len: usize, tuning: &ProductTuning) -> impl ExactSizeIterator<Item = 
         let part = equal_part(len, i, samples);
         part.start + i * i % part.len()
     })
+}
+
+/// A lower bound on the entries of A·B: each row has as many as the longest row of B that it selects.
+pub fn least_entries<I: Index>(cpu: &Cpu, a: &Rows<I>, b: &Rows<I>) -> u64 {
+    let total = AtomicU64::new(0);
+    let longest = |row| a.row(row).iter().map(|k| b.range(k.to_usize() - a.base).len() as u64).max().unwrap_or(0);
+    a.for_parts(cpu, a.columns.len(), &|rows| _ = total.fetch_add(rows.map(longest).sum(), Ordering::Relaxed));
+    total.into_inner()
 }
 
 /// Totals over the rows of B that some evenly spread entries of A select.

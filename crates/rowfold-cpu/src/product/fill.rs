@@ -9,8 +9,8 @@ use super::methods::masked::{self, MaskScratch};
 use super::methods::selection::{self, Selected};
 use super::methods::split_k::{self, RunWindows};
 use super::methods::{column_scaling, dense_accumulator, row_copy, row_group, slot_map};
-use super::shared::{ArenaCursor, Factors, Method, Values};
-use super::tuning::JOINED_ROWS;
+use super::shared::{ArenaCursor, Factors, Method, Panel, Values};
+use super::tuning::{JOINED_ROWS, STEPS_PER_CHOICE};
 use super::workspace::Workspace;
 use crate::Cpu;
 use crate::simd::Level;
@@ -49,7 +49,6 @@ pub unsafe fn fill<I: Index, T: Value>(cpu: &Cpu, analysis: &ProductAnalysis, fi
 /// Computes rows in one thread's workspace.
 pub struct RowFiller<'a, I, T> {
     context: FillContext<'a, I, T>,
-
     sort: &'a mut SortScratch,
     mask: &'a mut MaskScratch,
     cursor: &'a mut ArenaCursor,
@@ -104,6 +103,7 @@ impl<'a, I: Index, T: Value> RowFiller<'a, I, T> {
             };
             let rows = row..row + 1 + further_rows;
             row = rows.end;
+            interrupt::poll(STEPS_PER_CHOICE);
             // SAFETY: passed on from the caller.
             unsafe { self.fill_rows(*method, rows, run_windows) };
         }
@@ -138,7 +138,7 @@ impl<'a, I: Index, T: Value> RowFiller<'a, I, T> {
     #[inline(always)]
     unsafe fn fill_alone(&mut self, method: Method, row: usize, run_windows: Option<&RunWindows>) {
         let context = &mut self.context;
-        interrupt::poll();
+        interrupt::poll(context.factors.steps_of(context.factors.a.row(row)));
         context.writer.begin(row);
         // SAFETY: the count chose the method, and saved what it needs.
         unsafe {
@@ -157,7 +157,7 @@ impl<'a, I: Index, T: Value> RowFiller<'a, I, T> {
     /// # Safety
     /// The row is one of A's, and nothing else uses its record meanwhile.
     pub unsafe fn select(&mut self, row: usize) -> Selected {
-        interrupt::poll();
+        interrupt::poll(self.context.factors.steps_of(self.context.factors.a.row(row)));
         self.context.writer.begin_without_c(row);
         self.compute(row);
         // SAFETY: passed on from the caller.
@@ -167,12 +167,24 @@ impl<'a, I: Index, T: Value> RowFiller<'a, I, T> {
     /// Computes the row that the writer has begun, using nothing that the count saved.
     #[inline(never)]
     fn compute(&mut self, row: usize) {
-        let Self { context, sort, mask, .. } = self;
-        let factors = context.factors;
-        if factors.limits.has_mask() {
-            return masked::fill(context, mask, row);
+        let factors = self.context.factors;
+        if !factors.limits.has_mask() {
+            return self.compute_panels(factors.whole_row(row));
         }
-        for (panel, method) in choose::panels(factors, factors.whole_row(row)) {
+        let mask_row = self.context.writer.allowed(row).inside.unwrap_or_default();
+        let Some(whole) = choose::row_to_filter(factors, row, mask_row.columns.len()) else {
+            return masked::fill(&mut self.context, self.mask, row);
+        };
+        masked::clear_sums(&mut self.context);
+        self.context.writer.start_filtering(row);
+        self.compute_panels(whole);
+        self.context.writer.stop_filtering();
+    }
+
+    #[inline(never)]
+    fn compute_panels(&mut self, whole: Panel<'a, I>) {
+        let Self { context, sort, .. } = self;
+        for (panel, method) in choose::panels(context.factors, whole) {
             match method {
                 PanelMethod::DenseAccumulator => dense_accumulator::fill(context, &panel),
                 PanelMethod::ExpandSortCompress => expand_sort_compress::fill(context, sort, &panel),

@@ -110,6 +110,8 @@ pub struct Planner<'a, I> {
     b_scales_columns: bool,
     mask_columns: usize,
     candidates: usize,
+    /// The entries of A's longest row if that is longer than a run, and otherwise 0.
+    longest_row: usize,
 }
 
 impl<'a, I: Index> Planner<'a, I> {
@@ -155,7 +157,13 @@ impl<'a, I: Index> Planner<'a, I> {
             b_scales_columns: may_scale && column_scaling::is_scaling(cpu, &b),
             mask_columns: mask.map_or(0, |mask| mask_columns(mask).clamp(1, Hit::SLOTS)),
             candidates: selection.map_or(0, |selection| candidates(selection, patterns.b.cols, most_entries, tuning)),
+            longest_row: a.long_rows().map(|row| row.len()).max().unwrap_or(0),
         })
+    }
+
+    /// About how many products there are, whatever the masks.
+    pub fn products(&self) -> usize {
+        self.sample.products_of(self.a.columns.len())
     }
 
     /// Shares out `budget` bytes of scratch.
@@ -220,7 +228,7 @@ impl<'a, I: Index> Planner<'a, I> {
     /// Takes each table that would repay its making, for as long as the budget lasts.
     fn choose_tables(&self, runs: usize, budget: &mut Budget) -> TableChoice {
         let Self { a, b, sample, tuning, .. } = self;
-        let products = sample.products_of(a.columns.len());
+        let products = self.products();
 
         let run_bytes = || runs * RunWindows::bytes_per_run(self.full_width(), self.value_type.bytes());
         let run_windows = runs > 0 && budget.spend(Some(run_bytes()));
@@ -252,7 +260,8 @@ impl<'a, I: Index> Planner<'a, I> {
     /// The limits of the largest workspaces with which the required scratch fits `bytes`.
     fn widest_limits(&self, workers: usize, bytes: usize) -> Limits {
         let window = self.tuning.max_window.min(self.b.columns.len().saturating_mul(WINDOW_PER_ENTRY));
-        let mut capacity = Capacity { window, sums_per_column: GROUP_LANES, sorted: self.tuning.max_sorted };
+        let sorted = self.tuning.max_sorted.max(self.longest_row);
+        let mut capacity = Capacity { window, sums_per_column: GROUP_LANES, sorted };
         while self.required_bytes(workers, &self.limits(capacity)) > bytes {
             capacity.shrink();
         }
@@ -292,6 +301,7 @@ impl<'a, I: Index> Planner<'a, I> {
             sums: capacity.sums_per_column * window,
             listed: if never_sorts { 0 } else { sorted },
             mask_columns: self.mask_columns,
+            has_long_rows: self.longest_row > 0,
             map_columns: (asked_window * MAP_PER_WINDOW).min(full_width.max(b.rows)).next_multiple_of(WORD_BITS),
             candidates: self.candidates,
             tuning,

@@ -23,6 +23,9 @@ pub const GROUP_LANES: usize = 4;
 /// The short rows that are written as one: enough to share the cost of starting, and few enough to be scaled in cache.
 pub const JOINED_ROWS: usize = 512;
 
+/// About the steps that the short rows take which one choice of a method covers.
+pub const STEPS_PER_CHOICE: usize = 256;
+
 /// A row of A with this many entries, and as many as the row above, may repeat a shape whose slot map is known.
 pub const RECURRING_FROM: usize = 8;
 
@@ -54,6 +57,9 @@ pub const MOVES_PER_KEY: usize = 4;
 
 /// How many times as wide as a window a mask's map may be. It has no sums, so it stays in a nearer cache.
 pub const MAP_PER_WINDOW: usize = 8;
+
+/// Sorting a product costs as much as meeting an entry of A with this many parts of a mask's row.
+pub const MASK_PARTS_PER_PRODUCT: usize = 4;
 
 /// Under a mask, how many lists ahead the start of one is prefetched.
 pub const LISTS_AHEAD: usize = 4;
@@ -97,7 +103,8 @@ pub struct ProductTuning {
     pub byte_map_window: usize,
     /// With this many products for each word of a bitmap, all words are read and no summary is kept.
     pub dense_marks_per_word: usize,
-    /// The most products sorted at one time; a row with more is cut into panels.
+    /// The most products sorted at one time; a row with more is cut into panels. Each panel goes over the whole row of
+    /// A, so the longest row's length takes the place of this if it is more.
     pub max_sorted: usize,
     /// The products sorted at one time that the least budget allows.
     pub min_sorted: usize,

@@ -127,6 +127,13 @@ fn an_impossible_allocation_is_an_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn arrays_that_cannot_fit_together_are_refused_before_they_are_touched() {
+    assert_eq!(Cpu::new().check_room(1 << 20), Ok(()));
+    assert_eq!(Cpu::new().check_room(1 << 50), Err(Error::OutOfMemory { device: "cpu".into(), bytes: 1 << 50 }));
+}
+
+#[test]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn subnormals_survive_a_caller_who_flushes_them() {
     use crate::threads::float_mode::register;

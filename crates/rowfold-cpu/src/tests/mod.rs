@@ -1,6 +1,7 @@
 //! The back end against the serial reference, through its traits.
 
 mod device;
+mod growth;
 mod inputs;
 mod patterns;
 mod product;

@@ -34,6 +34,10 @@ impl<T: Value> Case<T> {
         Self::of(a, b, c)
     }
 
+    pub fn masked_by(self, mask: Option<&Matrix<T>>) -> Self {
+        Self { mask: mask.map(|mask| Stored::of(mask, IndexType::I32, IndexBase::Zero)), ..self }
+    }
+
     fn of(a: Stored<T>, b: Stored<T>, c: Stored<T>) -> Self {
         let (semiring, selection) = Default::default();
         Self { a, b, d: None, mask: None, exclude: None, semiring, selection, alpha: T::ONE, beta: T::ZERO, c }
@@ -135,6 +139,7 @@ fn check_as<T: Value>(rng: &mut Rng, a: &Shape, b: &Shape, cols: usize, varied: 
     let d = (rng.u8(..3) == 0).then(|| any_mask(rng, &reference::product(T::ONE, &a, &b, None)));
     let [alpha, beta] =
         [(); 2].map(|()| [T::ZERO, T::ONE, T::ONE, T::ONE, any_value(rng), any_value(rng)][rng.usize(..6)]);
+    let [alpha, beta] = if d.is_some() && !semiring.adds_by_plus() { [T::ONE; 2] } else { [alpha, beta] };
     let index_type = if cols > i32::MAX as usize { IndexType::I64 } else { rng.choice(IndexType::ALL).unwrap() };
     let mut expected = reference::product_over(semiring, alpha, &a, &b, d.as_ref().map(|d| (beta, d)));
     let masks = [2, 3].map(|rarity| (varied && rng.u8(..rarity) == 0).then(|| any_mask(rng, &expected)));
@@ -209,6 +214,17 @@ fn rows_longer_than_a_run_are_folded_in_runs() {
         methods.extend(check(rng, &a, &b, cols));
     });
     assert!(methods.contains(&Method::SplitK) && methods.contains(&Method::Panels));
+}
+
+#[test]
+fn a_long_row_under_a_long_mask_is_right_among_short_ones() {
+    for_seeds(12, |rng| {
+        let (inner, cols) = (RUN_LENGTH + rng.usize(1..9000), rng.choice([200_000, 1 << 30]).unwrap());
+        let mut a = any_shape(rng, Kind::Scattered, 5, inner);
+        a[rng.usize(..5)] = (0..inner).collect();
+        let b = (0..inner).map(|_| (0..rng.usize(..9)).map(|_| rng.usize(..cols)).collect()).collect();
+        check(rng, &a, &b, cols);
+    });
 }
 
 #[test]

@@ -7,8 +7,10 @@ mod lock;
 mod per_process;
 mod schedule;
 mod team;
+mod turns;
 
 pub use lock::lock;
 pub use per_process::PerProcess;
 pub use schedule::{Schedule, balanced_part, equal_part};
 pub use team::Team;
+pub use turns::Turns;

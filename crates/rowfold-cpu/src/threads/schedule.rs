@@ -6,6 +6,9 @@ use std::ops::Range;
 /// With several tasks for each thread, a thread that comes late delays the end by a fraction of its share.
 const TASKS_PER_THREAD: usize = 4;
 
+/// The most steps of work, of about a nanosecond, in a task. A call can be interrupted between any two.
+const STEPS_PER_TASK: usize = 1 << 24;
+
 /// How many threads work on a job, and into how many tasks it is cut.
 #[derive(Clone, Copy)]
 pub struct Schedule {
@@ -14,8 +17,9 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(workers: usize) -> Self {
-        Self { workers, tasks: if workers == 1 { 1 } else { workers * TASKS_PER_THREAD } }
+    pub fn new(workers: usize, work: usize) -> Self {
+        let for_balance = if workers == 1 { 1 } else { workers * TASKS_PER_THREAD };
+        Self { workers, tasks: for_balance.max(work / STEPS_PER_TASK) }
     }
 
     /// A task's part of `0..len`.

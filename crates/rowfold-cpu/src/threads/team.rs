@@ -3,7 +3,7 @@
 //! Rayon's queues allocate as jobs pass through them, which a refill must not, and leave the caller asleep
 //! while a worker wakes. Here the caller starts at once, and helpers join in if they come in time.
 
-use super::interrupt::interruptible;
+use super::interrupt::{interruptible, poll_now};
 use super::lock::lock;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -14,13 +14,16 @@ use std::time::{Duration, Instant};
 /// How long an idle thread polls before it sleeps: enough to bridge the gap between the phases of one call.
 const SPIN: Duration = Duration::from_micros(50);
 
+/// How often a caller that waits for its helpers asks whether to stop them.
+const BETWEEN_POLLS: Duration = Duration::from_millis(10);
+
 /// Called once by each thread that takes part, with a number of its own. The caller's is 0.
 type TeamJob<'a> = &'a (dyn Fn(usize) + Sync);
 
 pub struct Team {
     mailbox: Arc<Mailbox>,
-    /// Jobs from several callers take turns, each with all the threads.
-    turn: Mutex<()>,
+    /// Whether some caller's job has the helpers.
+    is_taken: AtomicBool,
 }
 
 /// What the caller and the helper threads share.
@@ -64,20 +67,30 @@ impl Team {
                 break;
             }
         }
-        Self { mailbox, turn: Mutex::new(()) }
+        Self { mailbox, is_taken: AtomicBool::new(false) }
     }
 
-    /// Runs `job` here and on up to `workers - 1` helpers.
-    pub fn run(&self, workers: usize, job: TeamJob<'_>) {
-        let _turn = lock(&self.turn);
+    /// Runs `job` here and on up to `workers - 1` helpers, unless another caller has them. Says whether it did.
+    pub fn try_run(&self, workers: usize, job: TeamJob<'_>) -> bool {
+        if self.is_taken.swap(true, Ordering::Acquire) {
+            return false;
+        }
         // SAFETY: the job is withdrawn, and every helper has left it, before this function returns or unwinds.
         self.mailbox.post(unsafe { std::mem::transmute::<TeamJob<'_>, TeamJob<'static>>(job) }, workers);
-        let outcome = catch_unwind(AssertUnwindSafe(|| job(0)));
-        self.mailbox.abandoned.store(outcome.is_err(), Ordering::Relaxed);
-        let helper_panic = self.mailbox.withdraw();
-        if let Some(panic) = outcome.err().or(helper_panic) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            job(0);
+            self.mailbox.withdraw(poll_now)
+        }));
+        let panic = outcome.unwrap_or_else(|own_panic| {
+            self.mailbox.abandoned.store(true, Ordering::Relaxed);
+            self.mailbox.withdraw(|| ());
+            Some(own_panic)
+        });
+        self.is_taken.store(false, Ordering::Release);
+        if let Some(panic) = panic {
             resume_unwind(panic);
         }
+        true
     }
 }
 
@@ -99,12 +112,20 @@ impl Mailbox {
     }
 
     /// Withdraws the job, waits until every helper has left it, and returns the first panic of a helper.
-    fn withdraw(&self) -> Option<Box<dyn Any + Send>> {
+    /// `meanwhile` is called now and then during a long wait.
+    fn withdraw(&self, meanwhile: impl Fn()) -> Option<Box<dyn Any + Send>> {
         lock(&self.state).job = None;
         let idle = || self.busy.load(Ordering::Relaxed) == 0;
         spin_until(idle);
-        let state = self.finished.wait_while(lock(&self.state), |_| !idle());
-        state.unwrap_or_else(PoisonError::into_inner).panic.take()
+        loop {
+            let waited = self.finished.wait_timeout_while(lock(&self.state), BETWEEN_POLLS, |_| !idle());
+            let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if idle() {
+                return state.panic.take();
+            }
+            drop(state);
+            meanwhile();
+        }
     }
 
     /// A helper thread's loop: sleep until a job is posted, take part if a worker number is free, then spin.

@@ -1,10 +1,10 @@
 //! The bands of rows that threads transpose, each with counters for the columns that it reaches.
 
-use super::tuning::{COUNTERS_PER_ENTRY, STEPS_PER_ENTRY};
+use super::tuning::{COUNTERS_PER_ENTRY, ENTRIES_PER_POLL, ROWS_PER_POLL, STEPS_PER_ENTRY};
 use crate::Cpu;
 use crate::memory::{allocate, tabulate};
 use crate::simd::{PREFETCH_DISTANCE, prefetch, with_simd};
-use crate::threads::lock;
+use crate::threads::{interrupt, lock};
 use crate::view::{Rows, slice_mut};
 use rowfold_core::backend::Buffer;
 use rowfold_core::{Index, Result};
@@ -37,9 +37,12 @@ impl Band {
         // SAFETY: passed on from the caller.
         let (first, counters) = unsafe { self.counters::<O>(&self.columns) };
         counters.fill(O::default());
-        for column in &matrix.columns[matrix.positions(&self.rows)] {
-            let counter = &mut counters[column.to_usize() - first];
-            *counter = O::from_usize(counter.to_usize() + 1);
+        for columns in matrix.columns[matrix.positions(&self.rows)].chunks(ENTRIES_PER_POLL) {
+            interrupt::poll(columns.len());
+            for column in columns {
+                let counter = &mut counters[column.to_usize() - first];
+                *counter = O::from_usize(counter.to_usize() + 1);
+            }
         }
     }
 
@@ -71,6 +74,10 @@ impl Band {
         let counters = self.counters.address().pointer::<O>().wrapping_sub(self.columns.start);
         let stored = &matrix.columns[..matrix.start(self.rows.end)];
         for row in self.rows.clone() {
+            if row.is_multiple_of(ROWS_PER_POLL) {
+                std::hint::cold_path();
+                interrupt::poll_now();
+            }
             let (start, in_row) = matrix.entries(row);
             let column = I::from_usize(row + matrix.base);
             for (position, j) in (start..).zip(in_row) {

@@ -9,6 +9,12 @@ pub const SAMPLED_ENTRIES: usize = 256;
 /// The steps of work, of about a nanosecond, for each entry.
 pub const STEPS_PER_ENTRY: usize = 2;
 
+/// The entries that are counted between two chances to interrupt.
+pub const ENTRIES_PER_POLL: usize = 1 << 20;
+
+/// The rows that are placed between two chances to interrupt.
+pub const ROWS_PER_POLL: usize = 256;
+
 /// The thresholds that tests shrink.
 pub struct TransposeTuning {
     /// A transpose of up to this many entries stays in the last-level cache, and needs no prefetching.

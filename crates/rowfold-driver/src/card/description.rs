@@ -12,15 +12,15 @@ struct Attributes {
     processors: c_int,
     shared_per_block: c_int,
     shared_per_processor: c_int,
-    has_pools: c_int,
 }
 
-const CUDA: Attributes = Attributes { processors: 16, shared_per_block: 97, shared_per_processor: 81, has_pools: 115 };
+const CUDA: Attributes = Attributes { processors: 16, shared_per_block: 97, shared_per_processor: 81 };
+const CUDA_HAS_POOLS: c_int = 115;
 const CUDA_CAPABILITY_MAJOR: c_int = 75;
 const CUDA_CAPABILITY_MINOR: c_int = 76;
 
 /// HIP's numbers, and the layout below, are those of ROCm 6 and 7.
-const HIP: Attributes = Attributes { processors: 63, shared_per_block: 74, shared_per_processor: 10002, has_pools: 88 };
+const HIP: Attributes = Attributes { processors: 63, shared_per_block: 74, shared_per_processor: 10002 };
 const HIP_LANES: c_int = 87;
 
 /// The size of `hipDeviceProp_tR0600`, and where its `gcnArchName` starts.
@@ -35,7 +35,7 @@ pub struct Description {
     pub hardware: Hardware,
     /// An NVIDIA card's compute capability, as ten times the major number plus the minor.
     pub capability: Option<usize>,
-    /// Whether it can allocate from stream-ordered pools.
+    /// Whether it has stream-ordered pools that work. Those of ROCm 7.2 fail, or lose writes, on several Radeon cards.
     pub has_pools: bool,
 }
 
@@ -48,9 +48,7 @@ impl Description {
             runtime.device_name(model.as_mut_ptr(), model.len() as c_int, device)?;
             (device, output(|bytes| runtime.device_memory(bytes, device))?)
         };
-        // SAFETY: the answer's place is writable.
-        let ask =
-            |attribute| output(|value| unsafe { runtime.attribute(value, attribute, device) }).map(|n| n as usize);
+        let ask = |attribute| runtime.attribute_of(device, attribute);
         let mut capability = None;
         let (attributes, target, architecture) = match runtime.vendor() {
             Vendor::Nvidia => {
@@ -68,7 +66,8 @@ impl Description {
         };
         let name = runtime.vendor().card(ordinal).to_string();
         let info = DeviceInfo { name, model: text_of(&model), architecture, memory_bytes };
-        Ok(Self { device, info, hardware, capability, has_pools: ask(attributes.has_pools)? != 0 })
+        let has_pools = runtime.vendor() == Vendor::Nvidia && ask(CUDA_HAS_POOLS)? != 0;
+        Ok(Self { device, info, hardware, capability, has_pools })
     }
 }
 

@@ -37,7 +37,7 @@ impl VendorDriver {
     ) -> Status<Self> {
         let Description { device, info, hardware, has_pools, .. } = card;
         let context = Context::primary(runtime, ordinal)?;
-        let pool = Pool::new(&context.enter()?, device, has_pools)?;
+        let pool = Pool::new(context, device, has_pools)?;
         Ok(Self { info, hardware, context, compiler, pool, pages: Pages::default(), launcher: Launcher::default() })
     }
 }
@@ -87,22 +87,26 @@ unsafe impl Driver for VendorDriver {
     }
 
     unsafe fn allocate(&self, stream: Stream, bytes: usize) -> Result<Option<Address>> {
-        let address = match self.pool.reuse(stream, bytes) {
-            // SAFETY: the caller vouches for the stream.
-            None if bytes <= self.info.memory_bytes => unsafe {
-                self.pool.allocate(&self.context.enter()?, stream, bytes)?
-            },
-            cached => cached,
-        };
-        Ok(address.map(Address))
+        if bytes > self.info.memory_bytes {
+            return Ok(None);
+        }
+        // SAFETY: the caller vouches for the stream.
+        Ok(unsafe { self.pool.allocate(stream, bytes) }?.map(Address))
     }
 
     unsafe fn free(&self, stream: Stream, address: Address, bytes: usize) {
-        if let Some(address) = self.pool.keep(stream, address.0, bytes) {
-            // A failure means a broken context, which the next call reports, or a process that is ending.
-            // SAFETY: the caller vouches for the stream, and the block is no longer used.
-            self.context.enter().and_then(|card| unsafe { self.pool.free(&card, stream, address) }).ok();
-        }
+        // A failure means a broken context, which the next call reports, or a process that is ending.
+        // SAFETY: the caller vouches for the stream, and the block is no longer used.
+        unsafe { self.pool.free(stream, address.0, bytes) }.ok();
+    }
+
+    fn keep_at_most(&self, bytes: usize) -> Result<()> {
+        Ok(self.pool.keep_at_most(bytes)?)
+    }
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        // SAFETY: the caller vouches for the stream.
+        Ok(stream != Stream::default() && unsafe { self.context.enter()?.is_capturing(stream.0) }?)
     }
 
     fn trim(&self) -> Result<()> {

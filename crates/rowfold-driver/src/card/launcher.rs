@@ -39,7 +39,8 @@ impl Launcher {
         let runtime = card.runtime;
         // SAFETY: the caller vouches for the stream and the calls, and a set's handles are never destroyed.
         unsafe {
-            if calls.len() <= 1 {
+            // A side stream would stay in a capture until that ends, and draw in whichever thread used it next.
+            if calls.len() <= 1 || card.is_capturing(stream.0)? {
                 return calls.iter().try_for_each(|call| queue(card, stream.0, call));
             }
             let count = (calls.len() - 1).min(MOST_SIDE_STREAMS);

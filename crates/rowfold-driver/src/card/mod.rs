@@ -1,5 +1,6 @@
 //! Listing and opening real cards.
 
+mod blocks;
 mod description;
 mod driver;
 mod launcher;

@@ -1,71 +1,71 @@
-//! A card's memory: a stream-ordered pool that keeps what it is given back, behind a small cache of freed blocks.
+//! A card's memory, which is allocated and freed in the order of a stream.
+//!
+//! Where the vendor's pools work, one of those keeps that order, behind a cache of the blocks that were freed on the
+//! default stream. Elsewhere blocks are plain allocations, and the cache keeps the order for every stream, with an event
+//! for each block.
 
+use super::blocks::{Block, BlockCache};
 use crate::interface::Stream;
 use crate::runtime::code::OUT_OF_MEMORY;
-use crate::runtime::{Entered, Handle, POOL_RELEASE_THRESHOLD, PoolProperties, Status, output};
+use crate::runtime::{
+    Context, EVENT_WITHOUT_TIMING, Entered, Handle, POOL_RELEASE_THRESHOLD, PoolProperties, Status, output,
+};
 use std::ffi::c_int;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// The size of the cache: enough for the scratch and the results of a few calls, and faster to search than the pool.
-const MOST_CACHED_BLOCKS: usize = 32;
 
 /// A larger block is not rounded up, and stays cached only until a request of another large size comes. The pool takes
 /// a hundred microseconds to piece such a block together, but can use its memory for any size.
 const LARGEST_ROUNDED: usize = 16 << 20;
 
-/// A block of the card's memory.
-#[derive(Clone, Copy)]
-struct Block {
-    address: Handle,
-    bytes: usize,
-}
-
 /// The allocator of one card.
 pub struct Pool {
-    /// The vendor's pool, on a card that can have one.
+    context: Context,
+    /// A vendor's pool of our own, so that its settings do not touch the program's.
     handle: Option<Handle>,
-    /// Blocks that were freed on the default stream, oldest first. Later work on that stream can use them at once.
-    /// A caller's stream has none, because they could not be given back once the caller had destroyed it.
-    cache: Mutex<Vec<Block>>,
+    cache: Mutex<BlockCache>,
+    /// Events that no cached block needs.
+    idle_events: Mutex<Vec<Handle>>,
     /// Whether every allocation goes to the driver at its own size, so that a memory checker knows its bounds.
     exact: bool,
 }
 
 impl Pool {
-    pub fn new(card: &Entered, device: c_int, has_pools: bool) -> Status<Self> {
-        let handle = has_pools.then(|| create(card, device)).transpose()?;
-        Ok(Self { handle, cache: Mutex::default(), exact: std::env::var_os("ROWFOLD_EXACT_ALLOCATIONS").is_some() })
+    pub fn new(context: Context, device: c_int, has_pools: bool) -> Status<Self> {
+        let card = context.enter()?;
+        // SAFETY: both pointers are to live values.
+        let create = || output(|pool| unsafe { card.runtime.create_pool(pool, &PoolProperties::on(device)) });
+        let pool = Self {
+            context,
+            handle: has_pools.then(create).transpose()?,
+            cache: Mutex::new(BlockCache::new()),
+            idle_events: Mutex::default(),
+            exact: std::env::var_os("ROWFOLD_EXACT_ALLOCATIONS").is_some(),
+        };
+        pool.keep_at_most(usize::MAX).map(|()| pool)
     }
 
-    /// A cached block, if one fits. This needs no call to the driver.
-    pub fn reuse(&self, stream: Stream, bytes: usize) -> Option<Handle> {
-        if !self.caches_on(stream) {
-            return None;
-        }
-        let bytes = self.block_size(bytes);
-        let mut cache = self.cache();
-        let position = cache.iter().rposition(|block| block.bytes == bytes)?;
-        Some(cache.remove(position).address)
+    /// Limits the memory that is kept. The vendor's pool gives back what is over at the next wait.
+    pub fn keep_at_most(&self, bytes: usize) -> Status {
+        lock(&self.cache).most_bytes = if self.exact { 0 } else { bytes };
+        let Some(pool) = self.handle else { return Ok(()) };
+        // SAFETY: the pool is never destroyed, and the attribute is a 64-bit integer.
+        unsafe { self.context.enter()?.runtime.set_pool(pool, POOL_RELEASE_THRESHOLD, &mut (bytes as u64)) }
     }
 
-    /// Takes back a block, and returns the one that must now be freed on the same stream, if any.
-    pub fn keep(&self, stream: Stream, address: Handle, bytes: usize) -> Option<Handle> {
-        if !self.caches_on(stream) {
-            return Some(address);
-        }
-        let mut cache = self.cache();
-        cache.push(Block { address, bytes: self.block_size(bytes) });
-        (cache.len() > MOST_CACHED_BLOCKS).then(|| cache.remove(0).address)
-    }
-
-    /// A new block, or `None` if the card has no room for it.
+    /// A block, or `None` if the card has no room for it.
     ///
     /// # Safety
     /// The stream is alive.
-    pub unsafe fn allocate(&self, card: &Entered, stream: Stream, bytes: usize) -> Status<Option<Handle>> {
+    pub unsafe fn allocate(&self, stream: Stream, bytes: usize) -> Status<Option<Handle>> {
         let bytes = self.block_size(bytes);
-        if bytes > LARGEST_ROUNDED {
-            self.free_cached(card, |block| block.bytes > LARGEST_ROUNDED)?;
+        // SAFETY: passed on from the caller.
+        if let Some(address) = unsafe { self.reuse(stream, bytes) }? {
+            return Ok(Some(address));
+        }
+        let card = self.context.enter()?;
+        // SAFETY: passed on from the caller.
+        if bytes > LARGEST_ROUNDED && !unsafe { card.is_capturing(stream.0) }? {
+            self.free_cached(&card, |block| block.bytes > LARGEST_ROUNDED)?;
         }
         // SAFETY: the caller vouches for the stream, and the answer's place is writable.
         let allocate = |address| unsafe {
@@ -74,11 +74,60 @@ impl Pool {
                 None => card.runtime.allocate(address, bytes),
             }
         };
-        match self.retry_after_trim(card, || output(allocate)) {
+        match self.retry_after_trim(&card, || output(allocate)) {
             // The attempt may have grown the pool as far as it could go.
-            Err(failure) if failure.code == OUT_OF_MEMORY => self.trim(card).map(|()| None),
+            Err(failure) if failure.code == OUT_OF_MEMORY => self.trim(&card).map(|()| None),
             outcome => outcome.map(Some),
         }
+    }
+
+    /// A cached block of this size that the stream's later work may use, if there is one.
+    ///
+    /// # Safety
+    /// The stream is alive.
+    unsafe fn reuse(&self, stream: Stream, bytes: usize) -> Status<Option<Handle>> {
+        if self.handle.is_some() {
+            let block = (stream == Stream::default()).then(|| lock(&self.cache).take(bytes));
+            return Ok(block.flatten().map(|block| block.address));
+        }
+        let card = self.context.enter()?;
+        // SAFETY: the caller vouches for the stream, and events are never destroyed.
+        unsafe {
+            // A graph cannot wait for an event from outside it.
+            if card.is_capturing(stream.0)? {
+                return Ok(None);
+            }
+            let Some(block) = lock(&self.cache).take(bytes) else { return Ok(None) };
+            block.freed.map_or(Ok(()), |event| card.runtime.queue_wait(stream.0, event, 0))?;
+            lock(&self.idle_events).extend(block.freed);
+            Ok(Some(block.address))
+        }
+    }
+
+    /// Frees a block after the work that is queued on the stream.
+    ///
+    /// # Safety
+    /// The stream is alive, and the block came from [`Self::allocate`] for this size and is not used again.
+    pub unsafe fn free(&self, stream: Stream, address: Handle, bytes: usize) -> Status {
+        let mut block = Block { address, bytes: self.block_size(bytes), freed: None };
+        // SAFETY: the caller vouches for the stream and the block, and the answer's place is writable.
+        unsafe {
+            if self.handle.is_none() {
+                let card = self.context.enter()?;
+                // A graph uses the block at each replay, and so has it for good.
+                if card.is_capturing(stream.0)? {
+                    return Ok(());
+                }
+                let create = || output(|event| card.runtime.create_event(event, EVENT_WITHOUT_TIMING));
+                let event = lock(&self.idle_events).pop().map_or_else(create, Ok)?;
+                card.runtime.record(event, stream.0)?;
+                block.freed = Some(event);
+            } else if stream != Stream::default() {
+                return self.context.enter()?.runtime.free_async(address, stream.0);
+            }
+        }
+        let evicted = lock(&self.cache).keep(block);
+        evicted.iter().try_for_each(|block| self.give_back(&self.context.enter()?, block))
     }
 
     /// Makes a call, and if that runs out of memory, trims the pool and makes it once more.
@@ -86,20 +135,6 @@ impl Pool {
         match call() {
             Err(failure) if failure.code == OUT_OF_MEMORY => self.trim(card).and_then(|()| call()),
             outcome => outcome,
-        }
-    }
-
-    /// Frees a block after the work that is queued on the stream.
-    ///
-    /// # Safety
-    /// The stream is alive, and the block came from [`Self::allocate`] and is not used again.
-    pub unsafe fn free(&self, card: &Entered, stream: Stream, address: Handle) -> Status {
-        // SAFETY: the caller vouches for both.
-        unsafe {
-            match self.handle {
-                Some(_) => card.runtime.free_async(address, stream.0),
-                None => card.runtime.wait_for_stream(stream.0).and_then(|()| card.runtime.free(address)),
-            }
         }
     }
 
@@ -114,13 +149,19 @@ impl Pool {
     }
 
     fn free_cached(&self, card: &Entered, chosen: impl Fn(&Block) -> bool) -> Status {
-        let freed: Vec<_> = self.cache().extract_if(.., |block| chosen(block)).collect();
-        // SAFETY: the cached blocks were last used on the default stream.
-        freed.iter().try_for_each(|block| unsafe { self.free(card, Stream::default(), block.address) })
+        let freed = lock(&self.cache).take_all(chosen);
+        freed.iter().try_for_each(|block| self.give_back(card, block))
     }
 
-    fn caches_on(&self, stream: Stream) -> bool {
-        stream == Stream::default() && !self.exact
+    /// Frees a block that has left the cache. A plain one is waited for.
+    fn give_back(&self, card: &Entered, block: &Block) -> Status {
+        // SAFETY: nobody owns the block, whose last use was before its event or on the default stream.
+        unsafe {
+            let Some(event) = block.freed else { return card.runtime.free_async(block.address, Stream::default().0) };
+            card.runtime.wait_for_event(event)?;
+            lock(&self.idle_events).push(event);
+            card.runtime.free(block.address)
+        }
     }
 
     /// The size of the block for a request: at most an eighth more, or 512 bytes, so that it can serve like requests.
@@ -134,37 +175,8 @@ impl Pool {
         }
         bytes.next_multiple_of((bytes.next_power_of_two() / STEPS_TO_A_POWER_OF_TWO).max(SMALLEST_STEP))
     }
-
-    fn cache(&self) -> MutexGuard<'_, Vec<Block>> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// A pool of our own, so that its settings do not touch the program's.
-fn create(card: &Entered, device: c_int) -> Status<Handle> {
-    let mut keep_all = u64::MAX;
-    // SAFETY: each pointer is to a live value, and the attribute is a 64-bit integer.
-    unsafe {
-        let pool = output(|pool| card.runtime.create_pool(pool, &PoolProperties::on(device)))?;
-        card.runtime.set_pool(pool, POOL_RELEASE_THRESHOLD, &mut keep_all)?;
-        Ok(pool)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cached_blocks_serve_like_sizes_on_the_default_stream_and_the_oldest_goes_first() {
-        let pool = Pool { handle: None, cache: Mutex::default(), exact: false };
-        let (default, other) = (Stream::default(), Stream(8));
-        assert_eq!([pool.keep(other, 1, 9000), pool.keep(default, 2, usize::MAX)], [Some(1), None]);
-        assert_eq!([pool.reuse(default, usize::MAX - 1), pool.reuse(default, usize::MAX)], [None, Some(2)]);
-        assert_eq!(pool.keep(default, 3, 9000), None);
-        assert_eq!([pool.reuse(other, 9000), pool.reuse(default, 9217), pool.reuse(default, 8192)], [None; 3]);
-        assert_eq!([pool.reuse(default, 9216), pool.reuse(default, 9216)], [Some(3), None]);
-        let freed: Vec<_> = (0..MOST_CACHED_BLOCKS + 2).filter_map(|address| pool.keep(default, address, 0)).collect();
-        assert_eq!(freed, [0, 1]);
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -30,7 +30,7 @@ pub struct Failure {
     runtime: &'static Runtime,
 }
 
-/// `CUmemPoolProps` and `hipMemPoolProps`, which have one layout.
+/// `CUmemPoolProps`.
 #[repr(C)]
 pub struct PoolProperties {
     allocation_type: c_int,
@@ -125,14 +125,13 @@ calls! {
     current_device(device: *mut c_int) = _, hipGetDevice;
     set_device(device: c_int) = _, hipSetDevice;
 
-    create_pool(pool: *mut Handle, properties: *const PoolProperties) = cuMemPoolCreate, hipMemPoolCreate;
+    create_pool(pool: *mut Handle, properties: *const PoolProperties) = cuMemPoolCreate, _;
     default_pool(pool: *mut Handle, device: c_int) = cuDeviceGetDefaultMemPool, _;
-    set_pool(pool: Handle, attribute: c_int, value: *mut u64) = cuMemPoolSetAttribute, hipMemPoolSetAttribute;
-    trim_pool(pool: Handle, keep: usize) = cuMemPoolTrimTo, hipMemPoolTrimTo;
-    allocate_from_pool(address: *mut Handle, bytes: usize, pool: Handle, stream: Handle)
-        = cuMemAllocFromPoolAsync, hipMallocFromPoolAsync;
+    set_pool(pool: Handle, attribute: c_int, value: *mut u64) = cuMemPoolSetAttribute, _;
+    trim_pool(pool: Handle, keep: usize) = cuMemPoolTrimTo, _;
+    allocate_from_pool(address: *mut Handle, bytes: usize, pool: Handle, stream: Handle) = cuMemAllocFromPoolAsync, _;
     allocate_async(address: *mut Handle, bytes: usize, stream: Handle) = cuMemAllocAsync, _;
-    free_async(address: Handle, stream: Handle) = cuMemFreeAsync, hipFreeAsync;
+    free_async(address: Handle, stream: Handle) = cuMemFreeAsync, _;
     allocate(address: *mut Handle, bytes: usize) = cuMemAlloc_v2, hipMalloc;
     allocate_managed(address: *mut Handle, bytes: usize, flags: c_uint) = cuMemAllocManaged, _;
     free(address: Handle) = cuMemFree_v2, hipFree;
@@ -155,8 +154,11 @@ calls! {
     query_stream(stream: Handle) = cuStreamQuery, _;
     wait_for_stream(stream: Handle) = cuStreamSynchronize, hipStreamSynchronize;
     queue_wait(stream: Handle, event: Handle, flags: c_uint) = cuStreamWaitEvent, hipStreamWaitEvent;
+    capture_status(stream: Handle, status: *mut c_int) = cuStreamIsCapturing, hipStreamIsCapturing;
+    exchange_capture_mode(mode: *mut c_int) = cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode;
     create_event(event: *mut Handle, flags: c_uint) = cuEventCreate, hipEventCreateWithFlags;
     record(event: Handle, stream: Handle) = cuEventRecord, hipEventRecord;
+    wait_for_event(event: Handle) = cuEventSynchronize, hipEventSynchronize;
     elapsed(milliseconds: *mut f32, start: Handle, end: Handle) = cuEventElapsedTime, hipEventElapsedTime;
 
     load_module(module: *mut Handle, image: *const u8) = cuModuleLoadData, hipModuleLoadData;
@@ -214,6 +216,12 @@ impl Runtime {
         // SAFETY: initialising again does nothing, and the answer's place is writable.
         let count = unsafe { self.init(0).and_then(|()| output(|count| self.device_count(count))) }?;
         Ok(count as usize)
+    }
+
+    /// One of a device's attributes, by the vendor's number for it.
+    pub fn attribute_of(&'static self, device: c_int, attribute: c_int) -> Status<usize> {
+        // SAFETY: the runtime checks both numbers, and the answer's place is writable.
+        output(|value| unsafe { self.attribute(value, attribute, device) }).map(|value| value as usize)
     }
 
     /// HIP remembers a failure for the calling thread. This one is Rowfold's to report, so HIP is made to forget it.

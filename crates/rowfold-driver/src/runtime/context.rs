@@ -4,6 +4,10 @@ use super::calls::{Handle, Runtime, Status, output};
 use crate::vendor::Vendor;
 use std::ffi::c_int;
 
+/// The capture mode in which a thread may load kernels, allocate and wait for its own streams while some other stream is
+/// being captured into a graph. By default, such a call would spoil that capture.
+const RELAXED_CAPTURE: c_int = 2;
+
 /// What says which card a thread's calls go to: a context with CUDA, and a device's number with HIP.
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -16,6 +20,7 @@ pub struct Entered {
     /// The calls, which go to the card while this lives.
     pub runtime: &'static Runtime,
     previous: Option<Context>,
+    previous_capture_mode: c_int,
 }
 
 impl Context {
@@ -46,7 +51,10 @@ impl Context {
         if previous.is_some() {
             self.make_current()?;
         }
-        Ok(Entered { runtime, previous })
+        let mut entered = Entered { runtime, previous, previous_capture_mode: RELAXED_CAPTURE };
+        // SAFETY: the mode's place is writable.
+        unsafe { runtime.exchange_capture_mode(&mut entered.previous_capture_mode) }?;
+        Ok(entered)
     }
 
     /// Makes the card current, and leaves it so.
@@ -61,10 +69,25 @@ impl Context {
     }
 }
 
+impl Entered {
+    /// Whether a stream's work is being captured into a graph.
+    ///
+    /// # Safety
+    /// The stream is null or alive.
+    pub unsafe fn is_capturing(&self, stream: Handle) -> Status<bool> {
+        const NOT_CAPTURING: c_int = 0;
+        // SAFETY: the caller vouches for the stream, and the answer's place is writable.
+        let status = || output(|status| unsafe { self.runtime.capture_status(stream, status) });
+        Ok(stream != 0 && status()? != NOT_CAPTURING)
+    }
+}
+
 impl Drop for Entered {
     fn drop(&mut self) {
+        // These fail only while the process is shutting the driver down.
+        // SAFETY: the mode's place is writable.
+        unsafe { self.runtime.exchange_capture_mode(&mut self.previous_capture_mode) }.ok();
         if let Some(previous) = self.previous {
-            // This fails only while the process is shutting the driver down.
             previous.make_current().ok();
         }
     }

@@ -8,21 +8,28 @@ use rowfold_core::Result;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// The names of a vendor's runtime, in the order in which they are tried.
+fn names(vendor: Vendor) -> &'static [&'static str] {
+    match vendor {
+        Vendor::Nvidia => &["libcuda.so.1"],
+        Vendor::Amd => &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"],
+    }
+}
+
 static BOUND: [OnceLock<Runtime>; Vendor::ALL.len()] = [const { OnceLock::new() }; _];
 
 impl Runtime {
     /// The vendor's runtime, which is loaded if need be. It may be of any version.
     pub fn load(vendor: Vendor) -> Result<&'static Self> {
-        if let Some(runtime) = BOUND[vendor as usize].get() {
+        // A process that has one version loaded must not get a second, to which its streams would mean nothing.
+        if let Some(runtime) = Self::if_loaded(vendor) {
             return Ok(runtime);
         }
-        // The bare name comes first: a process that has one version loaded must not get a second.
-        const HIP_NAMES: [&str; 3] = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
         // SAFETY: these names are those of the vendors' runtimes.
         unsafe {
             let library = match vendor {
-                Vendor::Nvidia => libraries::load(&["libcuda.so.1"], &[], "NVIDIA's driver is not installed"),
-                Vendor::Amd => libraries::load(&HIP_NAMES, &libraries::rocm_folders(), "ROCm is not installed"),
+                Vendor::Nvidia => libraries::load(names(vendor), &[], "NVIDIA's driver is not installed"),
+                Vendor::Amd => libraries::load(names(vendor), &libraries::rocm_folders(), "ROCm is not installed"),
             };
             Ok(Self::bind_once(vendor, library?))
         }
@@ -40,11 +47,7 @@ impl Runtime {
         if last_miss.load(Ordering::Relaxed) == loads {
             return None;
         }
-        let names: &[&str] = match vendor {
-            Vendor::Nvidia => &["libcuda.so.1"],
-            Vendor::Amd => &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"],
-        };
-        let Some(library) = names.iter().copied().find_map(libraries::if_loaded) else {
+        let Some(library) = names(vendor).iter().copied().find_map(libraries::if_loaded) else {
             last_miss.store(loads, Ordering::Relaxed);
             return None;
         };

@@ -1,6 +1,6 @@
 //! Asking the runtimes where an address is.
 
-use super::calls::{Handle, HipPointerAttributes, Runtime, Status};
+use super::calls::{Handle, HipPointerAttributes, Runtime, Status, output};
 use super::code::*;
 use crate::vendor::{CardId, Vendor};
 use rowfold_core::Result;
@@ -24,6 +24,10 @@ const NOT_MINE: [c_int; 8] = [
 const UNREGISTERED: c_int = 0;
 const PINNED: c_int = 1;
 const ON_CARD: c_int = 2;
+
+/// The vendors' numbers for the attribute of a device that says whether it can reach pageable memory.
+const CUDA_PAGEABLE_MEMORY_ACCESS: c_int = 88;
+const HIP_PAGEABLE_MEMORY_ACCESS: c_int = 65;
 
 /// Where an array is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,14 +88,28 @@ impl LoadedRuntimes {
         Ok(residence.unwrap_or(Residence::Pageable))
     }
 
-    /// Waits for a stream of this vendor's runtime, if that is loaded and running.
+    /// Whether a card's kernels can reach pageable memory, as on machines where host and card share theirs.
+    pub fn reaches_pageable_memory(&self, card: CardId) -> Result<bool> {
+        let (runtime, attribute) = match card.vendor {
+            Vendor::Nvidia => (self.cuda, CUDA_PAGEABLE_MEMORY_ACCESS),
+            Vendor::Amd => (self.hip, HIP_PAGEABLE_MEMORY_ACCESS),
+        };
+        let Some(runtime) = runtime else { return Ok(false) };
+        // SAFETY: the runtime checks the number, and the answer's place is writable.
+        let device = output(|device| unsafe { runtime.device(device, card.ordinal as c_int) })?;
+        Ok(runtime.attribute_of(device, attribute)? != 0)
+    }
+
+    /// Waits for a stream, if any runtime is loaded and running. The stream is of this `vendor` if that is known, and
+    /// otherwise HIP's unless HIP has no card.
     ///
     /// # Safety
     /// The stream is null or alive.
-    pub unsafe fn wait(&self, vendor: Vendor, stream: Handle) -> Result<()> {
+    pub unsafe fn wait(&self, vendor: Option<Vendor>, stream: Handle) -> Result<()> {
         let runtime = match vendor {
-            Vendor::Nvidia => self.cuda,
-            Vendor::Amd => self.hip,
+            Some(Vendor::Nvidia) => self.cuda,
+            Some(Vendor::Amd) => self.hip,
+            None => self.hip.filter(|hip| hip.count_cards().is_ok_and(|cards| cards > 0)).or(self.cuda),
         };
         if let Some(runtime) = runtime {
             // SAFETY: the caller vouches for the stream.

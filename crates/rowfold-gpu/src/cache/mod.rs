@@ -131,3 +131,18 @@ fn hash(value: impl Hash) -> u128 {
     value.hash(&mut hasher);
     hasher.digest128()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_key_covers_every_crate_of_ours_that_a_kernel_can_embed() {
+        let (_, dependencies) = include_str!("../../Cargo.toml").split_once("[dependencies]").unwrap();
+        let dependencies = dependencies.split("\n[").next().unwrap().lines();
+        let ours: Vec<_> = dependencies.filter_map(|line| line.split('.').next()?.strip_prefix("rowfold-")).collect();
+        assert!(ours.contains(&"core"));
+        for name in ours {
+            let folder = format!("../rowfold-{name}/src");
+            assert!(env!("ROWFOLD_HASHED_SOURCES").split(' ').any(|hashed| hashed == folder), "{folder}");
+        }
+    }
+}

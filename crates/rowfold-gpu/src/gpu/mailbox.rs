@@ -24,11 +24,13 @@ pub struct Mailbox {
     page: Page,
     /// The guard of the kernels that write here.
     guard: Option<Arc<Guard>>,
+    /// How long [`Self::watch`] polls.
+    polling_time: Duration,
 }
 
 impl Mailbox {
-    pub(super) fn new(page: Page, guard: Option<Arc<Guard>>) -> Self {
-        Self { page, guard }
+    pub(super) fn new(page: Page, guard: Option<Arc<Guard>>, may_poll: bool) -> Self {
+        Self { page, guard, polling_time: if may_poll { POLLING_TIME } else { Duration::ZERO } }
     }
 
     /// Where kernels find the words.
@@ -54,7 +56,7 @@ impl Mailbox {
         unsafe { words.write_volatile([UNWRITTEN; N]) };
         queue(self.address())?;
         let start = Instant::now();
-        while start.elapsed() < POLLING_TIME {
+        while start.elapsed() < self.polling_time {
             // SAFETY: the page is this large, a card writes whole words, and any bits are valid words.
             let found = unsafe { words.read_volatile() };
             if !found.contains(&UNWRITTEN) {

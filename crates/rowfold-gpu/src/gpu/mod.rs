@@ -6,6 +6,8 @@ mod guard;
 mod mailbox;
 mod page;
 mod queue;
+mod record;
+mod streams;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +16,7 @@ pub use mailbox::{MAILBOX_CAPACITY, Mailbox};
 pub use queue::Usage;
 
 use crate::jit::{Grid, Launch};
+use crate::scratch::zeroed::ZeroedScratch;
 use crate::tuning::Tuning;
 use card::Card;
 use page::Page;
@@ -41,6 +44,8 @@ pub struct Gpu {
     tuning: Arc<Tuning>,
     profile: Option<Arc<Mutex<Vec<Timing>>>>,
     guard: Option<Arc<Guard>>,
+    /// Whether the host may poll a [`Mailbox`] in place of a wait for the stream.
+    may_poll: bool,
 }
 
 /// One launch, timed alone.
@@ -72,23 +77,7 @@ impl Gpu {
     /// The card that a driver stands for, on its default stream.
     pub fn new(driver: &'static dyn Driver) -> Result<Self> {
         let queue = Queue::new(Card::of(driver)?, Stream::default());
-        Ok(Self { queue, tuning: Arc::default(), profile: None, guard: None })
-    }
-
-    /// The same card, with work queued on a `cudaStream_t` or `hipStream_t`. Null is the legacy default stream.
-    ///
-    /// # Safety
-    /// The stream belongs to this card (with CUDA, to its primary context). It outlives every use of the result and
-    /// of its clones, and every buffer that they allocate, since a buffer is freed on the stream that it came from.
-    pub unsafe fn on_stream(&self, stream: *mut c_void) -> Self {
-        let queue = Queue::new(self.queue.card, Stream(stream.expose_provenance()));
-        Self { queue, ..self.clone() }
-    }
-
-    /// Drops something whose buffers all came from this card and stream, which may have been destroyed since.
-    /// Unless that is the default stream, it waits for the whole card.
-    pub fn drop_without_stream<T>(&self, held: T) {
-        self.queue.drop_without_stream(held);
+        Ok(Self { queue, tuning: Arc::default(), profile: None, guard: None, may_poll: true })
     }
 
     /// The same card and stream, with other thresholds. Results do not depend on them.
@@ -109,7 +98,7 @@ impl Gpu {
 
     /// The stream on which work is queued.
     pub fn stream(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.queue.stream.0)
+        std::ptr::with_exposed_provenance_mut(self.queue.own_stream.0)
     }
 
     /// The card's names and size.
@@ -129,7 +118,13 @@ impl Gpu {
 
     /// Waits for the card, and gives it back the memory that Rowfold keeps for later allocations.
     pub fn trim(&self) -> Result<()> {
+        ZeroedScratch::free_idle(self)?;
         self.driver().trim()
+    }
+
+    /// Limits the unused memory that the card keeps for Rowfold's later allocations, which is otherwise all of it.
+    pub fn keep_at_most(&self, bytes: usize) -> Result<()> {
+        self.driver().keep_at_most(bytes)
     }
 
     /// What this and its clones have done.
@@ -207,7 +202,7 @@ impl Gpu {
         let calls = launches.iter().map(|launch| self.resolve(launch)).collect::<Result<Vec<_>>>()?;
         self.queue.usage().launches += calls.len();
         // SAFETY: the stream is alive, and the caller vouches for the launches.
-        unsafe { self.driver().launch(self.queue.stream, &calls) }
+        unsafe { self.driver().launch(self.queue.stream(), &calls) }
     }
 
     /// Queues the clearing of memory.
@@ -216,20 +211,20 @@ impl Gpu {
     /// `address` is `bytes` writable bytes on this card.
     pub(crate) unsafe fn zero(&self, address: Address, bytes: usize) -> Result<()> {
         // SAFETY: the stream is alive, and the caller vouches for the memory.
-        if bytes == 0 { Ok(()) } else { unsafe { self.driver().zero(self.queue.stream, address, bytes) } }
+        if bytes == 0 { Ok(()) } else { unsafe { self.driver().zero(self.queue.stream(), address, bytes) } }
     }
 
     /// Words through which kernels can answer the host.
     pub(crate) fn mailbox(&self) -> Result<Mailbox> {
-        Ok(Mailbox::new(Page::new(self.queue.clone())?, self.active_guard().cloned()))
+        Ok(Mailbox::new(Page::new(self.queue.clone())?, self.active_guard().cloned(), self.may_poll))
     }
 
     /// Where kernels record a [`fault`], which the next wait reports.
     pub(crate) fn fault_address(&self) -> Address {
-        self.queue.fault_address()
+        self.queue.record.address()
     }
 
-    fn driver(&self) -> &dyn Driver {
+    pub(crate) fn driver(&self) -> &dyn Driver {
         self.queue.card.driver
     }
 
@@ -238,7 +233,7 @@ impl Gpu {
         let (grid, hardware) = (launch.grid, self.hardware());
         let whole_warps =
             (1..=MOST_BLOCK_THREADS).contains(&grid.threads) && grid.threads.is_multiple_of(hardware.target.lanes);
-        if !whole_warps || grid.shared > hardware.shared_per_block || grid.blocks > i32::MAX as usize {
+        if !whole_warps || grid.shared > hardware.shared_per_block || grid.blocks > hardware.most_blocks(grid.threads) {
             return Err(Error::Driver(format!("{} cannot launch {} with {grid:?}", self.name(), launch.name)));
         }
         Ok(KernelCall {
@@ -260,10 +255,10 @@ impl Gpu {
         self.queue.usage().launches += 1;
         let Some(profile) = &self.profile else {
             // SAFETY: the stream is alive, and the caller vouches for the launch.
-            return unsafe { self.driver().launch(self.queue.stream, &[call]) };
+            return unsafe { self.driver().launch(self.queue.stream(), &[call]) };
         };
         // SAFETY: the stream is alive, and the caller vouches for the launch.
-        let microseconds = unsafe { self.driver().time(self.queue.stream, &call) }?;
+        let microseconds = unsafe { self.driver().time(self.queue.stream(), &call) }?;
         let Grid { blocks, threads, shared, .. } = launch.grid;
         let timing = Timing { name: launch.name, blocks, threads, shared, microseconds };
         profile.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
@@ -280,22 +275,31 @@ impl Memory for Gpu {
         self.queue.allocate(bytes)
     }
 
+    fn check_room(&self, bytes: u128) -> Result<()> {
+        let fits = bytes <= self.info().memory_bytes as u128;
+        if fits { Ok(()) } else { Err(Error::OutOfMemory { device: self.name().into(), bytes }) }
+    }
+
+    fn release_memory(&self) -> Result<()> {
+        self.trim()
+    }
+
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: the stream is alive, and the caller vouches for the memory.
-        if from.is_empty() { Ok(()) } else { unsafe { self.driver().upload(self.queue.stream, to, from) } }
+        if from.is_empty() { Ok(()) } else { unsafe { self.driver().upload(self.queue.stream(), to, from) } }
     }
 
     unsafe fn download(&self, to: *mut u8, from: Address, bytes: usize) -> Result<()> {
         if bytes > 0 {
             // SAFETY: the stream is alive, and the caller vouches for the memory, which is written before this returns.
-            unsafe { self.driver().download(self.queue.stream, to, from, bytes) }?;
+            unsafe { self.driver().download(self.queue.stream(), to, from, bytes) }?;
         }
         self.synchronize()
     }
 
     unsafe fn copy(&self, to: Address, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: the stream is alive, and the caller vouches for the memory.
-        if bytes == 0 { Ok(()) } else { unsafe { self.driver().copy(self.queue.stream, to, from, bytes) } }
+        if bytes == 0 { Ok(()) } else { unsafe { self.driver().copy(self.queue.stream(), to, from, bytes) } }
     }
 
     fn synchronize(&self) -> Result<()> {

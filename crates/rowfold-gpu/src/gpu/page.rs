@@ -45,7 +45,7 @@ impl Drop for Page {
         // SAFETY: the queue's stream is alive. After an early return, queued kernels may still write here, and are
         // waited for.
         unsafe {
-            if *self.is_finished.get_mut() || driver.wait(self.queue.stream).is_ok() {
+            if *self.is_finished.get_mut() || driver.wait(self.queue.stream()).is_ok() {
                 driver.free_page(self.mapped);
             }
         }

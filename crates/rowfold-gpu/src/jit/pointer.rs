@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 
 /// An address on the host, and in a kernel the array that starts there. Nothing checks its bounds.
 ///
-/// Each pointer argument is `restrict`: memory that a kernel writes must be reached through one argument only.
+/// Pointer arguments may be `restrict`: memory that a kernel writes must be reached through one argument only.
 pub struct Ptr<T>(Address, PhantomData<fn() -> T>);
 
 /// A [`Ptr`] while a kernel's source is generated.

@@ -110,8 +110,19 @@ impl Declaration {
         let kernel = kernel.map_err(|error| Error::Driver(format!("could not generate a kernel: {error}")))?;
         // Whole warps reach every warp operation. Naming them all makes CUDA gather lanes that have diverged.
         let source = kernel.source.replace("__activemask()", "0xffffffffu");
-        Ok(if self.target.dialect == Dialect::Cuda { with_native_atomics(&source) } else { source })
+        Ok(match self.target.dialect {
+            Dialect::Cuda => with_native_atomics(&source),
+            Dialect::Hip => restricting_only_inputs(&source),
+        })
     }
+}
+
+/// LLVM takes a `restrict` pointer to mean that no other thread writes through it either, and moves its loads across
+/// barriers. So a pointer that the kernel writes through loses the mark.
+fn restricting_only_inputs(source: &str) -> String {
+    let is_read_only = |before: &str| before.ends_with("const* const");
+    let keep = |before: &str| if is_read_only(before) { format!("{before} __restrict__") } else { before.into() };
+    source.split(" __restrict__").map(keep).collect()
 }
 
 fn setting<Marker: 'static>(scope: &Scope) -> usize {
@@ -144,4 +155,27 @@ pub fn semiring() -> comptime_type!(Semiring) {
 #[cube]
 pub fn is_complex() -> comptime_type!(bool) {
     intrinsic!(|scope| setting::<DynamicSize<marker::Parts>>(scope) == 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::jit::{Grid, Ptr, Types, launch};
+    use cubecl::prelude::*;
+    use rowfold_core::IndexType;
+    use rowfold_driver::Target;
+
+    #[cube]
+    fn copy(from: Ptr<u32>, to: Ptr<u32>, count: Ptr<u32>) {
+        to.set(0u32, from.get(0u32));
+        count.atomic(0u32).fetch_add(1u32);
+    }
+
+    #[test]
+    fn on_hip_only_a_pointer_that_is_never_written_through_is_restricted() {
+        let (types, grid, null) = (Types::pattern(IndexType::I32), Grid::new(1, 64), Ptr::<u32>::NULL);
+        let source = launch!(copy, types, grid, (null, null, null), ()).source(Target::hip(64)).unwrap();
+        let parameters = source.split_once(" copy(").unwrap().1.split_once(')').unwrap().0;
+        let are_restricted: Vec<_> = parameters.split(',').map(|text| text.contains("__restrict__")).collect();
+        assert_eq!(are_restricted, [true, false, false], "{parameters}");
+    }
 }

@@ -5,6 +5,7 @@
 pub mod block;
 pub mod fault;
 pub mod grid;
+pub mod invalidate;
 pub mod matrix;
 pub mod radix_rank;
 pub mod scan;

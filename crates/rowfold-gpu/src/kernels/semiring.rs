@@ -3,7 +3,15 @@
 use super::value::{self, from_parts, is_zero, parts};
 use crate::jit::{Real, Value, semiring};
 use cubecl::prelude::*;
+use rowfold_core::Semiring;
 use rowfold_core::semiring::Operator;
+
+/// As [`Semiring::adds_by_plus`]. Follow the call with `.comptime()`.
+#[cube]
+pub fn adds_by_plus() -> comptime_type!(bool) {
+    let semiring = semiring().comptime();
+    comptime![semiring.adds_by_plus()]
+}
 
 /// The identity of the semiring's addition, from which a sum starts.
 #[cube]
@@ -22,7 +30,7 @@ pub fn identity() -> Value {
 #[cube]
 pub fn step(a: Value, b: Value, sum: Value) -> Value {
     let semiring = semiring().comptime();
-    if comptime![semiring.definition().multiply == Operator::Times] {
+    if comptime![semiring == Semiring::PlusTimes] {
         value::multiply_add(a, b, sum)
     } else {
         add(sum, apply(a, b, comptime![semiring.definition().multiply]))

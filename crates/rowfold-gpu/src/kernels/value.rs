@@ -66,6 +66,19 @@ pub fn is_zero(value: Value) -> bool {
     re == real(0.0f64) && im == real(0.0f64)
 }
 
+/// Whether two values have the same bits. All NaNs count as the same.
+#[cube]
+pub fn same_bits(x: Value, y: Value) -> bool {
+    let (x_re, x_im) = parts(x);
+    let (y_re, y_im) = parts(y);
+    canonical_bits(x_re) == canonical_bits(y_re) && canonical_bits(x_im) == canonical_bits(y_im)
+}
+
+#[cube]
+fn canonical_bits(part: Real) -> u64 {
+    select(is_nan(part), comptime![u64::MAX].runtime(), u64::reinterpret(f64::cast_from(part)))
+}
+
 /// Whether a part is NaN.
 #[cube]
 pub fn is_nan(part: Real) -> bool {

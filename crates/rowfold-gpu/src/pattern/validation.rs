@@ -5,6 +5,7 @@ use crate::Gpu;
 use crate::gpu::fault::FAULT_CHANGED;
 use crate::gpu::{Gate, Guard};
 use crate::jit::Ptr;
+use crate::kernels::invalidate::{ValueBytes, invalidate};
 use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Guarded, Guards, Inspection, Memory, OnChange};
 use rowfold_core::raw::RawPattern;
@@ -57,7 +58,13 @@ impl Guards for Gpu {
                 let [code] = self.mailbox()?.watch(|word| check_and_work(vote.reporting_outcome(word)))?;
                 return Ok(code == 0);
             }
-            OnChange::Record => check_and_work(vote.reporting_failure(self.fault_address(), FAULT_CHANGED))?,
+            OnChange::Invalidate(c) => {
+                check_and_work(vote.reporting_failure(self.fault_address(), FAULT_CHANGED))?;
+                let bytes = c.pattern.entries * c.value_type.bytes();
+                let values = ValueBytes { address: c.values, bytes, batches: 1, stride: 0 };
+                // SAFETY: the work would have written these values.
+                unsafe { invalidate(self, gate(validation_flag, false), values) }?;
+            }
             OnChange::Run(otherwise) => {
                 check_and_work(vote)?;
                 otherwise(&only_if(false))?;

@@ -1,6 +1,7 @@
 //! What a count leaves for its fills.
 
 use super::methods::bitmap::BitmapAnalysis;
+use super::methods::hub::Hubs;
 use super::methods::replay::Replay;
 use super::shared::config::Config;
 use super::shared::row_bins::RowInfo;
@@ -16,6 +17,7 @@ pub struct ProductAnalysis {
     /// The most entries of C in one warp of merged rows.
     pub widest_merge: usize,
     pub bitmap: BitmapAnalysis,
+    pub hubs: Hubs,
     /// Set by a plan that has freed the bins' and the bitmap method's arrays.
     pub refills: Option<Refills>,
     /// The device memory that all other fields point into.
@@ -24,7 +26,7 @@ pub struct ProductAnalysis {
 
 impl ProductAnalysis {
     pub fn scratch_bytes(&self) -> usize {
-        self.buffers.iter().map(Buffer::bytes).sum()
+        self.buffers.iter().map(Buffer::bytes).sum::<usize>() + self.hubs.scratch_bytes()
     }
 }
 

@@ -6,9 +6,11 @@ use super::analysis::ProductAnalysis;
 use super::choose;
 use super::finish::{self, ToClear};
 use super::methods::bitmap::{self, BitmapAnalysis};
+use super::methods::hub::{self, HubList, Hubs};
 use super::methods::phase::Phase;
 use super::methods::{dot, merge, radix};
-use super::shared::bins::{self, BinSummary, C_ENTRIES, WIDEST_MERGE};
+use super::multiplications;
+use super::shared::bins::{self, BinSummary, C_ENTRIES, HUBS_ASKED, WIDEST_MERGE};
 use super::shared::config::Config;
 use super::shared::operands::{KernelMode, Operands};
 use super::shared::row_bins::{RowInfo, STORED_BINS};
@@ -49,10 +51,10 @@ pub unsafe fn count(
     loop {
         let mut count = Count::new(gpu, &config, patterns, offsets, budget)?;
         // SAFETY: the caller vouches for the patterns and offsets, and each step sizes the scratch for its kernels.
-        let outcome =
-            unsafe { count.bin_rows(patterns, may_split_runs).and_then(|()| count.count_rows(offsets.is_some())) };
-        // A task for each run is optional, but binning has chosen it before the card is asked for the runs' sums.
-        if matches!(outcome, Err(Error::OutOfMemory { .. })) && count.bitmap.runs.len > 0 {
+        let outcome = unsafe { count.run(patterns, may_split_runs) };
+        // Splitting long rows into runs is optional, but binning has chosen it before there is memory for their sums.
+        let has_split_runs = count.bitmap.runs.len > 0 || count.hubs_asked > 0;
+        if matches!(outcome, Err(Error::OutOfMemory { .. } | Error::Budget { .. })) && has_split_runs {
             may_split_runs = false;
             continue;
         }
@@ -66,7 +68,7 @@ pub unsafe fn count(
 
 /// The least budget of a count that is given offsets.
 pub fn least_budget(gpu: &Gpu, patterns: &ProductPatterns, value_type: ValueType) -> usize {
-    CountLayout::new(&choose::configure(gpu, patterns, value_type), patterns.a.rows, true).least_budget
+    CountLayout::new(&choose::configure(gpu, patterns, value_type), &patterns.a, true).least_budget
 }
 
 /// Where the arrays that every count needs lie in its first allocation.
@@ -81,6 +83,7 @@ struct CountLayout {
     products: Region,
     is_merged: Region,
     group_sizes: Region,
+    hub_rows: Region,
     /// C's offsets, if the caller has no place for them.
     own_offsets: Region,
     bytes: usize,
@@ -89,7 +92,8 @@ struct CountLayout {
 }
 
 impl CountLayout {
-    fn new(config: &Config, rows: usize, has_offsets: bool) -> Self {
+    fn new(config: &Config, a: &RawPattern, has_offsets: bool) -> Self {
+        let rows = a.rows;
         let scan = Scan::new(&config.kernel_tuning, rows);
         let bin_bytes = rows * config.types.index.offset_bytes();
         let mut scratch = ScratchLayout::default();
@@ -102,6 +106,7 @@ impl CountLayout {
             products: scratch.reserve(rows * size_of::<u32>()),
             is_merged: scratch.reserve(rows),
             group_sizes: scratch.reserve(rows),
+            hub_rows: scratch.reserve(hub::capacity(config, a) * size_of::<u64>()),
             own_offsets: scratch.reserve(if has_offsets { 0 } else { bin_bytes + size_of::<u64>() }),
             bytes: scratch.bytes(),
             least_budget: scratch.bytes() + rows * bitmap::task_bytes(config),
@@ -118,7 +123,13 @@ struct Count<'a> {
     row_info: RowInfo,
     widest_merge: usize,
     bitmap: BitmapAnalysis,
+    hub_list: HubList,
+    /// The rows that binning found long enough to be hubs.
+    hubs_asked: usize,
+    hubs: Hubs,
     offsets: RawOffsets,
+    /// Whether the offsets are the caller's.
+    will_fill: bool,
     scan: Scan,
     /// The counters with which rows are binned by method.
     row_counters: Ptr<u64>,
@@ -138,8 +149,8 @@ impl<'a> Count<'a> {
         offsets: Option<RawOffsets>,
         budget: usize,
     ) -> Result<Self> {
-        let rows = patterns.a.rows;
-        let layout = CountLayout::new(config, rows, offsets.is_some());
+        let (rows, will_fill) = (patterns.a.rows, offsets.is_some());
+        let layout = CountLayout::new(config, &patterns.a, will_fill);
         let mut workspace = Workspace::new(gpu, Budget::new(budget, layout.least_budget)?);
         let memory = workspace.required(layout.bytes)?;
         let zeroed = (layout.zeroed_bytes <= ZeroedScratch::BYTES).then(|| ZeroedScratch::new(gpu)).transpose()?;
@@ -166,13 +177,39 @@ impl<'a> Count<'a> {
             },
             widest_merge: 0,
             bitmap: BitmapAnalysis::default(),
+            hub_list: hub::list(config, &patterns.a, layout.hub_rows.at(memory)),
+            hubs_asked: 0,
+            hubs: Hubs::default(),
             offsets,
+            will_fill,
             scan: layout.scan,
             row_counters: Ptr::new(layout.row_counters.at(zeros)),
             task_counters: Ptr::new(layout.task_counters.at(zeros)),
             tile_states: TileStates::at(layout.tile_states.at(zeros)),
             zeroed,
         })
+    }
+
+    /// Returns the entries of C.
+    ///
+    /// # Safety
+    /// The patterns are those of [`Self::new`], and valid.
+    unsafe fn run(&mut self, patterns: &ProductPatterns, may_split_runs: bool) -> Result<u64> {
+        let (gpu, value_type) = (self.workspace.gpu, self.phase.config.types.value);
+        // SAFETY: passed on from the caller, and each step follows those that it needs.
+        unsafe {
+            self.bin_rows(patterns, may_split_runs)?;
+            if self.will_fill {
+                let products = self.rows.summaries.iter().map(|bin| bin.products as u64).sum();
+                let least_entries = || multiplications::least_entries(gpu, patterns);
+                patterns.check_result_may_fit(gpu, value_type, products, least_entries)?;
+            }
+            if self.hubs_asked > 0 {
+                let listed = (self.hub_list, self.hubs_asked);
+                self.hubs = hub::count(&mut self.workspace, patterns, value_type, listed, self.offsets.address)?;
+            }
+            self.count_rows()
+        }
     }
 
     /// Packs B if that pays, and sorts the rows into bins. Waits for the bins' lengths, if the product is binned.
@@ -191,14 +228,16 @@ impl<'a> Count<'a> {
         if may_split_runs {
             options.runs = bitmap::reserve_runs(phase.config, workspace, patterns)?;
         }
+        let hubs = if may_split_runs { self.hub_list } else { HubList::NONE };
         let bins = rows.for_appending(STORED_BINS, self.row_counters);
         let counters: bins::Counters = gpu.mailbox()?.watch(|mailbox| {
             let mut launches = Vec::from_iter(pack);
-            launches.extend(choose::launches(phase, patterns, bitmap, options, bins, self.row_info, mailbox));
+            launches.extend(choose::launches(phase, patterns, bitmap, (options, hubs), bins, self.row_info, mailbox));
             // SAFETY: the operands are valid, and each bin has a place for every row.
             unsafe { gpu.run_in_turn(launches) }
         })?;
         rows.summaries = BinSummary::all(&counters);
+        self.hubs_asked = if hubs.len > 0 { counters[HUBS_ASKED] as usize } else { 0 };
         bitmap.adopt(phase.config, workspace, options, &counters);
         Ok(())
     }
@@ -206,9 +245,9 @@ impl<'a> Count<'a> {
     /// Counts every row, bins the tasks for their fills, and waits for the entries of C.
     ///
     /// # Safety
-    /// The rows are binned.
-    unsafe fn count_rows(&mut self, will_fill: bool) -> Result<u64> {
-        let gpu = self.workspace.gpu;
+    /// The rows are binned, and the hubs counted.
+    unsafe fn count_rows(&mut self) -> Result<u64> {
+        let (gpu, will_fill) = (self.workspace.gpu, self.will_fill);
         let counters: bins::Counters = gpu.mailbox()?.watch(|mailbox| {
             let Self { phase, workspace, rows, row_info, bitmap, .. } = self;
             let mut counts = bitmap::count(bitmap, phase, workspace, rows, *row_info, will_fill)?;
@@ -242,8 +281,17 @@ impl<'a> Count<'a> {
     }
 
     fn into_analysis(self) -> ProductAnalysis {
-        let Self { phase, workspace, rows, row_info, widest_merge, bitmap, .. } = self;
+        let Self { phase, workspace, rows, row_info, widest_merge, bitmap, hubs, .. } = self;
         let config = phase.config.clone();
-        ProductAnalysis { config, rows, row_info, widest_merge, bitmap, refills: None, buffers: workspace.buffers }
+        ProductAnalysis {
+            config,
+            rows,
+            row_info,
+            widest_merge,
+            bitmap,
+            hubs,
+            refills: None,
+            buffers: workspace.buffers,
+        }
     }
 }

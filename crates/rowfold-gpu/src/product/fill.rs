@@ -3,7 +3,7 @@
 use super::analysis::{ProductAnalysis, Refills};
 use super::epilogue::addend;
 use super::methods::phase::Phase;
-use super::methods::{bitmap, dot, merge, radix, row_copy};
+use super::methods::{bitmap, dot, hub, merge, radix, row_copy};
 use super::shared::operands::{KernelMode, Operands};
 use crate::Gpu;
 use crate::jit::{Launch, Ptr};
@@ -13,7 +13,8 @@ use rowfold_core::{Error, Result};
 
 /// # Safety
 /// As for [`Product::fill_product`](rowfold_core::backend::Product::fill_product).
-pub unsafe fn fill(gpu: &Gpu, analysis: &ProductAnalysis, ProductFill { terms, c, parts }: &ProductFill) -> Result<()> {
+pub unsafe fn fill(gpu: &Gpu, analysis: &ProductAnalysis, fill: &ProductFill) -> Result<()> {
+    let ProductFill { terms, c, parts } = fill;
     let config = &analysis.config;
     // Under a zero α the factors' values may be null, and every fold comes to +0.
     let has_factors = terms.alpha != Scalar::of(0.0) && ![terms.a_values, terms.b_values].contains(&Address::NULL);
@@ -38,13 +39,15 @@ pub unsafe fn fill(gpu: &Gpu, analysis: &ProductAnalysis, ProductFill { terms, c
         None => bin_launches(analysis, &phase),
     };
     let add_runs = bitmap::add_runs(&analysis.bitmap, &phase);
-    let add_addend = parts.values().then(|| addend::add(config, operands, terms));
+    let marked_from = analysis.hubs.all_from.filter(|_| mode.values).unwrap_or(usize::MAX);
+    let add_addend = parts.values().then(|| addend::add(config, operands, terms, marked_from));
     let zeroed_bytes = if parts.values() && !has_factors { c.pattern.entries * c.value_type.bytes() } else { 0 };
     // SAFETY: the bins came from these patterns, each row is in one, and every write is bounded by C's entries.
     unsafe {
         gpu.prepare(rows.iter().chain(&add_runs).chain(&add_addend))?;
         gpu.zero(c.values, zeroed_bytes)?;
         gpu.run_together(rows)?;
+        hub::fill(gpu, &analysis.hubs, &phase, fill)?;
         add_runs.into_iter().chain(add_addend).try_for_each(|launch| gpu.run(launch))
     }
 }

@@ -40,7 +40,7 @@ pub unsafe fn plan_refills(
         return Ok(());
     }
     analysis.bitmap.free_packed_b(&mut analysis.buffers);
-    if analysis.config.masked {
+    if analysis.config.masked || !analysis.hubs.is_empty() {
         return Ok(());
     }
     let spare = budget.saturating_sub(analysis.scratch_bytes());

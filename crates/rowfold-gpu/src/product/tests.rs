@@ -47,7 +47,8 @@ struct Variation<'a> {
 
 fn check_varied(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, variation: Variation, budget: Option<usize>) -> usize {
     let Variation { d, mask, exclude, semiring, selection } = variation;
-    let whole = reference::product_over(semiring, 2.0, a, b, d.map(|d| (-3.0, d)));
+    let (alpha, beta) = if d.is_none() || semiring.adds_by_plus() { (2.0, -3.0) } else { (1.0, 1.0) };
+    let whole = reference::product_over(semiring, alpha, a, b, d.map(|d| (beta, d)));
     let masked = exclude.into_iter().fold(mask.into_iter().fold(whole, Matrix::inside), Matrix::outside);
     let (offsets, columns, values) = arrays(&masked.select(selection));
     let ([a, b], others) = ([a, b].map(|x| to_card(gpu, x)), [d, mask, exclude].map(|x| x.map(|x| to_card(gpu, x))));
@@ -57,10 +58,10 @@ fn check_varied(gpu: &Gpu, a: &Matrix<f64>, b: &Matrix<f64>, variation: Variatio
         patterns,
         value_type: ValueType::F64,
         semiring,
-        alpha: Scalar::of(2.0),
+        alpha: Scalar::of(alpha),
         a_values: a.0.values,
         b_values: b.0.values,
-        beta: Scalar::of(-3.0),
+        beta: Scalar::of(beta),
         d_values: others[0].as_ref().map(|d| d.0.values).unwrap_or_default(),
     };
     let c = [4 * offsets.len(), 4 * columns.len(), 8 * values.len()].map(|bytes| gpu.allocate(bytes).unwrap());
@@ -160,6 +161,25 @@ fn rows_past_the_run_length_add_their_runs_in_order() {
     let [d, mask] = [3, 60].map(|len| scattered((2, 90), |_| len));
     let variation = Variation { d: Some(&d), exclude: Some(&mask), ..Variation::default() };
     check_reach(&a, &scattered((17_000, 90), |k| usize::from(k % 150 == 0)), variation, &["count_runs"]);
+}
+
+#[test]
+fn a_hub_of_a_wide_product_is_cut_into_runs_under_any_epilogue() {
+    let lens = [5, 20_000, 0, 17_000];
+    let a = Matrix::from_triplets(
+        4,
+        20_000,
+        (0..4).flat_map(|i| (0..lens[i]).map(move |k| (i, k, 1.0 / (i + k + 1) as f64))),
+    );
+    let draw = |rng: &mut fastrand::Rng, _| rng.usize(..3_000) * 1_000;
+    let b = random((20_000, 3_000_000), |k| k % 3 / 2, draw);
+    let [d, mask] = [200, 2_000].map(|len| random((4, 3_000_000), |_| len, draw));
+    let (d, mask, plain) = (Some(&d), Some(&mask), Variation::default());
+    for variation in
+        [plain, Variation { d, exclude: mask, ..plain }, Variation { d, mask, semiring: Semiring::MinPlus, ..plain }]
+    {
+        check_reach(&a, &b, variation, &["add_run"]);
+    }
 }
 
 #[test]

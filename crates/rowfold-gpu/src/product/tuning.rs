@@ -126,6 +126,10 @@ crate::thresholds::table! {
     /// The most memory for the sums of runs, in KiB. Further long rows fold theirs one after another.
     run_kibibytes: 1 << 16, shrunk 2;
 
+    /// The entries from which a row of A is a hub: more than a run. The bitmap method would go over them ten times as
+    /// often as it has products, and a hub's launches and waits no longer show.
+    hub_entries: 1 << 18, shrunk 16_385;
+
     /// The searches that any masked row may spend on dot products. The bitmap method's fixed costs are as high.
     dot_searches: 192, shrunk 8;
     /// The products for which a masked row may spend one more search. One warp makes all of a row's searches, where

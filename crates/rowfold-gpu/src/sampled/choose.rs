@@ -33,12 +33,12 @@ const LEAN_SUM_BYTES: usize = 32;
 pub fn launches(
     gpu: &Gpu,
     sampling: &Sampling,
+    places: Places,
     left: &DenseOperand,
     right: &DenseOperand,
     vector_bytes: usize,
 ) -> Vec<Launch> {
     let tuning = &gpu.tuning().sampled;
-    let places = Places::of(gpu, sampling);
     let format = IndexFormat::of(sampling);
     let options = dot_options(gpu, sampling, left, right, vector_bytes);
     let arrays = ValueArrays {

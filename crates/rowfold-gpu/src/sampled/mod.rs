@@ -28,8 +28,11 @@ mod rows;
 pub mod tuning;
 
 use crate::Gpu;
+use crate::kernels::fault::new_signature;
+use crate::kernels::invalidate::{ValueBytes, invalidate};
 use crate::scratch::Budget;
 use operand::DenseOperand;
+use places::Places;
 use rowfold_core::Result;
 use rowfold_core::backend::{Sampled, Sampling};
 use rowfold_core::raw::Scalar;
@@ -54,9 +57,22 @@ impl Sampled for Gpu {
                 copies.push(copy);
             }
         }
-        launches.extend(choose::launches(self, sampling, &left, &right, vector_bytes));
+        let places = Places::of(self, sampling, new_signature());
+        launches.extend(choose::launches(self, sampling, places, &left, &right, vector_bytes));
         // SAFETY: the caller vouches for the extents, the kernel bounds every index by them, and a copy is freed
         // only after the work that is queued here.
-        unsafe { self.run_in_turn(launches) }
+        unsafe {
+            self.run_in_turn(launches)?;
+            if !sampling.places.checked {
+                invalidate(self, places.fault.gate(places.signature), value_bytes(sampling))?;
+            }
+        }
+        Ok(())
     }
+}
+
+fn value_bytes(sampling: &Sampling) -> ValueBytes {
+    let (batches, width) = (sampling.batches, sampling.value_type.bytes());
+    let (bytes, stride) = (sampling.places.entries * width, batches.values_stride.wrapping_mul(width));
+    ValueBytes { address: sampling.values, bytes, batches: batches.count, stride }
 }

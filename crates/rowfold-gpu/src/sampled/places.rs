@@ -50,6 +50,8 @@ kernel_struct! {
         /// A search for a row ends when it is down to this many.
         pub search_rows: usize,
         pub fault: FaultRecord,
+        /// What this call signs its faults with.
+        pub signature: u64,
     }
 }
 
@@ -72,7 +74,7 @@ impl IndexFormat {
 }
 
 impl Places {
-    pub fn of(gpu: &Gpu, sampling: &Sampling) -> Self {
+    pub fn of(gpu: &Gpu, sampling: &Sampling, signature: u64) -> Self {
         let Sampling { places: raw, batches, .. } = sampling;
         let (rows, cols) = raw.stored_shape();
         let mut places = Self {
@@ -89,6 +91,7 @@ impl Places {
             unchecked: 0,
             search_rows: gpu.tuning().sampled.search_rows,
             fault: FaultRecord::of(gpu),
+            signature,
         };
         match raw.format {
             Format::Csr | Format::Csc if !raw.checked => {
@@ -164,7 +167,7 @@ impl Places {
             let offset = self.outer_at(batch, row, format);
             let least = select(row == self.rows, self.entries, self.outer_at(batch, row.max(1) - 1, format));
             if offset < least || offset > select(row == 0, 0usize, self.entries) {
-                self.fault.record(FAULT_SAMPLED_OFFSET, row);
+                self.fault.record_signed(FAULT_SAMPLED_OFFSET, row, self.signature);
             }
         }
     }
@@ -172,7 +175,7 @@ impl Places {
     /// Records an entry that is out of range, if there is one: [`invalid_index`] stands for none.
     pub fn report(self, bad_entry: usize, #[comptime] format: IndexFormat) {
         if bad_entry != invalid_index() {
-            self.fault.record(FAULT_SAMPLED_INDEX, self.position(bad_entry, format));
+            self.fault.record_signed(FAULT_SAMPLED_INDEX, self.position(bad_entry, format), self.signature);
         }
     }
 

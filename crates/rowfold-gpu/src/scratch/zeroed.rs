@@ -1,11 +1,12 @@
 //! A little zeroed memory, which spares a small count the memset that would precede its first launch.
 //!
-//! A card keeps double buffers for good. A count uses one half, and its kernel clears the other for the next count.
+//! A card keeps double buffers until it is trimmed. A count uses one half, and its kernel clears the other for the next count.
 
 use crate::Gpu;
 use rowfold_core::Result;
 use rowfold_core::backend::Memory;
 use rowfold_core::raw::Address;
+use rowfold_driver::Stream;
 use std::mem::{self, ManuallyDrop};
 use std::sync::{Mutex, PoisonError};
 
@@ -28,7 +29,7 @@ impl DoubleBuffer {
 
     /// The memory belongs to the card, so it is not counted in the caller's usage.
     fn allocate(gpu: &Gpu) -> Result<Self> {
-        // SAFETY: the stream is the caller's own, and the one buffer that comes from it is never freed.
+        // SAFETY: the stream is the caller's own, and the one buffer that comes from it is freed without it.
         let uncounted = unsafe { gpu.on_stream(gpu.stream()) };
         let front = ManuallyDrop::new(uncounted.allocate(2 * ZeroedScratch::BYTES)?).address();
         Ok(Self { front, back: front.plus(ZeroedScratch::BYTES), front_is_zero: false })
@@ -54,6 +55,16 @@ impl ZeroedScratch {
             unsafe { gpu.zero(buffer.front, Self::BYTES) }?;
         }
         Ok(scratch)
+    }
+
+    /// Frees those of a card's double buffers that no count is using. Waits for the whole card if there are any.
+    pub fn free_idle(gpu: &Gpu) -> Result<()> {
+        while let Some(DoubleBuffer { front, back, .. }) = DoubleBuffer::take_idle(gpu) {
+            gpu.driver().wait_for_card()?;
+            // SAFETY: the halves are one allocation, whose last use has ended.
+            unsafe { gpu.driver().free(Stream::default(), Address(front.0.min(back.0)), 2 * Self::BYTES) }
+        }
+        Ok(())
     }
 
     /// The zeroed half.

@@ -2,7 +2,7 @@
 
 use rowfold::raw::Formula;
 use rowfold_cli::commands::add::Arguments as Add;
-use rowfold_cli::commands::formula::{self, Operand, Pair, Selection, Terms};
+use rowfold_cli::commands::formula::{self, Operand, Output, Pair, Selection, Terms};
 use std::path::Path;
 
 /// Sparse matrix products and sums across the ranks of an MPI job, from Matrix Market files; start it with mpirun
@@ -14,7 +14,7 @@ pub struct Arguments {
     /// cpu; cuda or hip, with a machine's ranks taking its cards in turn; or one card for all, such as cuda:1
     #[arg(long, global = true, default_value = "cpu", display_order = 100)]
     pub device: String,
-    /// The CPU threads of each rank [default: the cores it may use, divided by the ranks on its machine]
+    /// The CPU threads of each rank [default: the cores it may use, divided by the ranks that share them]
     #[arg(long, global = true, value_name = "N", display_order = 101)]
     pub threads: Option<usize>,
 }
@@ -48,9 +48,9 @@ impl Command {
         }
     }
 
-    pub fn output(&self) -> Option<&Path> {
+    pub fn output(&self) -> &Output {
         let (Self::Multiply(Multiply { pair, .. }) | Self::Add(Add { pair, .. })) = self;
-        pair.output.as_deref()
+        &pair.output
     }
 
     pub fn counts_only(&self) -> bool {

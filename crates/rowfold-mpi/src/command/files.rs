@@ -2,6 +2,7 @@
 
 use rowfold::Value;
 use rowfold::market::{self, Header};
+use rowfold_cli::commands::formula;
 use rowfold_cli::input::{Inputs, note_rounding};
 use rowfold_cli::output::Destination;
 use rowfold_mpi::{Distributed, Error, ErrorKind, Result, Source, Team};
@@ -37,17 +38,17 @@ impl Files {
         self.sources.iter().map(|source| *source.header()).collect()
     }
 
-    /// One matrix for each file. Collective.
-    pub fn read<T: Value>(self) -> Result<Vec<Distributed<T>>> {
-        let read = |source: Source| {
+    /// One matrix for each file, which is [exact](Source::exact) if its position is. Collective.
+    pub fn read<T: Value>(self, is_exact: impl Fn(usize) -> bool) -> Result<Vec<Distributed<T>>> {
+        let read = |(position, source): (usize, Source)| {
             let name = source.name().to_owned();
-            let (matrix, rounded_integers) = source.read::<T>()?;
+            let (matrix, rounded_integers) = source.exact(is_exact(position)).read::<T>()?;
             if matrix.team().rank() == 0 {
                 note_rounding(&name, rounded_integers);
             }
             Ok(matrix)
         };
-        self.sources.into_iter().map(read).collect()
+        self.sources.into_iter().enumerate().map(read).collect()
     }
 }
 
@@ -56,19 +57,21 @@ pub struct Output(Option<Destination>);
 
 impl Output {
     /// A bad path fails here, before any long work. Collective.
-    pub fn new(team: &Team, path: Option<&Path>) -> Result<Self> {
-        team.agree((team.rank() == 0).then(|| Destination::new(path)).transpose().map_err(shareable)).map(Self)
+    pub fn new(team: &Team, output: &formula::Output, counts_only: bool) -> Result<Self> {
+        let destination = (team.rank() == 0).then(|| output.destination(counts_only));
+        team.agree(destination.transpose().map_err(shareable)).map(Self)
     }
 
     /// Collective.
-    pub fn write_matrix<T: Value>(&self, matrix: &Distributed<T>) -> Result<()> {
+    pub fn write_matrix<T: Value>(&self, matrix: &Distributed<T>, are_integers: bool) -> Result<()> {
+        let write_to = if are_integers { Distributed::write_integers_to } else { Distributed::write_to };
         let team = matrix.team();
         let mut opened = team.agree(self.0.as_ref().map(Destination::open).transpose())?;
         match (&self.0, &mut opened) {
             (Some(destination), Some(opened)) => {
-                matrix.write_to(destination.name(), opened.stream(), destination.is_gzip())
+                write_to(matrix, destination.name(), opened.stream(), destination.is_gzip())
             }
-            _ => matrix.write_to("", &mut io::sink(), false),
+            _ => write_to(matrix, "", &mut io::sink(), false),
         }?;
         team.agree(opened.map_or(Ok(()), |opened| opened.finish()))
     }

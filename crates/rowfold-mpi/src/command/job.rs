@@ -15,11 +15,11 @@ type Operands<T> = Formula<Rc<Distributed<T>>>;
 
 /// Collective.
 pub fn run(team: &Team, command: &Command, stopwatch: Stopwatch) -> Result<()> {
-    let (formula, output) = (command.formula(), Output::new(team, command.output())?);
+    let (formula, output) = (command.formula(), Output::new(team, command.output(), command.counts_only())?);
     let files = Files::open(team, &paths(&formula))?;
     // All ranks have the headers, so all come to the same answers.
     let headers = files.headers();
-    let opened = Opened::new(&formula, &files.positions, &headers).map_err(shareable)?;
+    let opened = Opened::new(&formula, &files.positions, &headers, command.output()).map_err(shareable)?;
     if let Some(&Operand { source, op: Op::Transpose }) = opened.formula.operand(Role::B)
         && headers[source].cols as u64 > opened.max_rows
     {
@@ -53,14 +53,16 @@ impl Job<'_> {
             stopwatch.lap("count");
             return self.output.write_count(self.team, entries).map(|()| self.summarise(entries, stopwatch));
         }
-        let c = operation.run()?;
+        let c = if self.opened.are_integers { operation.run_exact() } else { operation.run() }?;
         stopwatch.lap(if is_product { "multiply" } else { "add" });
         drop(operands);
-        self.output.write_matrix(&c).map(|()| self.summarise(c.entries(), stopwatch))
+        self.output.write_matrix(&c, self.opened.are_integers).map(|()| self.summarise(c.entries(), stopwatch))
     }
 
     fn read<T: Value>(&self, files: Files) -> Result<Operands<T>> {
-        let matrices: Vec<_> = files.read()?.into_iter().map(Rc::new).collect();
+        let reads_values = !self.counts_only || self.opened.formula.selects();
+        let is_exact = |position| reads_values && self.opened.is_exact(position);
+        let matrices: Vec<_> = files.read(is_exact)?.into_iter().map(Rc::new).collect();
         self.opened.formula.try_map(|_, &Operand { source, op }| match op {
             Op::Plain => Ok(matrices[source].clone()),
             _ => matrices[source].transpose().map(Rc::new),

@@ -8,6 +8,7 @@ mod job;
 use arguments::Arguments;
 use clap::Parser;
 use rowfold_cli::report::{Stopwatch, say};
+use rowfold_cli::values::ADVICE_IF_INEXACT;
 use rowfold_mpi::ErrorKind;
 use rowfold_mpi::mpi::traits::Communicator;
 use rowfold_mpi::mpi::{self, Threading};
@@ -20,7 +21,7 @@ fn main() -> ExitCode {
         report_panic(panic);
         std::process::abort();
     }));
-    let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).expect("MPI is started only here");
+    let (universe, threading) = mpi::initialize_with_threading(Threading::Funneled).expect("MPI is started only here");
     let (world, stopwatch) = (universe.world(), Stopwatch::start());
     let speaks = world.rank() == 0;
     let Arguments { command, device, threads } = match Arguments::try_parse() {
@@ -33,10 +34,11 @@ fn main() -> ExitCode {
             return ExitCode::from(usage.exit_code() as u8);
         }
     };
-    match device::team(&world, &device, threads).and_then(|team| job::run(&team, &command, stopwatch)) {
+    match device::team(&world, &device, threads, threading).and_then(|team| job::run(&team, &command, stopwatch)) {
         Err(error) if error.kind() != ErrorKind::ClosedPipe => {
             if speaks {
-                say(format_args!("rowfold-mpi: {error}"));
+                let advice = if error.kind() == ErrorKind::Inexact { ADVICE_IF_INEXACT } else { "" };
+                say(format_args!("rowfold-mpi: {error}{advice}"));
             }
             ExitCode::FAILURE
         }

@@ -5,7 +5,8 @@ use crate::triplets::{Batch, Unassembled};
 use crate::{Distributed, Error, Result, Team};
 use rowfold::Value;
 use rowfold::market::split::{Extent, Listed, Shares};
-use rowfold::market::{self, Format, Header, Reader, Symmetry};
+use rowfold::market::{self, Field, Format, Header, Reader, Symmetry};
+use rowfold::raw::exact;
 use std::cmp::Ordering;
 use std::io::Cursor;
 use std::ops::Add;
@@ -15,6 +16,7 @@ use std::path::Path;
 pub struct Source<'a> {
     team: Team,
     shares: Shares<'a>,
+    is_exact: bool,
 }
 
 /// What this rank has parsed, with one batch for each round.
@@ -33,7 +35,12 @@ impl<'a> Source<'a> {
             |text: fn(&Shares) -> String| team.broadcast(ROOT, opened.as_ref().map(text).unwrap_or_default().into());
         let (name, preamble) = (tell(|shares| shares.name().into()), tell(|shares| shares.preamble()));
         let copy = || Reader::new(&String::from_utf8_lossy(&name), Cursor::new(preamble)).map(Shares::from);
-        Ok(Self { team: team.clone(), shares: team.agree(opened.map_or_else(copy, Ok))? })
+        Ok(Self { team: team.clone(), shares: team.agree(opened.map_or_else(copy, Ok))?, is_exact: false })
+    }
+
+    /// As [`Reader::exact`], for 64-bit floats. All ranks pass the same.
+    pub fn exact(self, is_exact: bool) -> Self {
+        Self { is_exact, ..self }
     }
 
     /// What messages call the file.
@@ -50,12 +57,17 @@ impl<'a> Source<'a> {
     ///
     /// Also returns how many integers were too long for `T`, and became the nearest that it holds.
     pub fn read<T: Value>(mut self) -> Result<(Distributed<T>, u64)> {
-        let Rounds { entries, places, rounded_integers } = self.parse()?;
+        let Rounds { entries, places, rounded_integers } = self.parse::<T>()?;
         self.check_triangles(places)?;
         let (team, &Header { rows, cols, .. }) = (&self.team, self.header());
         let unassembled =
             Unassembled::new(team, (rows, cols), &entries.iter().map(Batch::triplets).collect::<Vec<_>>())?;
         drop(entries);
+        if self.is_exact && self.header().field == Field::Integer {
+            let entries = unassembled.entries().map(|(row, column, value)| (row, column, value.to_complex64().re));
+            let in_file = |source| market::Error::Matrix { file: self.name().into(), source };
+            team.agree(exact::check_entries(entries).map_err(in_file))?;
+        }
         Ok((unassembled.assemble(team)?, team.total(rounded_integers as usize) as u64))
     }
 

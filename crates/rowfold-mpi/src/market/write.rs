@@ -9,8 +9,8 @@ use crate::split::{Split, overlap};
 use crate::triplets::Batch;
 use crate::{Distributed, Result};
 use rowfold::Value;
-use rowfold::market::split::{Joiner, Pieces};
-use rowfold::market::{self, OutputFile, is_gzip_name};
+use rowfold::market::split::{Joiner, Pieces, check_integers};
+use rowfold::market::{self, OutputFile, check_output_name, is_gzip_name};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -21,8 +21,8 @@ impl<T: Value> Distributed<T> {
         let (team, path) = (&self.team, path.as_ref());
         let name = path.display().to_string();
         let failure = |source| market::Error::Io { file: name.clone(), source };
-        let mut file =
-            team.agree((team.rank() == ROOT).then(|| OutputFile::create(path)).transpose().map_err(failure))?;
+        let create = || check_output_name(path).and_then(|()| OutputFile::create(path));
+        let mut file = team.agree((team.rank() == ROOT).then(create).transpose().map_err(failure))?;
         self.write_to(&name, file.as_mut().map_or(&mut io::sink(), |file| file), is_gzip_name(path))?;
         team.agree(file.map_or(Ok(()), OutputFile::finish).map_err(failure))
     }
@@ -31,10 +31,21 @@ impl<T: Value> Distributed<T> {
     ///
     /// Only rank 0's arguments are used, so the others may pass [`io::sink`].
     pub fn write_to(&self, name: &str, stream: &mut (dyn Write + Send), gzip: bool) -> Result<()> {
+        self.write_pieces(name, stream, gzip, false)
+    }
+
+    /// [`Self::write_to`] as an `integer` file. Values that are not exact integers are refused. Collective.
+    pub fn write_integers_to(&self, name: &str, stream: &mut (dyn Write + Send), gzip: bool) -> Result<()> {
+        self.team.agree(check_integers(self.local_values()))?;
+        self.write_pieces(name, stream, gzip, true)
+    }
+
+    fn write_pieces(&self, name: &str, stream: &mut (dyn Write + Send), gzip: bool, are_integers: bool) -> Result<()> {
         let team = &self.team;
         let failure = |source| market::Error::Io { file: name.to_owned(), source };
         let owners = Split::new(team, self.band.values.len())?;
-        let pieces = Pieces::new(self.shape(), owners.total(), team.broadcast(ROOT, vec![gzip.into()]) == [1]);
+        let gzip = team.broadcast(ROOT, vec![gzip.into()]) == [1];
+        let pieces = Pieces::new(self.shape(), owners.total(), gzip).integers(are_integers);
         let mut room = team.agree(Batch::zeroed(pieces.entries(0).len()))?;
         let mut joiner =
             team.agree((team.rank() == ROOT).then(|| pieces.joiner(stream)).transpose().map_err(failure))?;

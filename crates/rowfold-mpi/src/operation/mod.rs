@@ -6,6 +6,7 @@
 
 mod counted;
 mod division;
+mod integers;
 mod local;
 mod plan;
 mod weave;

@@ -24,6 +24,10 @@ impl Shell {
         shell.rowfold("generate uniform 512 300 -o ./tall");
         fs::write(shell.0.path().join("one"), "%%MatrixMarket matrix coordinate complex general\n1 1 1\n1 1 0 2\n")
             .unwrap();
+        for (name, entries) in [("whole", "2 2 2\n1 2 -94906265\n2 2 94906265"), ("large", "2 2 1\n2 2 94906267")] {
+            let text = format!("%%MatrixMarket matrix coordinate integer general\n{entries}\n");
+            fs::write(shell.0.path().join(name), text).unwrap();
+        }
         shell
     }
 
@@ -67,6 +71,8 @@ fn the_output_is_that_of_rowfold_byte_for_byte() {
         ("multiply ./tall ./tall --transpose-b --above 0.9 --top-k 3", "c", &[4]),
         ("multiply ./tall ./tall --transpose-a --count", "c", &[2]),
         ("multiply ./one ./one", "c", &[4]),
+        ("multiply ./whole ./whole", "c", &[2]),
+        ("multiply ./large ./large --values f64", "c", &[2]),
         ("add ./graph.gz ./graph.gz --transpose-b --beta 0.5i", "c", &[3]),
     ];
     for (line, name, counts) in lines {
@@ -89,6 +95,25 @@ fn standard_input_and_output_are_rank_zeros() {
 }
 
 #[test]
+fn a_rank_shares_its_cores_only_with_the_ranks_that_may_run_on_them() {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let cores: Vec<_> = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+    let available = std::thread::available_parallelism().unwrap().get();
+    let threads_of_rank_zero = |bindings: [&[usize]; 2]| {
+        let lists = bindings.map(|cores| cores.iter().map(usize::to_string).collect::<Vec<_>>().join(","));
+        let ranks = lists.map(|list| format!("-n 1 taskset -c {list} rowfold-mpi add one one"));
+        let errors = Shell::new().run(&format!("mpirun {}", ranks.join(" : "))).2;
+        errors.split_once("with cpu (").unwrap().1.split(' ').next().unwrap().parse::<usize>().unwrap()
+    };
+    assert_eq!(threads_of_rank_zero([&cores, &cores]), (available / 2).max(1));
+    if let [own @ .., other] = &cores[..]
+        && !own.is_empty()
+    {
+        assert_eq!(threads_of_rank_zero([own, &[*other]]), own.len().min(available));
+    }
+}
+
+#[test]
 fn a_failure_is_told_once_and_leaves_the_old_output() {
     let shell = Shell::new();
     shell.output("echo old > c; head -c 9000 graph.gz > cut.gz");
@@ -98,6 +123,8 @@ fn a_failure_is_told_once_and_leaves_the_old_output() {
         ("-n 3 rowfold-mpi multiply graph.gz cut.gz -o c", 1, "its gzip stream stops here"),
         ("-n 2 rowfold-mpi multiply tall tall -o c", 1, "rowfold-mpi: A is 512×300 and B is 512×300, but a product"),
         ("-n 2 rowfold-mpi multiply wide wide --transpose-b -o c", 1, "Bᵀ would have 9000000000000 rows"),
+        ("-n 2 rowfold-mpi multiply large large -o c", 1, "the result at row 1, column 1 (counted from 0) has terms"),
+        ("-n 2 rowfold-mpi add one one -o c.npz", 1, "c.npz: the name says .npz"),
         ("-n 4 rowfold-mpi add missing tall -o c", 1, "rowfold-mpi: missing: No such file"),
         ("-n 3 rowfold-mpi multiply graph.gz graph.gz -o /dev/full", 1, "/dev/full: No space left"),
         (

@@ -15,6 +15,9 @@ from ._native import VERSION
 from ._plan import GalerkinPlan, Plan, plan, plan_galerkin
 from ._sparse import Size, add, count, galerkin, matmul
 
+# A pickled plan names its class, and must outlive the private modules.
+Plan.__module__ = GalerkinPlan.__module__ = __name__
+
 __version__: str = VERSION
 __all__ = [
     "GalerkinPlan",

@@ -5,10 +5,11 @@ import operator
 from dataclasses import dataclass
 
 from . import _native
-from ._libraries import ArrayBackend, backend_of, check_backend, retry_when_exhausted
+from ._formula import read_scalar
+from ._libraries import ArrayBackend, backend_of, check_backend, entry_point
 from ._libraries.base import not_a_matrix
 from ._matrix import Matrix, load_values, read
-from ._types import COMPUTED_IN, FLOATS, HALVES, INTEGERS, Array, Scalar, Sparse, kind_of, promote, unsupported
+from ._types import COMPUTED_IN, FLOATS, HALVES, INTEGERS, Array, Scalar, Sparse, promote, unsupported
 
 
 @dataclass(slots=True)
@@ -52,7 +53,7 @@ def _scanned_type(dtype: str) -> str:
     return dtype if dtype in FLOATS else "float32"
 
 
-@retry_when_exhausted
+@entry_point
 def sddmm(s: Sparse, x: Array, y: Array, *, alpha: Scalar = 1, beta: Scalar = 0) -> Sparse:
     """The sampled product (SDDMM): ``alpha * (x @ y) + beta * s``, only where the sparse `s` stores an entry.
 
@@ -69,18 +70,19 @@ def sddmm(s: Sparse, x: Array, y: Array, *, alpha: Scalar = 1, beta: Scalar = 0)
     check_backend(backend, "S", "X", x)
     check_backend(backend, "S", "Y", y)
     matrix, (x, x_type), (y, y_type) = read(backend, "S", s), _read_dense(backend, "X", x), _read_dense(backend, "Y", y)
-    dtype = backend.storable(promote(matrix.dtype, x_type, y_type, kind_of("alpha", alpha), kind_of("beta", beta)))
+    (alpha, alpha_kind), (beta, beta_kind) = read_scalar("alpha", alpha), read_scalar("beta", beta)
+    dtype = backend.storable(promote(matrix.dtype, x_type, y_type, alpha_kind, beta_kind))
     computed = COMPUTED_IN[dtype]
     factor_type = x_type if x_type == y_type and x_type in HALVES and computed == "float32" else computed
     if beta:
         load_values(backend, "S", matrix, dtype)
     left, right = _describe(backend, x, factor_type), _describe(backend, y, factor_type)
-    formula = Sampled(matrix, left, right, complex(alpha), complex(beta))
+    formula = Sampled(matrix, left, right, alpha, beta)
     offsets, columns, values = _native.sample(backend, backend.queue(), formula, dtype if dtype in INTEGERS else None)
     return backend.pack(backend.result_kind(s), matrix.shape, offsets, columns, backend.convert(values, dtype))
 
 
-@retry_when_exhausted
+@entry_point
 def count_nonzero(dense: Array, axis: int | None = None) -> int | Array:
     """The nonzeros of a dense array in all, or as int64 those of a matrix in each column (axis 0) or row (axis 1).
 
@@ -103,7 +105,7 @@ def count_nonzero(dense: Array, axis: int | None = None) -> int | Array:
     return counts
 
 
-@retry_when_exhausted
+@entry_point
 def from_dense(dense: Array) -> Sparse:
     """The nonzeros of a dense matrix as a CSR matrix of the same library and device.
 

@@ -2,11 +2,13 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
-from ._libraries import ArrayBackend, check_backend
+import numpy as np
+
+from ._libraries import ArrayBackend, backend_of, check_backend
 from ._matrix import Matrix, read
-from ._types import INTEGERS, Sparse
+from ._types import INTEGERS, Scalar, Sparse, kind_of
 
 # Any more is more than a row can hold.
 _LARGEST_K = 2**63
@@ -80,7 +82,21 @@ def read_mask(backend: ArrayBackend, name: str, mask: Sparse | None, a: Sparse, 
     return read(backend, name, mask, is_mask=True)
 
 
+def _unwrapped(name: str, option: Any) -> Any:
+    """The number in a 0-d array, and anything else as it is."""
+    is_array = getattr(option, "ndim", None) == 0 and not isinstance(option, np.generic)
+    return backend_of(name, option).number(name, option) if is_array else option
+
+
+def read_scalar(name: str, scalar: Scalar) -> tuple[complex, str]:
+    """The value of alpha or beta, and the part that it takes in promotion."""
+    number = _unwrapped(name, scalar)
+    kind = kind_of(name, number)
+    return complex(number), kind
+
+
 def check_threshold(above: object) -> float | None:
+    above = _unwrapped("above", above)
     if above is not None and not isinstance(above, numbers.Real):
         raise TypeError(f"above is of type {type(above).__name__}, but must be a real number")
     return None if above is None else float(above)
@@ -89,6 +105,7 @@ def check_threshold(above: object) -> float | None:
 def check_top_k(top_k: object) -> int | None:
     if top_k is None:
         return None
+    top_k = _unwrapped("top_k", top_k)
     if isinstance(top_k, bool) or not isinstance(top_k, numbers.Integral):
         raise TypeError(f"top_k is of type {type(top_k).__name__}, but must be an integer")
     if top_k < 1:
@@ -106,4 +123,5 @@ def check_semiring(semiring: object) -> str:
 def factor_kind(backend: ArrayBackend, semiring: str | None, dtype: str) -> str:
     """The part that A or B takes in promotion. Counts of pairs, and sums of booleans, need more room than they have."""
     counts_pairs = semiring == "plus_pair" and (dtype in INTEGERS or dtype == "bool")
-    return backend.count_type if counts_pairs or (semiring == "min_plus" and dtype == "bool") else dtype
+    adds_booleans = semiring in ("min_plus", "max_plus") and dtype == "bool"
+    return backend.count_type if counts_pairs or adds_booleans else dtype

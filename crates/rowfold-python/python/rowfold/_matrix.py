@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 from . import _native
 from ._libraries import ArrayBackend, check_backend
-from ._types import COMPUTED_IN, INTEGERS, Array, Sparse, unsupported
-
-_INT32_MAX = 2**31 - 1
+from ._types import COMPUTED_IN, INT32_MAX, INTEGERS, Array, Sparse, unsupported
 
 
 @dataclass(slots=True, eq=False)
@@ -44,7 +42,7 @@ def read(backend: ArrayBackend, name: str, operand: Sparse, is_mask: bool = Fals
             f"{outer_shape[0] if outer_shape else 0} {first} and one value for each index"
         )
     entries, given = inner_shape[0], names.get(outer.dtype)
-    index = "int32" if given == "int32" and max(rows, cols, entries) <= _INT32_MAX else "int64"
+    index = "int32" if given == "int32" and max(rows, cols, entries) <= INT32_MAX else "int64"
     if given != index or names.get(inner.dtype) != index:
         for array in outer, inner:
             if backend.name_of(array.dtype) not in INTEGERS:

@@ -13,10 +13,12 @@ from ._formula import (
     check_top_k,
     factor_kind,
     read_mask,
+    read_scalar,
 )
-from ._libraries import ArrayBackend, backend_of, retry_when_exhausted
+from ._libraries import ArrayBackend, backend_of, entry_point
 from ._matrix import Matrix, load_values, read_all
-from ._types import COMPUTED_IN, INTEGERS, Scalar, Sparse, kind_of, promote
+from ._types import COMPUTED_IN, INTEGERS, Scalar, Sparse, promote
+from ._vectors import COLUMN, ROW, as_matrix, is_vector, result_axis
 
 
 def _compute(backend: ArrayBackend, formula: Formula, matrices: dict[str, Matrix], dtype: str, like: Sparse) -> Sparse:
@@ -43,18 +45,26 @@ def read_product(
     semiring: str,
 ) -> tuple[Product, dict[str, Matrix], str]:
     """The formula, its operands with values by their names, and the type that they promote to."""
+    axis = result_axis(a, b)
+    if axis == COLUMN and top_k is not None:
+        raise ValueError("top_k selects within rows, but a matrix times a vector is a column; pass b, a.T instead")
+    if axis is not None:
+        a, b = as_matrix(backend, "A", a, ROW), as_matrix(backend, "B", b, COLUMN)
+        add = as_matrix(backend, "D", add, axis)
+        mask = as_matrix(backend, "the mask", mask, axis)
+        exclude = as_matrix(backend, "the excluded mask", exclude, axis)
     matrices = read_all(backend, a, B=b) if add is None else read_all(backend, a, B=b, D=add)
     left, right, addend = matrices["A"], matrices["B"], matrices.get("D")
     semiring = check_semiring(semiring)
-    alpha_kind, beta_kind = kind_of("alpha", alpha), kind_of("beta", beta)
+    (alpha, alpha_kind), (beta, beta_kind) = read_scalar("alpha", alpha), read_scalar("beta", beta)
     factors = factor_kind(backend, semiring, left.dtype), factor_kind(backend, semiring, right.dtype)
     dtype = promote(*factors, alpha_kind) if addend is None else promote(*factors, alpha_kind, addend.dtype, beta_kind)
     product = Product(
         left,
         right,
         addend,
-        complex(alpha),
-        complex(beta),
+        alpha,
+        beta,
         read_mask(backend, "the mask", mask, a, left),
         read_mask(backend, "the excluded mask", exclude, a, left),
         check_threshold(above),
@@ -63,10 +73,6 @@ def read_product(
     )
     # A boolean result is computed as numbers that are zero or not, and a selection must see just 0 and 1.
     if dtype == "bool" and product.selects:
-        if addend is not None:
-            raise TypeError(
-                "above and top_k take no boolean result with an added term; convert the operands to numbers"
-            )
         product.semiring = "or_and"
     return product, matrices, dtype
 
@@ -77,7 +83,7 @@ def read_galerkin(backend: ArrayBackend, a: Sparse, p: Sparse, r: Sparse | None)
     return Galerkin(matrices["A"], matrices["P"], matrices.get("R")), matrices
 
 
-@retry_when_exhausted
+@entry_point
 def matmul(
     a: Sparse,
     b: Sparse,
@@ -94,14 +100,15 @@ def matmul(
     """The sparse product (SpGEMM) ``alpha * (a @ b) + beta * add``, or a part of it that needs no room for the rest.
 
     The result has an entry wherever stored entries meet, even if its value is zero. Errors call the operands A, B
-    and D.
+    and D. A 1-D sparse array is a row on the left and a column on the right, and the result then has a dimension less.
 
     Args:
         mask: keeps only the entries at places that it stores, whatever its values are.
         exclude: drops the entries at places that it stores.
         above: then keeps only the entries that are strictly greater.
         top_k: then keeps only this many of each row's largest. Ties go to the lower column, and NaN comes last.
-        semiring: what takes the place of + and * in ``a @ b``: plus_times, min_plus, max_min, or_and or plus_pair.
+        semiring: what takes the place of + and * in ``a @ b``: plus_times, min_plus, max_plus, max_times, max_min,
+            or_and or plus_pair. Its addition also joins `add`; unless that is +, alpha and beta must then be 1.
 
     >>> import rowfold, scipy.sparse as sp
     >>> a = sp.csr_array([[1, 2], [0, 3]])
@@ -129,10 +136,22 @@ def matmul(
         top_k=top_k,
         semiring=semiring,
     )
-    return _compute(backend, product, matrices, backend.storable(dtype), a)
+    result = _compute(backend, product, matrices, backend.storable(dtype), a)
+    axis = result_axis(a, b)
+    if axis is None:
+        return result
+    vector = backend.matrix_as_vector(result, axis)
+    return _only_element(vector, product) if is_vector(a) and is_vector(b) else vector
 
 
-@retry_when_exhausted
+def _only_element(vector: Sparse, product: Product) -> Scalar:
+    """The product of two vectors, as a number."""
+    if product.semiring in ("plus_times", "plus_pair", "or_and"):
+        return vector.sum(dtype=vector.dtype)
+    raise ValueError(f"under {product.semiring}, two vectors may have no product; reshape one of them to a matrix")
+
+
+@entry_point
 def add(a: Sparse, b: Sparse, *, alpha: Scalar = 1, beta: Scalar = 1) -> Sparse:
     """The sparse sum ``alpha * a + beta * b``, with an entry wherever either stores one.
 
@@ -142,13 +161,18 @@ def add(a: Sparse, b: Sparse, *, alpha: Scalar = 1, beta: Scalar = 1) -> Sparse:
     array([ 0.,  2., -2.,  0.])
     """
     backend = backend_of("A", a)
+    are_vectors = is_vector(a) and is_vector(b)
+    if are_vectors:
+        a, b = as_matrix(backend, "A", a, ROW), as_matrix(backend, "B", b, ROW)
     matrices = read_all(backend, a, B=b)
     left, right = matrices["A"], matrices["B"]
-    dtype = backend.storable(promote(left.dtype, right.dtype, kind_of("alpha", alpha), kind_of("beta", beta)))
-    return _compute(backend, Sum(left, right, complex(alpha), complex(beta)), matrices, dtype, a)
+    (alpha, alpha_kind), (beta, beta_kind) = read_scalar("alpha", alpha), read_scalar("beta", beta)
+    dtype = backend.storable(promote(left.dtype, right.dtype, alpha_kind, beta_kind))
+    result = _compute(backend, Sum(left, right, alpha, beta), matrices, dtype, a)
+    return backend.matrix_as_vector(result, ROW) if are_vectors else result
 
 
-@retry_when_exhausted
+@entry_point
 def galerkin(a: Sparse, p: Sparse, r: Sparse | None = None) -> Sparse:
     """The coarse operator ``r @ (a @ p)``, where `r` defaults to ``p.T``, which is not conjugated.
 
@@ -171,7 +195,7 @@ class Size(NamedTuple):
     bytes: int
 
 
-@retry_when_exhausted
+@entry_point
 def count(
     a: Sparse,
     b: Sparse,

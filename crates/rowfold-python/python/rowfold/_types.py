@@ -12,6 +12,7 @@ Scalar: TypeAlias = complex | np.number
 # Offsets, columns and values.
 Csr: TypeAlias = tuple[Array, Array, Array]
 
+INT32_MAX = 2**31 - 1
 HALVES = ("float16", "bfloat16")
 FLOATS = ("float32", "float64", "complex64", "complex128")
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
@@ -30,7 +31,7 @@ def kind_of(name: str, scalar: Scalar) -> str:
         return "" if kind == "int" and scalar in (0, 1) else kind
     if isinstance(scalar, np.generic) and scalar.dtype.name in NAMES:
         return scalar.dtype.name
-    raise TypeError(f"{name} is of type {type(scalar).__name__}, but must be a Python or NumPy number")
+    raise TypeError(f"{name} is of type {type(scalar).__name__}, but must be a number or a 0-d array")
 
 
 @functools.cache

@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 const VARIANTS: usize = 2;
 
 /// The compilers for real cards, and how many variants of each kernel they have been given.
+#[derive(Default)]
 pub struct CrossCompilers {
     compilers: Vec<RuntimeCompiler>,
     variants: Mutex<HashMap<&'static str, usize>>,

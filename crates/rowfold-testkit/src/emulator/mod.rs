@@ -58,6 +58,8 @@ pub struct Emulator {
     hardware: Hardware,
     compiler: HostCompiler,
     cross_compilers: CrossCompilers,
+    /// Whether kernels may touch any of the host's memory, as on machines where host and card share theirs.
+    reaches_host: bool,
     seed: u64,
     /// The live allocations, by the start of their first guard zone.
     allocations: Mutex<BTreeMap<usize, Allocation>>,
@@ -82,10 +84,21 @@ impl Emulator {
                 shared_per_processor: SHARED_BYTES,
             },
             compiler,
-            cross_compilers: CrossCompilers::find(lanes)?,
+            cross_compilers: CrossCompilers::default(),
+            reaches_host: false,
             seed: xxh3_64(seed.as_encoded_bytes()),
             allocations: Mutex::default(),
         })
+    }
+
+    /// Has each kernel compiled for the real cards that `ROWFOLD_CROSS_COMPILE` names, too.
+    pub fn cross_compiling(self) -> Result<Self> {
+        Ok(Self { cross_compilers: CrossCompilers::find(self.hardware.target.lanes)?, ..self })
+    }
+
+    /// Sets whether kernels may touch the host's memory, whose bounds are not checked.
+    pub fn reaching_host(self, reaches_host: bool) -> Self {
+        Self { reaches_host, ..self }
     }
 
     /// The compiler whose images [`Self::load_image`] takes.
@@ -153,7 +166,8 @@ impl Emulator {
     fn bounds(&self, pointer: usize) -> Range<usize> {
         let allocations = self.allocations();
         let nearest = allocations.range(..=pointer).next_back().map(|(_, memory)| memory);
-        nearest.filter(|memory| memory.extent().contains(&pointer)).map_or(pointer..pointer, Allocation::range)
+        let elsewhere = if self.reaches_host { 1..usize::MAX } else { pointer..pointer };
+        nearest.filter(|memory| memory.extent().contains(&pointer)).map_or(elsewhere, Allocation::range)
     }
 
     /// Checks that a copy or a clearing stays within one allocation.
@@ -219,6 +233,14 @@ unsafe impl Driver for Emulator {
 
     fn trim(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn keep_at_most(&self, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn is_capturing(&self, _: Stream) -> Result<bool> {
+        Ok(false)
     }
 
     fn allocate_page(&self) -> Result<Option<MappedPage>> {

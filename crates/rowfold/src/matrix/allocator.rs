@@ -12,6 +12,20 @@ pub trait Allocator {
     fn entries(&mut self, device: &Device, len: usize, columns: DataType, values: DataType) -> Result<(Array, Array)>;
 }
 
+impl dyn Allocator + '_ {
+    /// [`Allocator::entries`], unless the two arrays are sure not to fit together.
+    pub(crate) fn entries_that_fit(
+        &mut self,
+        device: &Device,
+        len: usize,
+        columns: DataType,
+        values: DataType,
+    ) -> Result<(Array, Array)> {
+        device.check_room(len, columns.bytes() + values.bytes())?;
+        self.entries(device, len, columns, values)
+    }
+}
+
 /// Takes memory from the device's back end.
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceAllocator;

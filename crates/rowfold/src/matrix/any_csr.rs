@@ -129,6 +129,7 @@ impl AnyCsr {
 
     /// A matrix whose values have yet to be written.
     pub(crate) fn allocate_values(pattern: AnyPattern, value_type: ValueType) -> Result<Self> {
+        pattern.device.check_room(pattern.raw.entries, value_type.bytes())?;
         let values = Array::allocate(&pattern.device, pattern.raw.entries, value_type.into())?;
         Ok(Self { pattern, value_type, values })
     }
@@ -238,7 +239,7 @@ impl AnyView<'_> {
         let (device, value_type) = (view.device, view.raw.value_type.into());
         let mut offsets = allocator.offsets(device, view.offsets().len, view.offsets().data_type)?;
         let (mut columns, mut values) =
-            allocator.entries(device, view.entries(), view.columns().data_type, value_type)?;
+            allocator.entries_that_fit(device, view.entries(), view.columns().data_type, value_type)?;
         offsets.as_mut().copy_from(view.offsets())?;
         columns.as_mut().copy_from(view.columns())?;
         view.values().map_or(Ok(()), |given| values.as_mut().copy_from(given))?;

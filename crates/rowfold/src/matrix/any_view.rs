@@ -92,6 +92,8 @@ impl<'a> AnyView<'a> {
             return Err(Error::Argument(format!("{name} has {given} offsets, but its {rows} rows need {needed}")));
         }
         offsets.device.check_holds("the array of offsets", "that of columns", columns.device)?;
+        offsets.check_is_there(name)?;
+        columns.check_is_there(name)?;
         let index_type = match (offsets.data_type, columns.data_type) {
             (DataType::I32, DataType::I32) => IndexType::I32,
             (DataType::I64, DataType::I32) => IndexType::I64I32,

@@ -166,6 +166,14 @@ impl<'a> ArrayRef<'a> {
         Ok(())
     }
 
+    /// Checks that an array of the matrix `owner` is not null, unless it is empty.
+    pub(crate) fn check_is_there(self, owner: &str) -> Result<()> {
+        if self.address == Address::NULL && !self.is_empty() {
+            return Err(Error::Argument(format!("an array of {owner} has {} elements, but is null", self.len)));
+        }
+        Ok(())
+    }
+
     /// The array as a back end takes one of integers.
     fn as_index_array(self) -> IndexArray {
         assert!(matches!(self.data_type, DataType::I32 | DataType::I64));

@@ -6,6 +6,12 @@
 use super::{AnyPattern, AnyView, Array, ArrayRef, DataType, GatherMap, SortedCopy};
 use crate::{Error, IndexBase, Op, PatternFault, Result, ValueType};
 
+/// Whether an offset for each of so many `lines` would cost much more than sorting `others` entries and offsets.
+pub(crate) fn is_hypersparse(lines: usize, others: usize) -> bool {
+    const OFFSETS_PER_SORTED_ENTRY: usize = 32;
+    lines / OFFSETS_PER_SORTED_ENTRY > others
+}
+
 /// The stable order by row of a list of coordinates.
 #[derive(Debug)]
 pub struct RowOrder {
@@ -15,7 +21,9 @@ pub struct RowOrder {
 
 impl RowOrder {
     /// Checks and sorts row indices, and waits. Also gives a pattern that has the offsets of the rows.
-    fn new(name: &'static str, rows: usize, row_indices: ArrayRef) -> Result<(Self, AnyPattern)> {
+    ///
+    /// Errors call the matrix `name`, and one of its rows a `line`.
+    fn new(name: &'static str, line: &str, rows: usize, row_indices: ArrayRef) -> Result<(Self, AnyPattern)> {
         let (device, entries) = (row_indices.device, row_indices.len);
         let sequence = |len, step| -> Result<Array> {
             let mut array = Array::allocate(device, len, row_indices.data_type)?;
@@ -26,7 +34,7 @@ impl RowOrder {
         let by_entry = AnyView::new(name, (entries, rows), IndexBase::Zero, positions.as_ref(), row_indices)?;
         let by_entry = by_entry.validated(name).map_err(|error| match error {
             Error::Pattern { fault: PatternFault::Column { row: entry, column: row, .. }, .. } => {
-                Error::Argument(format!("{name}: entry {entry} is in row {row}, but there are {rows} rows"))
+                Error::Argument(format!("{name}: entry {entry} is in {line} {row}, but there are {rows} {line}s"))
             }
             other => other,
         })?;
@@ -64,11 +72,13 @@ impl RowOrder {
     }
 }
 
-/// A COO matrix as compressed rows, each of which has its entries in stored order.
+/// A COO matrix as compressed rows, each of which has its entries in stored order, or likewise as compressed columns.
 #[derive(Debug)]
 pub struct SortedCoo<'a> {
     name: &'static str,
+    /// That of the compressed matrix, which `op` turns into the given one.
     shape: (usize, usize),
+    op: Op,
     order: RowOrder,
     /// Has the offsets of the rows.
     by_row: AnyPattern,
@@ -94,20 +104,50 @@ impl<'a> SortedCoo<'a> {
     pub fn new(
         name: &'static str,
         shape: (usize, usize),
-        row_indices: ArrayRef,
+        row_indices: ArrayRef<'a>,
         columns: ArrayRef<'a>,
         values: Option<ArrayRef<'a>>,
     ) -> Result<Self> {
-        let (order, by_row) = RowOrder::new(name, shape.0, row_indices)?;
-        let ordered = |given| order.apply(given).map(|copy| Ordered { given, copy });
+        Self::compress(name, Op::Plain, shape, [row_indices, columns], values)
+    }
+
+    /// As [`Self::new`], for the right factor of a product. One with far more rows than entries is sorted by column,
+    /// since the product then needs no offset for each row.
+    pub fn right_factor(
+        name: &'static str,
+        (rows, cols): (usize, usize),
+        row_indices: ArrayRef<'a>,
+        columns: ArrayRef<'a>,
+        values: Option<ArrayRef<'a>>,
+    ) -> Result<Self> {
+        match is_hypersparse(rows, columns.len.saturating_add(cols)) {
+            true => Self::compress(name, Op::Transpose, (cols, rows), [columns, row_indices], values),
+            false => Self::new(name, (rows, cols), row_indices, columns, values),
+        }
+    }
+
+    fn compress(
+        name: &'static str,
+        op: Op,
+        shape: (usize, usize),
+        [row_indices, columns]: [ArrayRef<'a>; 2],
+        values: Option<ArrayRef<'a>>,
+    ) -> Result<Self> {
+        let line = if op == Op::Plain { "row" } else { "column" };
+        let (order, by_row) = RowOrder::new(name, line, shape.0, row_indices)?;
+        let ordered = |given: ArrayRef<'a>| {
+            given.check_is_there(name)?;
+            order.apply(given).map(|copy| Ordered { given, copy })
+        };
         let (columns, values) = (ordered(columns)?, values.map(ordered).transpose()?);
-        Ok(Self { name, shape, order, by_row, columns, values })
+        Ok(Self { name, shape, op, order, by_row, columns, values })
     }
 
     /// The matrix. Its columns have not been checked yet.
     pub fn view(&self) -> Result<AnyView<'_>> {
         let offsets = self.by_row.view().offsets();
-        let pattern = AnyView::new(self.name, self.shape, IndexBase::Zero, offsets, self.columns.get())?;
+        let pattern =
+            AnyView::new(self.name, self.shape, IndexBase::Zero, offsets, self.columns.get())?.with_op(self.op);
         self.values.as_ref().map_or(Ok(pattern), |values| pattern.with_values(values.get()))
     }
 

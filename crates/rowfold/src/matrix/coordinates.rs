@@ -22,6 +22,7 @@ impl<T: Value, I: Index> Coordinates<T, I> {
         len: usize,
         fill: impl FnOnce(Output<I>, Output<I>, Output<T>) -> Result<()>,
     ) -> Result<Self> {
+        device.check_room(len, 2 * size_of::<I>() + size_of::<T>())?;
         let mut rows = Array::allocate(device, len, DataType::of_index::<I>())?;
         let mut columns = Array::allocate(device, len, DataType::of_index::<I>())?;
         let mut values = Array::allocate(device, len, T::TYPE.into())?;

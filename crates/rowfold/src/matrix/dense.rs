@@ -257,6 +257,11 @@ pub struct DenseOperand<'a, E> {
 }
 
 impl<'a, E: Element> DenseOperand<'a, E> {
+    /// The operand with its type erased.
+    pub fn erase(self) -> AnyDenseView<'a> {
+        self.erased
+    }
+
     fn wrap(erased: AnyDenseView<'a>) -> Self {
         Self { erased, element: PhantomData }
     }

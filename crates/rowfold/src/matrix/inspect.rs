@@ -102,6 +102,13 @@ impl AnyView<'_> {
         Ok(Batch::new(self.device, [(name, self)]).inspect()?.apply(self))
     }
 
+    /// Whether two views of one shape and type store the same index arrays, which may hold anything. Waits.
+    pub(crate) fn has_pattern_of(self, other: AnyView) -> Result<bool> {
+        self.device.check_holds("the result", "C", other.device)?;
+        let add_fingerprint = Batch::new(self.device, [("the result", self), ("C", other)]).fingerprint()?;
+        Ok(add_fingerprint(self).id.fingerprint == add_fingerprint(other).id.fingerprint)
+    }
+
     /// Checks that the index type can hold the sizes.
     pub(crate) fn check_extent(&self, name: &str) -> Result<()> {
         check_extent(name, self.outline().stored_shape, self.entries(), self.index_type(), self.base())

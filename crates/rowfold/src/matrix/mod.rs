@@ -30,6 +30,7 @@ pub use any_dense::AnyDenseView;
 pub use any_view::{AnyView, Outline};
 pub(crate) use any_view::{PatternId, Validation, check_extent, new_serial};
 pub use array::{Array, ArrayMut, ArrayRef, DataType};
+pub(crate) use coo::is_hypersparse;
 pub use coo::{RowOrder, SortedCoo};
 pub use coordinates::Coordinates;
 pub use csr::Csr;

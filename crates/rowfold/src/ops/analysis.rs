@@ -137,14 +137,19 @@ impl Analysis {
 
     /// [`Self::fill_after_comparing`], with the comparison left to a GPU, so that it may return true too early.
     ///
-    /// There, only a product's columns wait to know. A sum of changed operands is filled from its arguments alone,
-    /// and a product's values are left as they are, with a fault for the next call that waits.
+    /// There, only a product's columns wait to know, and a sum of changed operands is filled from its arguments alone.
+    ///
+    /// Values alone are refused for a changed product, whose columns would be others. A GPU makes them NaN, and the
+    /// next call that waits fails.
     pub fn fill_if_unchanged(&mut self, operation: &AnyOperation, target: &mut Target) -> Result<bool> {
         let parts = target.parts();
         let Some((formula, c)) = self.fill_alike(operation, target) else { return Ok(false) };
         let guards = operation.device().backend().guards().zip(self.validation_flag.as_ref());
         let Some(((guards, flag), watched)) = guards.zip(self.watched(&formula)) else {
-            return self.fill_after_comparing(operation, target);
+            return match self.fill_after_comparing(operation, target)? {
+                false if parts == Parts::Values => Err(changed_since_count()),
+                is_filled => Ok(is_filled),
+            };
         };
         // SAFETY: the flag is from this card, which uses the analysis only if the patterns have their fingerprints.
         unsafe {
@@ -155,7 +160,7 @@ impl Analysis {
                 let mut afresh = |backend: &dyn Backend| sum.fill_without_analysis(backend, &c, parts);
                 return guards.unless_changed(&watched, flag, &mut fill, OnChange::Run(&mut afresh));
             }
-            let on_change = if parts == Parts::Values { OnChange::Record } else { OnChange::Tell };
+            let on_change = if parts == Parts::Values { OnChange::Invalidate(&c) } else { OnChange::Tell };
             guards.unless_changed(&watched, flag, &mut fill, on_change)
         }
     }
@@ -195,11 +200,22 @@ impl Analysis {
         unsafe { views.phases().plan_refills(&mut self.counted, c) }
     }
 
+    /// Whether these arrays hold the result's pattern. They may hold anything. Waits.
+    pub fn has_pattern(&mut self, operation: &AnyOperation, offsets: ArrayRef, columns: ArrayRef) -> Result<bool> {
+        if columns.len() != self.entries() {
+            return Ok(false);
+        }
+        let given = AnyView::new("C", self.result.shape, self.indexing().base, offsets, columns)?;
+        self.fill_pattern(operation)?.view().has_pattern_of(given)
+    }
+
     /// The result's pattern, in memory that outlives the caller's arrays.
     pub(super) fn fill_pattern(&mut self, operation: &AnyOperation) -> Result<AnyPattern> {
         let offsets =
             if self.offsets.is_owned() { self.offsets.clone() } else { self.offsets().to(&self.device)?.into() };
-        let columns = Array::allocate(&self.device, self.entries(), DataType::of_columns(self.indexing().index_type))?;
+        let column_type = DataType::of_columns(self.indexing().index_type);
+        self.device.check_room(self.entries(), column_type.bytes())?;
+        let columns = Array::allocate(&self.device, self.entries(), column_type)?;
         self.fill_arrays(operation, offsets, columns, None)
     }
 
@@ -290,6 +306,10 @@ fn may_be_counted_in_place(operation: &AnyOperation) -> bool {
 /// A selection computes its entries in its count, and so does a Galerkin product those of A·P unless it is refilled.
 fn count_reads_values(formula: &Formula<AnyView>, reuse: Reuse) -> bool {
     formula.selects() || (matches!(formula, Formula::Galerkin(_)) && reuse == Reuse::Once)
+}
+
+pub(super) fn changed_since_count() -> Error {
+    Error::Argument("C's pattern is not this result's: an operand's pattern has changed since the count".into())
 }
 
 pub(crate) fn cannot_plan_a_selection() -> Error {

@@ -13,6 +13,7 @@
 
 mod analysis;
 mod builder;
+pub mod exact;
 mod formula;
 mod galerkin;
 mod integers;

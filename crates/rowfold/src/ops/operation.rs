@@ -1,12 +1,13 @@
 //! A formula whose operands are known to go together, and the calls that compute it.
 
+use super::analysis::changed_since_count;
 use super::operands::{PreparedOperands, values_to_read};
 use super::phases::Reuse;
 use super::{Analysis, Formula, Galerkin};
 use crate::matrix::{Allocator, AnyCsr, AnyView, Array, ArrayRef, Batch, DataType, DeviceAllocator, Indexing};
 use crate::matrix::{ResultType, Target, Validation, new_serial};
 use crate::{Complex64, Device, Error, Op, Result, Value, ValueType};
-use rowfold_core::raw::{RawCsr, Scalar};
+use rowfold_core::raw::{Parts, RawCsr, Scalar};
 use rowfold_core::with_value_type;
 
 /// The size of a result.
@@ -117,7 +118,7 @@ impl<'a> AnyOperation<'a> {
         let mut analysis = self.count_in(allocator, Reuse::Once)?;
         let columns = DataType::of_columns(analysis.indexing().index_type);
         let (columns, values) =
-            allocator.entries(self.device(), analysis.entries(), columns, self.value_type().into())?;
+            allocator.entries_that_fit(self.device(), analysis.entries(), columns, self.value_type().into())?;
         analysis.fill_matrix(self, columns, values)
     }
 
@@ -155,26 +156,27 @@ impl<'a> AnyOperation<'a> {
     }
 
     /// Writes a result whose `offsets` are in place, with nothing kept from their count. Waits for any inspection.
-    /// A product counts again, and compares the offsets.
+    /// A product counts again and compares the offsets. A fill of values alone compares the columns too.
     pub fn fill_without_analysis(&self, offsets: ArrayRef, target: &mut Target) -> Result<()> {
         let (device, parts) = (self.device(), target.parts());
         let c = self.describe_result(offsets, target)?;
-        if let Formula::Sum(_) = self.formula {
+        if matches!(self.formula, Formula::Sum(_)) && parts.columns() {
             return self.with_prepared(parts.values(), |formula| match formula {
                 Formula::Sum(sum) => sum.fill_without_analysis(device.backend(), &c, parts),
                 _ => unreachable!("only the operands have changed"),
             });
         }
         let mut analysis = self.count_in(&mut DeviceAllocator, Reuse::Once)?;
+        if parts == Parts::Values && !analysis.has_pattern(self, offsets, target.written_columns())? {
+            return Err(changed_since_count());
+        }
         analysis.fill(self, target)?;
         let pattern =
             |offsets| AnyView::new("C", self.shape(), self.indexing().base, offsets, target.written_columns());
-        let (given, counted) = (pattern(offsets)?, pattern(analysis.offsets())?);
-        let findings = Batch::new(device, [("C", given), ("C", counted)]).inspect()?;
-        if findings.apply(given).id().fingerprint == findings.apply(counted).id().fingerprint {
-            return Ok(());
+        if parts.columns() && !pattern(analysis.offsets())?.has_pattern_of(pattern(offsets)?)? {
+            return Err(changed_since_count());
         }
-        Err(Error::Argument("C's offsets are not those of this product: an operand has changed since the count".into()))
+        Ok(())
     }
 
     /// Writes a sum whose operands have sorted rows without repeats, and whose `offsets` are in place. It never waits

@@ -86,7 +86,8 @@ impl<'a, T: Value, O: Offset<I>, I: Index> crate::Product<'a, T, O, I> {
         self
     }
 
-    /// Folds with other operators than + and ×.
+    /// Folds with other operators than + and ×. D joins by the same addition. Unless that is +, α and β must be 1 if
+    /// there is a D.
     pub fn semiring(mut self, semiring: Semiring) -> Self {
         self.formula.semiring = Some(semiring);
         self
@@ -139,7 +140,18 @@ impl<M> Product<M> {
         if self.selection != planned.selection {
             return Err(Error::Argument("the plan was made without a threshold or top-k".into()));
         }
-        Ok(())
+        self.check_scalars(planned_semiring)
+    }
+
+    /// Where a minimum, maximum or "or" joins D, scaling it and the product by × would mix two algebras.
+    fn check_scalars(&self, semiring: Semiring) -> Result<()> {
+        let Some(addend) = self.addend.as_ref().filter(|_| !semiring.adds_by_plus()) else { return Ok(()) };
+        if [self.alpha, addend.scalar] == [Scalar::ONE; 2] {
+            return Ok(());
+        }
+        Err(Error::Argument(format!(
+            "the {semiring} semiring joins D by its own addition, so alpha and beta must be 1; scale the operands instead"
+        )))
     }
 }
 
@@ -168,7 +180,7 @@ impl Product<Outline> {
         } else if value_type.is_complex() && semiring.needs_order() {
             format!("the {semiring} semiring compares values, and complex values have no order")
         } else {
-            return Ok(());
+            return self.check_scalars(semiring);
         };
         Err(Error::Argument(reason))
     }

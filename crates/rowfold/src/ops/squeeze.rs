@@ -4,13 +4,10 @@
 //! their order, so the result has the same bits.
 
 use super::{Formula, Product, Role};
-use crate::matrix::{AnyPattern, AnyView, Array};
+use crate::matrix::{AnyPattern, AnyView, Array, is_hypersparse};
 use crate::zeroed::zeroed;
 use crate::{Index, Op, Result};
 use rowfold_core::with_index_types;
-
-/// Sorting an entry costs about as much as this many offsets.
-const COLUMNS_PER_ENTRY: usize = 32;
 
 /// The columns that A or B uses, counted from 0, in order.
 pub(super) struct UsedColumns(Vec<usize>);
@@ -20,7 +17,7 @@ impl UsedColumns {
     pub fn of(formula: &Formula<AnyView>) -> Result<Option<Self>> {
         let &Formula::Product(Product { a, b, .. }) = formula else { return Ok(None) };
         let ((rows, inner), (_, cols), entries) = (a.shape(), b.shape(), a.entries() + b.entries());
-        if a.op() != Op::Plain || b.op() == Op::Plain || inner / COLUMNS_PER_ENTRY <= entries + rows + cols {
+        if a.op() != Op::Plain || b.op() == Op::Plain || !is_hypersparse(inner, entries + rows + cols) {
             return Ok(None);
         }
         let mut used = zeroed(entries)?;

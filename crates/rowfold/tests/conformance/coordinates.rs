@@ -1,9 +1,9 @@
 //! Coordinates are sorted by row on their own device, and keep their order within each row.
 
-use crate::support::{message, targets};
+use crate::support::{arrays, message, targets};
 use fastrand::Rng;
-use rowfold::raw::{ArrayRef, SortedCoo};
-use rowfold::{Device, Index, Output};
+use rowfold::raw::{AnyOperation, ArrayRef, DeviceAllocator, Product, SortedCoo};
+use rowfold::{Csr, Device, Index, Output};
 
 fn download<I: Index>(array: ArrayRef) -> Vec<I> {
     let mut copy = vec![I::default(); array.len()];
@@ -42,6 +42,22 @@ fn they_are_sorted_stably_whatever_their_width() {
             check_against_a_stable_sort::<i32>(&target.device, &mut rng);
             check_against_a_stable_sort::<i64>(&target.device, &mut rng);
         }
+    }
+}
+
+#[test]
+fn a_huge_inner_size_costs_nothing() {
+    const INNER: usize = 1 << 40;
+    for target in targets() {
+        let indices = [[1, 0, 1, 1], [7, INNER as i64 - 1, INNER as i64 - 1, 7]];
+        let [rows, columns] = indices.map(|array| ArrayRef::of_indices(&array).to(&target.device).unwrap());
+        let values = ArrayRef::of_values(&[1.0, 2.0, 3.0, 4.0]).to(&target.device).unwrap();
+        let (rows, columns, values) = (rows.as_ref(), columns.as_ref(), Some(values.as_ref()));
+        let x = SortedCoo::new("A", (2, INNER), rows, columns, values).unwrap();
+        let transposed = SortedCoo::right_factor("B", (INNER, 2), columns, rows, values).unwrap();
+        let gram = AnyOperation::new(Product::new(x.view().unwrap(), transposed.view().unwrap())).unwrap();
+        let gram = Csr::<f64, i64, i64>::try_from(gram.run(&mut DeviceAllocator).unwrap()).unwrap();
+        assert_eq!(arrays(&gram).2, [4.0, 6.0, 6.0, 34.0]);
     }
 }
 

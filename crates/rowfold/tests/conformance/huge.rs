@@ -35,6 +35,16 @@ fn a_result_past_the_offsets_range_is_counted_and_refused() {
 }
 
 #[test]
+fn a_result_that_cannot_fit_is_refused_from_a_lower_bound() {
+    const LEN: usize = 1_000_000;
+    for device in devices() {
+        let [a, b] = [ones(&device, LEN, 4), ones(&device, 4, LEN)];
+        let Err(Error::OutOfMemory { bytes, .. }) = product(&a, &b).run() else { panic!("it was not refused") };
+        assert_eq!(bytes, 8 * (LEN * LEN) as u128);
+    }
+}
+
+#[test]
 fn a_small_part_of_a_vast_product_needs_no_room_for_the_rest() {
     for device in devices() {
         let (x, diagonal) = (ones(&device, 300_000, 1), identity(&device, 300_000));

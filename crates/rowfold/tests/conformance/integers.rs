@@ -30,6 +30,16 @@ fn terms_that_cancel_count_by_their_magnitudes() {
 }
 
 #[test]
+fn repeats_that_may_cancel_by_rounding_are_refused_even_where_only_zero_matters() {
+    for target in targets() {
+        let one = matrix(&target.device, 1, &[&[(0, 1.0)]]);
+        let reach = |row| product(&matrix(&target.device, 1, &[row]), &one).semiring(Semiring::OrAnd).run_exact();
+        assert!(message(reach(&[(0, LIMIT), (0, 1.0), (0, -LIMIT)])).contains("exact only below"));
+        assert_eq!(arrays(&reach(&[(0, 4.0 * LIMIT)]).unwrap()).2, [1.0]);
+    }
+}
+
+#[test]
 fn the_least_and_the_greatest_of_many_entries_must_fit_the_type() {
     const LEN: usize = 700;
     for target in targets() {

@@ -76,6 +76,8 @@ fn each_semiring_treats_nan_zeros_and_infinities_as_documented() {
             (MaxMin, [1.0, 3.0], [5.0, 2.0], 2.0),
             (MaxMin, [1.0, 3.0], [5.0, NAN], NAN),
             (MaxMin, [-0.0, 0.0], [0.0, 0.0], -0.0),
+            (MaxPlus, [1.0, 3.0], [5.0, 2.0], 6.0),
+            (MaxTimes, [-1.0, -3.0], [5.0, 2.0], -5.0),
             (OrAnd, [0.0, NAN], [5.0, 2.0], 1.0),
             (OrAnd, [-0.0, 3.0], [5.0, 0.0], 0.0),
             (PlusPair, [0.0, NAN], [INFINITY, 2.0], 2.0),
@@ -84,6 +86,37 @@ fn each_semiring_treats_nan_zeros_and_infinities_as_documented() {
             let values = arrays(&product(&a, b.t()).semiring(semiring).run().unwrap()).2;
             assert!(values.len() == 1 && values[0].same_bits(expected), "{semiring}: {values:?}, not {expected}");
         }
+    }
+}
+
+#[test]
+fn d_joins_by_the_semirings_own_addition() {
+    use Semiring::*;
+    for target in targets() {
+        let w = matrix(&target.device, 3, &[&[(1, 1.0), (2, 5.0)], &[(2, 1.0)], &[]]);
+        let within_two_steps = |semiring| product(&w, &w).semiring(semiring).plus(1.0, &w);
+        for (semiring, expected) in [(MinPlus, 2.0), (OrAnd, 1.0), (MaxMin, 5.0), (PlusPair, 6.0)] {
+            let c = within_two_steps(semiring).run().unwrap();
+            assert_eq!(arrays(&c), (vec![0, 2, 3, 3], vec![1, 2, 2], vec![1.0, expected, 1.0]), "{semiring}");
+        }
+        let shortest = within_two_steps(MinPlus);
+        let (plan, mut c) = (shortest.plan().unwrap(), shortest.run().unwrap());
+        let refill = plan.refill(&mut c, product(&w, &w).plus(2.0, &w));
+        for refusal in [message(shortest.scale(2.0).run()), message(shortest.plus(0.0, &w).run()), message(refill)] {
+            assert!(refusal.contains("alpha and beta must be 1"), "{refusal}");
+        }
+    }
+}
+
+#[test]
+fn a_refill_keeps_its_plans_semiring() {
+    for target in targets() {
+        let a = row(&target.device, &[3.0]);
+        let (plan, mut c) = (product(&a, &a).semiring(Semiring::MinPlus).plan().unwrap(), row(&target.device, &[0.0]));
+        plan.refill(&mut c, product(&a, &a)).unwrap();
+        assert_eq!(arrays(&c).2, [6.0]);
+        let refusal = message(plan.refill(&mut c, product(&a, &a).semiring(Semiring::PlusTimes)));
+        assert_eq!(refusal, "the plan is for the min_plus semiring, not plus_times");
     }
 }
 

@@ -132,11 +132,28 @@ fn a_fill_is_right_for_its_own_arrays_when_the_analysis_is_stale() {
 
         a.offsets.write(&[0, 2, 2]);
         let refusal = message(fill(&mut analysis, &product(a.view(), i.view()), &c));
-        assert!(refusal.starts_with("C's offsets are not those of this product"), "{refusal}");
+        assert!(refusal.starts_with("C's pattern is not this result's"), "{refusal}");
 
         let larger = Square::new(&target.device, &[0, 2, 3], &[0, 1, 1], &[1.0; 3]);
         let refusal = message(fill(&mut analysis, &product(larger.view(), i.view()), &c));
         assert_eq!(refusal, "C has 2 entries, but the result has 3");
+    }
+}
+
+#[test]
+fn values_alone_are_never_written_under_other_columns() {
+    for target in targets() {
+        let i = Square::new(&target.device, &[0, 1, 2], &[0, 1], &[1.0, 1.0]);
+        let swapped = Square::new(&target.device, &[0, 1, 2], &[1, 0], &[2.0, 3.0]);
+        let c = Square::new(&target.device, &[0, 1, 2], &[0, 1], &[0.0, 0.0]);
+        let fill =
+            |operation: AnyOperation| operation.fill_without_analysis(c.view().offsets(), &mut c.target(Parts::Values));
+        for operation in [product(swapped.view(), i.view()), sum(swapped.view(), swapped.view())] {
+            assert!(message(fill(operation)).contains("has changed since the count"));
+            assert_eq!(c.read().2, [0.0, 0.0]);
+        }
+        fill(product(swapped.view(), swapped.view())).unwrap();
+        assert_eq!(c.read().2, [6.0, 6.0]);
     }
 }
 
@@ -168,7 +185,9 @@ fn a_guarded_fill_never_uses_a_stale_count_and_waits_only_for_a_products_columns
             let queued = multiply(&a, Parts::Values).unwrap_or(false);
             assert_eq!(queued, !device.is_cpu());
             assert!(!queued || message(device.synchronize()).contains("had changed since the count"));
-            assert_eq!(c.read(), (vec![0, 1, 2], vec![0, 1], vec![2.0, 3.0]));
+            let (offsets, columns, values) = c.read();
+            assert_eq!((offsets, columns), (vec![0, 1, 2], vec![0, 1]));
+            assert!(if queued { values.iter().all(|value| value.is_nan()) } else { values == [2.0, 3.0] });
         }
         if add(&a).unwrap() {
             assert_eq!(e.read().2, [10.0, 14.0, 15.0, 10.0]);

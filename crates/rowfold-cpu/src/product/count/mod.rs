@@ -5,6 +5,7 @@ mod rows;
 use super::analysis::{FillTask, ProductAnalysis, SharedTables};
 use super::choose::Chooser;
 use super::epilogue::{EpiloguePatterns, Masking};
+use super::estimate;
 use super::fill::RowFiller;
 use super::methods::context::CountContext;
 use super::methods::row_group::ShiftedRows;
@@ -51,8 +52,12 @@ impl<'a, I: Index> ProductCount<'a, I> {
     ) -> Result<Self> {
         // SAFETY: the caller vouches for the patterns.
         let planner = unsafe { Planner::<I>::new(cpu, patterns, value_type, selection) }?;
-        let strategy = planner.strategy(budget)?;
         let Planner { a, b, .. } = planner;
+        if offsets.is_some() && selection.is_none() {
+            let least_entries = || Ok(estimate::least_entries(cpu, &a, &b));
+            patterns.check_result_may_fit(cpu, value_type, planner.products() as u64, least_entries)?;
+        }
+        let strategy = planner.strategy(budget)?;
         let tables = SharedTables {
             limits: strategy.limits,
             masking: Masking::of(patterns),

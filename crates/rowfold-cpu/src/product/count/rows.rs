@@ -1,20 +1,22 @@
 //! The count of one chunk: each row goes to the method that is chosen for it.
 
 use crate::product::choose::{self, Chooser, PanelMethod, RowMethod, RowsMethod};
+use crate::product::epilogue::RowLength;
 use crate::product::methods::context::CountContext;
 use crate::product::methods::expand_sort_compress::{self, SortScratch};
 use crate::product::methods::masked::MaskScratch;
 use crate::product::methods::{column_scaling, dense_accumulator, masked, row_copy, row_group, slot_map, split_k};
-use crate::product::shared::{Method, ScratchSizes, ZeroedScratch};
+use crate::product::shared::{Method, Panel, ScratchSizes, ZeroedScratch};
+use crate::product::tuning::STEPS_PER_CHOICE;
 use crate::simd::MAX_SLOTS;
 use crate::threads::interrupt;
 use rowfold_core::Index;
 use std::ops::Range;
 
 /// Counts every row of the context's chunk. `queue` has served no other count.
-pub fn count<I: Index>(
-    chooser: &Chooser<I>,
-    context: &mut CountContext<I>,
+pub fn count<'a, I: Index>(
+    chooser: &Chooser<'a, I>,
+    context: &mut CountContext<'a, I>,
     queue: &mut ZeroedScratch,
     sort: &mut SortScratch,
     mask_scratch: &mut MaskScratch,
@@ -27,8 +29,15 @@ pub fn count<I: Index>(
     };
     let Range { start: mut row, end } = context.tally.chunk.rows;
     while row < end {
+        interrupt::poll(STEPS_PER_CHOICE);
         row = match chooser.for_rows(row) {
-            RowsMethod::Masked(mask) => masked::count(context, mask_scratch, mask),
+            RowsMethod::Masked(mask) => masked::count(context, mask_scratch, mask, row),
+            RowsMethod::Filtered(whole) => {
+                let mut length = context.epilogue.filtered_row_length(row);
+                count_panels(context, sort, row, whole, &mut length);
+                context.tally.add_row(row, Method::Masked, whole.steps(), length.entries);
+                row + 1
+            }
             RowsMethod::ColumnScaling => column_scaling::count(context, row),
             RowsMethod::RowGroup(group) => row_group::count(context, &group),
             RowsMethod::RowCopy => row_copy::count_streak(context, row),
@@ -56,19 +65,31 @@ fn count_alone<I: Index>(chooser: &Chooser<I>, context: &mut CountContext<I>, so
         RowMethod::RowCopy => row_copy::count_one(context, row),
         RowMethod::SplitK(windows) => split_k::count(context, windows, row),
         RowMethod::Panels => {
-            interrupt::poll();
-            let factors = context.factors;
-            let whole = factors.whole_row(row);
+            let whole = context.factors.whole_row(row);
+            interrupt::poll(whole.steps());
             let mut length = context.epilogue.row_length(row);
-            let mut method = Method::Panels;
-            for (panel, panel_method) in choose::panels(factors, whole) {
-                if panel_method == PanelMethod::ExpandSortCompress {
-                    expand_sort_compress::count(context, sort, &panel, &mut length);
-                } else if dense_accumulator::count(context, row, &panel, &mut length) {
-                    method = Method::DenseAccumulatorSaved;
-                }
-            }
+            let method = count_panels(context, sort, row, whole, &mut length);
             context.tally.add_row(row, method, whole.steps(), length.entries);
         }
     }
+}
+
+/// Adds a whole row to its `length` panel by panel, and returns the method for its fill.
+#[inline(always)]
+fn count_panels<'a, I: Index>(
+    context: &mut CountContext<'a, I>,
+    sort: &mut SortScratch,
+    row: usize,
+    whole: Panel<'a, I>,
+    length: &mut RowLength<I>,
+) -> Method {
+    let mut method = Method::Panels;
+    for (panel, panel_method) in choose::panels(context.factors, whole) {
+        if panel_method == PanelMethod::ExpandSortCompress {
+            expand_sort_compress::count(context, sort, &panel, length);
+        } else if dense_accumulator::count(context, row, &panel, length) {
+            method = Method::DenseAccumulatorSaved;
+        }
+    }
+    method
 }

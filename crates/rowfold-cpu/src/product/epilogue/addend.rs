@@ -4,11 +4,12 @@ use crate::search::last_up_to;
 use crate::simd::{Level, with_fma};
 use crate::view::{Rows, read_scalar};
 use rowfold_core::backend::ProductTerms;
-use rowfold_core::{Index, Value};
+use rowfold_core::{Index, Semiring, Value};
 use std::ops::Range;
 
 /// β·D, which may be absent, with a cursor in the row that is being written.
 pub struct Addend<'a, I, T> {
+    semiring: Semiring,
     beta: T,
     d: Option<Rows<'a, I>>,
     /// Empty where they are not to be read.
@@ -26,7 +27,7 @@ impl<I: Index, T: Value> Addend<'_, I, T> {
         unsafe {
             let beta = if with_values && d.is_some() { read_scalar(terms.beta) } else { T::ZERO };
             let values = terms.d_values.slice(d.filter(|_| beta != T::ZERO).map_or(0, |d| d.entries));
-            Self { beta, d: d.map(|d| Rows::new(d)), values, rest: 0..0 }
+            Self { semiring: terms.semiring, beta, d: d.map(|d| Rows::new(d)), values, rest: 0..0 }
         }
     }
 
@@ -55,12 +56,12 @@ impl<I: Index, T: Value> Addend<'_, I, T> {
         Some(d.columns[self.rest.start].to_usize() - d.base + base)
     }
 
-    /// `sum` plus β times the row's next entry, which it moves past.
+    /// Joins the row's next entry to that of α·A·B, if there is one, and moves past it.
     #[inline(always)]
-    pub fn add_next(&mut self, sum: T) -> T {
+    pub fn join_next(&mut self, product: Option<T>) -> T {
         let value = self.values.get(self.rest.start).copied().unwrap_or(T::ZERO);
         self.rest.start += 1;
-        T::add_scaled(self.beta, value, sum)
+        self.semiring.join(product, self.beta, value)
     }
 
     /// Adds the rest of the row to `sums`, which may be empty, and moves past it. `columns` has the column of each sum,
@@ -68,7 +69,7 @@ impl<I: Index, T: Value> Addend<'_, I, T> {
     #[inline(never)]
     pub fn add_rest<K: Index>(&mut self, level: Level, base: usize, columns: &[K], sums: &mut [T]) {
         let rest = std::mem::take(&mut self.rest);
-        let Self { beta, d: Some(d), values, .. } = *self else { return };
+        let Self { semiring, beta, d: Some(d), values, .. } = *self else { return };
         if sums.is_empty() {
             return;
         }
@@ -78,7 +79,7 @@ impl<I: Index, T: Value> Addend<'_, I, T> {
             for position in rest {
                 let column = K::from_usize(d.columns[position].to_usize().wrapping_add(shift));
                 let sum = &mut sums[last_up_to(columns, column)];
-                *sum = T::add_scaled(beta, values.get(position).copied().unwrap_or(T::ZERO), *sum);
+                *sum = semiring.join(Some(*sum), beta, values.get(position).copied().unwrap_or(T::ZERO));
             }
         );
     }

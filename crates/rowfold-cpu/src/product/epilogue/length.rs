@@ -1,6 +1,6 @@
 //! What D and the masks do to a row's length in the count.
 
-use super::masks::Masks;
+use super::masks::{MaskFilter, Masks};
 use crate::product::shared::ColumnBitmap;
 use crate::search::{SortedRow, last_up_to};
 use crate::simd::Level;
@@ -37,13 +37,18 @@ impl<'a, I: Index> EpiloguePatterns<'a, I> {
     pub fn row_length(&self, row: usize) -> RowLength<'a, I> {
         let b_base = self.b_base;
         if !self.adjusts_lengths() {
-            return RowLength { entries: 0, d: SortedRow::default(), excluded: SortedRow::default(), b_base };
+            return RowLength { entries: 0, d: SortedRow::default(), filter: MaskFilter::default(), b_base };
         }
         let d = self.d.as_ref().map_or(SortedRow::default(), |d| d.sorted_row(row));
         let mut filter = self.masks.filter(row);
-        let excluded = filter.outside;
+        let excluding = MaskFilter { inside: None, ..filter };
         let entries = if filter.is_open() { d.columns.len() } else { filter.count(d) };
-        RowLength { entries, d, excluded, b_base }
+        RowLength { entries, d, filter: excluding, b_base }
+    }
+
+    /// [`Self::row_length`] for a method that also finds columns outside the mask.
+    pub fn filtered_row_length(&self, row: usize) -> RowLength<'a, I> {
+        RowLength { filter: self.masks.filter(row), ..self.row_length(row) }
     }
 
     /// The entries of a row of C, given all the stored columns of that row of A·B.
@@ -60,8 +65,8 @@ pub struct RowLength<'a, I> {
     pub entries: usize,
     /// The columns of D that have not been passed yet.
     d: SortedRow<'a, I>,
-    /// The columns of the excluded mask that have not been passed yet.
-    excluded: SortedRow<'a, I>,
+    /// What has not been passed yet of the masks that the method ignores.
+    filter: MaskFilter<'a, I>,
     b_base: usize,
 }
 
@@ -69,10 +74,10 @@ impl<I: Index> RowLength<'_, I> {
     /// Whether every further column of A·B is a new entry, so that the columns need only be counted.
     #[inline(always)]
     fn takes_all(&self) -> bool {
-        self.d.columns.is_empty() & self.excluded.columns.is_empty()
+        self.d.columns.is_empty() & self.filter.is_open()
     }
 
-    /// Adds those of the next columns that D and the excluded mask lack. Their stored columns in B are `origin` plus
+    /// Adds those of the next columns that D lacks and the masks allow. Their stored columns in B are `origin` plus
     /// each of `columns`.
     #[inline(always)]
     pub fn add<K: Index>(&mut self, origin: usize, columns: &[K]) {
@@ -93,14 +98,14 @@ impl<I: Index> RowLength<'_, I> {
     #[inline(never)]
     fn count_new<K: Index>(&mut self, origin: usize, columns: &[K]) -> usize {
         let origin = origin.wrapping_sub(self.b_base);
-        if self.excluded.columns.is_empty() {
+        if self.filter.is_open() {
             return columns.len() - self.count_shared_with_d(origin.wrapping_add(self.d.base), columns);
         }
-        let Self { mut d, mut excluded, .. } = *self;
+        let Self { mut d, mut filter, .. } = *self;
         let from_zero = columns.iter().map(|j| origin.wrapping_add(j.to_usize()));
-        let new = from_zero.filter(|&j| !excluded.seek(j) && !d.seek(j)).count();
+        let new = from_zero.filter(|&j| filter.allows(j) && !d.seek(j)).count();
         self.d = d;
-        self.excluded = excluded;
+        self.filter = filter;
         new
     }
 

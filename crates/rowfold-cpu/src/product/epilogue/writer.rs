@@ -175,14 +175,22 @@ impl<'a, I: Index, T: Value> RowWriter<'a, I, T> {
     pub fn begin_without_c(&mut self, row: usize) {
         self.addend.begin_row(row);
         if self.drops {
-            self.begin_dropping(row);
+            self.start_filtering(row);
         }
     }
 
+    /// Drops what the masks forbid from the row that was just begun.
     #[inline(never)]
-    fn begin_dropping(&mut self, row: usize) {
+    pub fn start_filtering(&mut self, row: usize) {
         self.filter = self.allowed(row);
         self.direct_end = if self.filter.is_open() && self.selector.is_none() { self.task.end } else { 0 };
+    }
+
+    /// Ends [`Self::start_filtering`] for a single row, once its method has handed over all of it.
+    pub fn stop_filtering(&mut self) {
+        if !self.drops {
+            self.direct_end = self.task.end;
+        }
     }
 
     /// What the masks allow in the row that was just begun.
@@ -295,7 +303,7 @@ impl<'a, I: Index, T: Value> RowWriter<'a, I, T> {
     #[inline(never)]
     pub fn end_selected(&mut self) -> &[Candidate] {
         while let Some(column) = self.addend.next_column(self.base) {
-            let value = self.addend.add_next(T::NEGATIVE_ZERO);
+            let value = self.addend.join_next(None);
             self.push(column, value);
         }
         self.selector.as_mut().map_or(&[], Selector::finish)
@@ -354,9 +362,9 @@ impl<'a, I: Index, T: Value> RowWriter<'a, I, T> {
             let mut value = *sums.get(at).unwrap_or(&T::ZERO);
             while in_d <= column && !self.addend.is_done() {
                 if in_d == column {
-                    value = self.addend.add_next(value);
+                    value = self.addend.join_next(Some(value));
                 } else {
-                    let alone = self.addend.add_next(T::NEGATIVE_ZERO);
+                    let alone = self.addend.join_next(None);
                     self.push(in_d, alone);
                 }
                 in_d = self.addend.next_column(self.base).unwrap_or(NO_COLUMN);

@@ -12,6 +12,9 @@ use rowfold_core::{Index, Value};
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+/// The steps that it takes to find a row of B, besides one for each of its entries.
+const STEPS_PER_B_ROW: usize = 4;
+
 /// The patterns of A and B, with the other forms of B's pattern that were built.
 #[derive(Clone, Copy)]
 pub struct Factors<'a, I> {
@@ -105,7 +108,6 @@ impl<I> Panel<'_, I> {
 
     /// An estimate of the steps that filling the panel takes.
     pub fn steps(&self) -> usize {
-        const STEPS_PER_B_ROW: usize = 4;
         self.products + STEPS_PER_B_ROW * self.a_row.len()
     }
 }
@@ -123,6 +125,12 @@ impl<'a, I: Index> Factors<'a, I> {
     pub fn b_row_within(&self, k: I, panel: &Panel<I>) -> (usize, &'a [I]) {
         let (start, columns) = self.b_row(k);
         if panel.clipped { clip(start, columns, panel.first, panel.last) } else { (start, columns) }
+    }
+
+    /// A guess at the steps that going over the products of some entries of A takes.
+    #[inline(always)]
+    pub fn steps_of(&self, a_row: &[I]) -> usize {
+        a_row.len().saturating_mul(self.limits.mean_b_row + STEPS_PER_B_ROW)
     }
 
     /// Prefetches the rows of B that are needed a little after a short row of A.

@@ -38,6 +38,8 @@ pub struct Limits {
     pub listed: usize,
     /// The most columns of a mask that are computed together; 0 if there is no mask.
     pub mask_columns: usize,
+    /// Whether some row of A is longer than a run. Under a mask, such a row may be computed whole and filtered.
+    pub has_long_rows: bool,
     /// The most columns that the map of a mask's row may span: a multiple of [`WORD_BITS`].
     pub map_columns: usize,
     /// The length at which a selection's list of candidates is cut down; 0 if there is no selection.
@@ -54,12 +56,21 @@ impl Limits {
     pub fn scratch_sizes(&self) -> ScratchSizes {
         let Self { window, sums, listed, mask_columns, map_columns, candidates, .. } = *self;
         let common = ScratchSizes { candidates, ..ScratchSizes::default() };
-        if self.has_mask() {
-            let sums = 2 * mask_columns;
-            return ScratchSizes { sums, entries: mask_columns, mask_columns, map_columns, hits: listed, ..common };
-        }
+        let masked = ScratchSizes {
+            sums: 2 * mask_columns,
+            entries: mask_columns,
+            mask_columns,
+            map_columns,
+            hits: listed,
+            ..common
+        };
         let byte_map = window.min(self.tuning.byte_map_window);
         let entries = window.max(listed).max(MAX_SLOTS);
-        ScratchSizes { window, byte_map, sums, entries, sorted: listed, ..common }
+        let unmasked = ScratchSizes { window, byte_map, sums, entries, sorted: listed, ..common };
+        match (self.has_mask(), self.has_long_rows) {
+            (true, true) => masked.max(unmasked),
+            (true, false) => masked,
+            (false, _) => unmasked,
+        }
     }
 }

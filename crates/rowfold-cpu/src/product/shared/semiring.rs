@@ -70,7 +70,7 @@ macro_rules! with_semiring {
 macro_rules! with_each_semiring {
     ($level:expr, $given:expr, $value:ty, $semiring:ident => $body:expr) => {
         $crate::product::shared::with_each_semiring!(
-            $level, $given, $value, $semiring => $body, MinPlus MaxMin OrAnd PlusPair
+            $level, $given, $value, $semiring => $body, MinPlus MaxMin OrAnd PlusPair MaxPlus MaxTimes
         )
     };
     ($level:expr, $given:expr, $value:ty, $semiring:ident => $body:expr, $($other:ident)*) => {

@@ -9,6 +9,7 @@ use crate::product::epilogue::mask::MaskFilter;
 use crate::product::methods::bitmap::TaskOptions;
 use crate::product::methods::bitmap::kernels::pack::PackedB;
 use crate::product::methods::dot::kernels::dot_searches;
+use crate::product::methods::hub::HubList;
 use crate::product::shared::bins::{Bins, HAS_SHIFTED_ROWS, NO_BIN, Work};
 use crate::product::shared::bit_field::in_field;
 use crate::product::shared::operands::{KernelMode, Operands};
@@ -23,6 +24,7 @@ kernel_struct! {
         pub bins: Bins,
         pub row_info: RowInfo,
         pub options: TaskOptions,
+        pub hubs: HubList,
     }
 }
 
@@ -124,7 +126,9 @@ impl RowBinning {
             searches = dot_searches(places, work.a_entries);
             takes_dots = self.limits.takes_dots(searches, work);
         }
-        if work.a_entries > RUN_LENGTH as u32 && !needs_no_bin && !takes_dots {
+        if work.a_entries >= self.hubs.from_entries && !needs_no_bin {
+            needs_no_bin = self.hubs.try_list(row, self.bins.counters);
+        } else if work.a_entries > RUN_LENGTH as u32 && !needs_no_bin && !takes_dots {
             let (_, entries) = operands.a.row(row);
             if splits_into_runs(work) {
                 needs_no_bin = self.options.runs.try_list(row, entries, self.bins.counters);

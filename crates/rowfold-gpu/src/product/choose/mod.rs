@@ -7,6 +7,7 @@ mod kernel;
 mod rules;
 
 use super::methods::bitmap::{BitmapAnalysis, TaskOptions};
+use super::methods::hub::HubList;
 use super::methods::phase::Phase;
 use super::shared::bins::{self, BINS, BinSummary, Bins};
 use super::shared::config::Config;
@@ -44,13 +45,13 @@ pub fn launches(
     phase: &Phase,
     patterns: &ProductPatterns,
     bitmap: &BitmapAnalysis,
-    options: TaskOptions,
+    (options, hubs): (TaskOptions, HubList),
     bins: Bins,
     row_info: RowInfo,
     mailbox: Address,
 ) -> Vec<Launch> {
     let Phase { config, operands, filter, mode } = *phase;
-    let binning = RowBinning { limits: BinLimits::new(config, patterns), bins, row_info, options };
+    let binning = RowBinning { limits: BinLimits::new(config, patterns), bins, row_info, options, hubs };
     let (packed_b, packed) = (bitmap.packed_b(operands), bitmap.is_packed());
     let group = lanes_per_row(config, &patterns.a);
     let blocks = (patterns.a.rows * group as usize).div_ceil(bins::THREADS);

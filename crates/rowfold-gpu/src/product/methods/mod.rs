@@ -7,6 +7,7 @@
 //! | [`radix`] | products that fit in a block's registers | a hash set counts, and the fill ranks columns by digits |
 //! | [`bitmap`] | any row | a bitmap of the columns counts and ranks them, a window at a time |
 //! | [`dot`] | a masked row with few places | a dot product for each place |
+//! | [`hub`] | a very long row of A in a wide product | each run is a row of another product, and their sums are added |
 //! | [`replay`] | a plan's refills | a stored map gives each product's place |
 //!
 //! A column's *rank* is the number of the row's columns below it. That is its place in C, so nothing is sorted.
@@ -17,6 +18,7 @@
 
 pub mod bitmap;
 pub mod dot;
+pub mod hub;
 pub mod merge;
 pub mod phase;
 pub mod radix;

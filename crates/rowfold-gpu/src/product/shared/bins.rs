@@ -37,8 +37,10 @@ pub const HAS_SHIFTED_ROWS: usize = SAMPLED_EQUAL_ROWS + 1;
 pub const RUNS_ASKED: usize = HAS_SHIFTED_ROWS + 1;
 /// The counter of the runs that have got a task of their own.
 pub const RUNS_LISTED: usize = RUNS_ASKED + 1;
+/// The counter of the rows that have asked to be hubs.
+pub const HUBS_ASKED: usize = RUNS_LISTED + 1;
 /// The counter that holds the most entries of C in one warp of merged rows.
-pub const WIDEST_MERGE: usize = RUNS_LISTED + 1;
+pub const WIDEST_MERGE: usize = HUBS_ASKED + 1;
 /// The counter that holds the entries of C.
 pub const C_ENTRIES: usize = WIDEST_MERGE + 1;
 const BLOCKS_DONE: usize = C_ENTRIES + 1;

@@ -8,6 +8,7 @@ pub mod operands;
 pub mod ordered_add;
 pub mod ranked_bits;
 pub mod row_bins;
+pub mod row_range;
 pub mod segments;
 pub mod work_list;
 pub mod workspace;

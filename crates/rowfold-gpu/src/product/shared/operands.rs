@@ -91,6 +91,17 @@ impl Operands {
         (start + first.min(room), (room - first.min(room)).min(len as usize) as u32)
     }
 
+    /// The position of a column in a row of C, and whether the row has it.
+    pub fn find_in_result(self, row: usize, column: Column) -> (usize, bool) {
+        let (start, len) = self.result_row(row);
+        let at = self.c.lower_bound(start, len, column);
+        let mut is_found = at < start + len;
+        if is_found {
+            is_found = self.c.column(at) == column;
+        }
+        (at, is_found)
+    }
+
     /// The block copies `count` columns to C, each `shift` further right.
     pub fn write_columns(self, at: usize, count: u32, columns: Ptr<Column>, shift: u32) {
         let threads = block_threads().comptime();

@@ -2,9 +2,9 @@
 
 use crate::Gpu;
 use crate::scratch::Budget;
-use rowfold_core::Result;
 use rowfold_core::backend::{Buffer, Memory};
 use rowfold_core::raw::Address;
+use rowfold_core::{Error, Result};
 
 /// Buffers that live as long as a count's analysis, and what is left of the budget for more.
 pub struct Workspace<'a> {
@@ -21,6 +21,14 @@ impl<'a> Workspace<'a> {
     /// Memory that the budget has allowed for already.
     pub fn required(&mut self, bytes: usize) -> Result<Address> {
         Ok(self.buffers.push_mut(self.gpu.allocate(bytes)?).address())
+    }
+
+    /// Memory that a method needs, or an error if the budget or the card lacks it.
+    pub fn within_budget(&mut self, bytes: usize) -> Result<Address> {
+        if !self.budget.spend(bytes) {
+            return Err(Error::Budget { budget: self.budget.bytes(), minimum: bytes });
+        }
+        self.required(bytes)
     }
 
     /// Memory that the count can do without, if the budget and the card have it.

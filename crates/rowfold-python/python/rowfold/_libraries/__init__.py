@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from .base import ArrayBackend
 from .scipy import SciPy
 
-__all__ = ["ArrayBackend", "backend_of", "check_backend", "release_memory", "retry_when_exhausted"]
+__all__ = ["ArrayBackend", "backend_of", "check_backend", "entry_point", "release_memory"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,6 +35,7 @@ def _finder_for(name: str, operand: object) -> Callable[[Any], ArrayBackend]:
     if "torch" in sys.modules and isinstance(operand, sys.modules["torch"].Tensor):
         from .torch import Torch
 
+        Torch.check_kind(name, operand)
         return _by_device(Torch, Torch.ordinal_of)
     if "cupy" in sys.modules:
         from .cupy import CuPy
@@ -58,15 +59,29 @@ def check_backend(backend: ArrayBackend, first: str, name: str, operand: object)
 
 
 def release_memory() -> None:
-    """Waits for each GPU that Rowfold has used, and gives it back the scratch memory kept for later calls."""
-    for backend in list(_opened.values()):
-        backend.device.trim()
+    """Gives back the memory that Rowfold keeps for later calls: the host's, and after a wait each used GPU's."""
+    for backend in [_HOST, *_opened.values()]:
+        backend.device.release_memory()
 
 
-def retry_when_exhausted(function: Callable[P, R]) -> Callable[P, R]:
-    """Retries a call that exhausts a GPU, since Rowfold and the framework each keep memory that the other lacks."""
+def entry_point(function: Callable[P, R]) -> Callable[P, R]:
+    """Marks a function that users call. `torch.compile` runs it as it is, since it cannot trace the Rust part."""
+    retrying = _retry_when_exhausted(function)
+    untraced: Callable[P, R] | None = None
 
     @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        nonlocal untraced
+        if untraced is None and "torch._dynamo" in sys.modules:
+            untraced = sys.modules["torch"].compiler.disable(retrying)
+        return (untraced or retrying)(*args, **kwargs)
+
+    return call
+
+
+def _retry_when_exhausted(function: Callable[P, R]) -> Callable[P, R]:
+    """Retries a call that exhausts a GPU, since Rowfold and the framework each keep memory that the other lacks."""
+
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         retried = False
         while True:

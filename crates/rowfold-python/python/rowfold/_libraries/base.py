@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from .. import _native
-from .._types import Array, Sparse
+from .._types import Array, Scalar, Sparse
 
 
 class ArrayBackend(ABC):
@@ -45,6 +45,29 @@ class ArrayBackend(ABC):
     @abstractmethod
     def is_result(self, matrix: Sparse) -> bool:
         """Whether a sparse matrix is in a format that `pack` makes."""
+
+    @abstractmethod
+    def is_converted(self, matrix: Sparse) -> bool:
+        """Whether `unpack` gives a sparse matrix's values in another order than it stores them."""
+
+    @abstractmethod
+    def may_reorder(self, matrix: Sparse) -> bool:
+        """Whether the library may sort a well-formed sparse matrix in place, during calls that only read it."""
+
+    @abstractmethod
+    def vector_as_matrix(self, vector: Sparse, axis: int) -> Sparse:
+        """A 1-D sparse array as a matrix in which it runs along this axis."""
+
+    @abstractmethod
+    def matrix_as_vector(self, result: Sparse, axis: int) -> Sparse:
+        """The other way round, for a matrix that `pack` has made."""
+
+    @abstractmethod
+    def is_sparse(self, operand: Sparse | Array) -> bool: ...
+
+    @abstractmethod
+    def number(self, name: str, array: Array) -> Scalar:
+        """What a 0-d array holds."""
 
     @abstractmethod
     def check_dense(self, name: str, array: Array) -> Array:

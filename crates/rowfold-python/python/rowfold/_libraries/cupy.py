@@ -5,13 +5,16 @@ from typing import Any
 
 import cupy
 import cupyx.scipy.sparse
+from numpy.lib import NumpyVersion
 
-from .._types import INTEGERS, Array, Sparse
+from .._types import INT32_MAX, INTEGERS, Array, Sparse
 from .numpy_like import NumPyLike
 
 # Handles up to this stand for default streams, which for one of them is another in each thread. The legacy default
 # stream runs in order with all of them.
 _LAST_DEFAULT_STREAM = 2
+# Earlier versions read every sparse matrix's indices as int32.
+_TAKES_INT64 = NumpyVersion(cupy.__version__) >= "14.1.0"
 
 
 class CuPy(NumPyLike):
@@ -32,6 +35,12 @@ class CuPy(NumPyLike):
     def ordinal_of(operand: Sparse | Array) -> int:
         array = operand if isinstance(operand, cupy.ndarray) else operand.data
         return _current_device(array)
+
+    def pack(self, kind: Any, shape: tuple[int, int], offsets: Array, columns: Array, values: Array) -> Sparse:
+        if not _TAKES_INT64 and max(*shape, values.size) > INT32_MAX:
+            size = f"{shape[0]}×{shape[1]} with {values.size} entries"
+            raise ValueError(f"the result is {size}, which needs 64-bit indices, and so CuPy 14.1 or later")
+        return super().pack(kind, shape, offsets, columns, values)
 
     def result_kind(self, operand: Sparse | Array) -> Any:
         # Older versions have no `csr_array`.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import NAMES, Array, Sparse
+from .._types import NAMES, Array, Scalar, Sparse
 from .base import ArrayBackend, not_a_matrix, not_dense, not_sparse
 
 
@@ -27,15 +27,22 @@ class NumPyLike(ArrayBackend):
     sparse: ModuleType
 
     def unpack(self, name: str, matrix: Sparse) -> tuple[str, Array, Array, Array]:
-        if isinstance(matrix, self.arrays.ndarray):
+        if not self.is_sparse(matrix):
             raise not_sparse(name)
         if len(matrix.shape) != 2:
             raise not_a_matrix(name, matrix.shape)
         form = matrix.format
         if form == "csr" or form == "csc":
-            return form, matrix.indptr, matrix.indices, matrix.data
+            indices, values = matrix.indices, matrix.data
+            # There may be unused room after the last entry.
+            return form, matrix.indptr, indices, values[: indices.size] if values.size > indices.size else values
         if form == "coo":
             return form, matrix.row, matrix.col, matrix.data
+        if form == "dia":
+            # The conversion drops stored zeros, so it is given the values' positions, counted from 1.
+            positions = self.arrays.arange(1.0, matrix.data.size + 1).reshape(matrix.data.shape)
+            located = type(matrix)((positions, matrix.offsets), shape=matrix.shape).tocsr()
+            return "csr", located.indptr, located.indices, matrix.data.ravel()[located.data.astype("int64") - 1]
         if form == "bsr":
             # The conversion trusts the indices, and the check may replace the arrays.
             matrix = copy.copy(matrix)
@@ -52,10 +59,30 @@ class NumPyLike(ArrayBackend):
         return matrix
 
     def result_kind(self, operand: Sparse | Array) -> Any:
-        return self.sparse.csr_matrix if isinstance(operand, self.sparse.spmatrix) else self.sparse.csr_array
+        # Old versions of CuPy have no sparse arrays, and SciPy means to drop its sparse matrices.
+        is_array = isinstance(operand, (self.arrays.ndarray, getattr(self.sparse, "sparray", ())))
+        return self.sparse.csr_array if is_array else self.sparse.csr_matrix
 
     def is_result(self, matrix: Sparse) -> bool:
         return matrix.format == "csr"
+
+    def is_converted(self, matrix: Sparse) -> bool:
+        return matrix.format not in ("csr", "csc", "coo")
+
+    def may_reorder(self, matrix: Sparse) -> bool:
+        return not self.is_converted(matrix) and not matrix.has_canonical_format
+
+    def vector_as_matrix(self, vector: Sparse, axis: int) -> Sparse:
+        return vector.tocoo().reshape((vector.shape[0], 1) if axis == 0 else (1, vector.shape[0]))
+
+    def matrix_as_vector(self, result: Sparse, axis: int) -> Sparse:
+        return self.sparse.coo_array(result).reshape((result.shape[axis],)).tocsr()
+
+    def is_sparse(self, operand: Sparse | Array) -> bool:
+        return not isinstance(operand, self.arrays.ndarray)
+
+    def number(self, name: str, array: Array) -> Scalar:
+        return array.dtype.type(array.item())
 
     def check_dense(self, name: str, array: Array) -> Array:
         if not isinstance(array, self.arrays.ndarray):

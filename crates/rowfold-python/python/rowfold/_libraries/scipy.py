@@ -1,5 +1,7 @@
 """SciPy's sparse matrices and NumPy's arrays."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 
@@ -9,17 +11,6 @@ from .numpy_like import NumPyLike
 
 # From this size Rowfold's allocator reuses blocks, where NumPy's has the system clear new pages for each result.
 _REUSED_FROM = 1 << 20
-
-
-class _Memory:
-    """Owns the memory of a large array."""
-
-    def __init__(self, length: int, dtype: np.dtype) -> None:
-        self.block = _native.Block(length * dtype.itemsize)
-        # SciPy asks an array's base for its size.
-        self.size = length
-        data = (self.block.address, False)
-        self.__array_interface__ = {"version": 3, "shape": (length,), "typestr": dtype.str, "data": data}
 
 
 class SciPy(NumPyLike):
@@ -32,7 +23,7 @@ class SciPy(NumPyLike):
 
     def unpack(self, name: str, matrix: Sparse) -> tuple[str, Array, Array, Array]:
         form, offsets, indices, values = parts = NumPyLike.unpack(self, name, matrix)
-        # SciPy allows unused room after the last entry.
+        # The indices may have unused room too.
         if form != "coo" and offsets.size and 0 <= (end := offsets.item(-1)) < indices.size == values.size:
             return form, offsets, indices[: int(end)], values[: int(end)]
         return parts
@@ -49,7 +40,9 @@ class SciPy(NumPyLike):
             return np.empty(length, element)
         if length * element.itemsize >= 2**63:
             raise MemoryError(f"out of memory on cpu: could not allocate {length * element.itemsize} bytes")
-        return np.asarray(_Memory(length, element))
+        # NumPy's annotations list only the standard library's buffers.
+        block: Any = _native.Block(length, element.itemsize)
+        return np.ndarray((length,), element, block)
 
     def start_writing(self, array: Array) -> None:
         if not array.flags.writeable:

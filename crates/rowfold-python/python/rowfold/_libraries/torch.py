@@ -3,16 +3,25 @@
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
-from .._types import NAMES, Array, Sparse
+from .._types import NAMES, Array, Scalar, Sparse
 from .base import ArrayBackend, not_a_matrix, not_dense, not_sparse
 
 _CPU = -1
 
 
 def _check_no_gradient(name: str, tensor: Array) -> None:
-    if tensor.requires_grad:
+    if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(f"{name} requires a gradient, which Rowfold does not compute; pass it with .detach()")
+
+
+def _has_storage(tensor: Array) -> bool:
+    """Those that `torch.func` wraps have none, and neither have parameters whose memory was freed."""
+    try:
+        return tensor.untyped_storage().data_ptr() != 0 or tensor.numel() == 0
+    except RuntimeError:
+        return False
 
 
 def _resolved(tensor: Array) -> Array:
@@ -31,6 +40,13 @@ class Torch(ArrayBackend):
         # A tensor like another is made sooner than one from keywords.
         self.models = {name: torch.empty(0, dtype=dtype, device=self.where) for name, dtype in self.dtypes.items()}
         self.address = torch.Tensor.data_ptr
+
+    @staticmethod
+    def check_kind(name: str, tensor: Array) -> None:
+        """Refuses subclasses that run their own operations, whose memory need not hold their values."""
+        kind = type(tensor)
+        if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise TypeError(f"{name} is a {kind.__name__}, but must be a plain tensor with storage of its own")
 
     @staticmethod
     def ordinal_of(tensor: Array) -> int:
@@ -82,10 +98,35 @@ class Torch(ArrayBackend):
     def is_result(self, matrix: Sparse) -> bool:
         return matrix.layout is self.result_kind(matrix)
 
+    def is_converted(self, matrix: Sparse) -> bool:
+        return matrix.layout in (torch.sparse_bsr, torch.sparse_bsc)
+
+    def may_reorder(self, matrix: Sparse) -> bool:
+        return False
+
+    def vector_as_matrix(self, vector: Sparse, axis: int) -> Sparse:
+        return vector.unsqueeze(1 - axis)
+
+    def matrix_as_vector(self, result: Sparse, axis: int) -> Sparse:
+        coo = result.to_sparse()
+        indices, shape = coo.indices()[axis : axis + 1], (result.shape[axis],)
+        return torch.sparse_coo_tensor(indices, coo.values(), shape, check_invariants=False, is_coalesced=True)
+
+    def is_sparse(self, operand: Sparse | Array) -> bool:
+        return operand.layout is not torch.strided
+
+    def number(self, name: str, array: Array) -> Scalar:
+        return self.check_dense(name, array).item()
+
     def check_dense(self, name: str, array: Array) -> Array:
         if array.layout is not torch.strided or array.is_nested:
             raise not_dense(name)
+        if not _has_storage(array):
+            raise TypeError(f"{name} has no storage, but must be a plain tensor with storage of its own")
         _check_no_gradient(name, array)
+        # PyTorch gives no sparse tensor a tangent.
+        if unpack_dual(array).tangent is not None:
+            raise ValueError(f"{name} has a tangent, which Rowfold does not compute; pass it with .detach()")
         return array
 
     def strided(self, array: Array) -> tuple[Array, tuple[int, ...]]:

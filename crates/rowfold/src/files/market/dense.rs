@@ -18,7 +18,7 @@ pub struct Array<T> {
 }
 
 /// The row and column of each value that an array file lists, from the one with the number `first`.
-fn array_places(header: &Header, first: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+fn array_places(header: &Header, first: usize) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
     let Header { rows, cols, symmetry, listed, .. } = *header;
     let first_row = move |column| match symmetry {
         Symmetry::General => 0,
@@ -56,6 +56,16 @@ pub(super) fn keep_nonzeros<T: Value, I: Index>(
     Ok(())
 }
 
+/// The row, column and value of each entry that a file of either format lists.
+pub(super) fn listed_entries<T: Value, I: Index>(
+    entries: &Entries<T, I>,
+    header: &Header,
+) -> impl Iterator<Item = (usize, usize, T)> + Clone {
+    let listed = entries.rows.iter().zip(&entries.columns).map(|(row, column)| (row.to_usize(), column.to_usize()));
+    let implied = (header.format == Format::Array).then(|| array_places(header, 0)).into_iter().flatten();
+    listed.chain(implied).enumerate().map(|(entry, (row, column))| (row, column, entries.value(entry)))
+}
+
 /// Spreads the entries of either format over the whole matrix.
 pub(super) fn into_array<T: Value>(entries: Entries<T, i64>, header: &Header) -> Result<Array<T>> {
     let Header { rows, cols, format, symmetry, .. } = *header;
@@ -66,10 +76,7 @@ pub(super) fn into_array<T: Value>(entries: Entries<T, i64>, header: &Header) ->
     let mut add = |slot: usize, value: T| {
         values[slot] = if values[slot].same_bits(T::ZERO) { value } else { values[slot].plus(value) };
     };
-    let listed = entries.rows.iter().zip(&entries.columns).map(|(row, column)| (row.to_usize(), column.to_usize()));
-    let implied = (format == Format::Array).then(|| array_places(header, 0)).into_iter().flatten();
-    for (entry, (row, column)) in listed.chain(implied).enumerate() {
-        let value = entries.value(entry);
+    for (row, column, value) in listed_entries(&entries, header) {
         add(row + column * rows, value);
         if symmetry != Symmetry::General && row != column {
             add(column + row * rows, mirror(value, symmetry));

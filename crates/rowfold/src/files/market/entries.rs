@@ -39,6 +39,8 @@ impl<T: Value, I> Entries<T, I> {
 pub(super) struct Body<'a> {
     pub header: Header,
     pub size_line: u64,
+    /// Whether integers that may have been rounded are refused.
+    pub is_exact: bool,
     source: Source<'a>,
     /// The block in which the header ended, until it is taken.
     first: Option<Block>,
@@ -50,7 +52,7 @@ impl<'a> Body<'a> {
     pub fn new(mut source: Source<'a>) -> Result<Self, Fault> {
         let mut first = Block::default();
         let (header, size_line) = Header::read(&mut source, &mut first)?;
-        Ok(Self { header, size_line, source, first: Some(first) })
+        Ok(Self { header, size_line, is_exact: false, source, first: Some(first) })
     }
 
     /// Fills `block` with the next lines after the header, and says whether there were any.

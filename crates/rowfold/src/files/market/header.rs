@@ -135,8 +135,12 @@ impl Header {
     }
 
     /// The header of a file as this library writes it.
-    pub(super) fn general<T: Value>((rows, cols): (usize, usize), listed: usize) -> Self {
-        let field = if T::TYPE.is_complex() { Field::Complex } else { Field::Real };
+    pub(super) fn general<T: Value>((rows, cols): (usize, usize), listed: usize, are_integers: bool) -> Self {
+        let field = match are_integers {
+            true => Field::Integer,
+            false if T::TYPE.is_complex() => Field::Complex,
+            false => Field::Real,
+        };
         let (object, format, symmetry) = (Object::Matrix, Format::Coordinate, Symmetry::General);
         Self { object, format, field, symmetry, rows, cols, listed }
     }

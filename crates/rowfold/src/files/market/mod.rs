@@ -21,6 +21,7 @@ mod dense;
 mod entries;
 mod error;
 mod header;
+mod names;
 mod number;
 mod output;
 mod parse;
@@ -36,10 +37,11 @@ mod writer;
 pub use dense::Array;
 pub use error::Error;
 pub use header::{Field, Format, Header, MAX_ENTRIES, Object, Symmetry, max_rows};
+pub use names::{check_output_name, is_gzip_name};
 pub use output::OutputFile;
 pub use reader::{Loaded, Reader, read};
 pub use source::MAX_LINE_BYTES;
-pub use writer::{Writer, is_gzip_name, write};
+pub use writer::{Writer, write};
 
 /// The threads that do a device's work on files.
 fn host_threads(device: &crate::Device) -> usize {

@@ -1,12 +1,14 @@
 //! Reading a file: first its header, then its matrix.
 
 use super::assemble::{Rows, check_triangles, into_rows};
-use super::dense::{Array, into_array, keep_nonzeros};
+use super::dense::{Array, into_array, keep_nonzeros, listed_entries};
 use super::entries::{Body, Entries};
 use super::error::{Error, Fault};
-use super::header::{Format, Header};
+use super::header::{Field, Format, Header};
 use super::host_threads;
+use super::number::is_single;
 use super::source::Source;
+use crate::ops::exact;
 use crate::{Csr, Device, Index, IndexBase, Offset, Value};
 use std::fs::File;
 use std::io::Read;
@@ -46,6 +48,12 @@ impl<'a> Reader<'a> {
         Ok(Self { name: name.to_owned(), body: body.map_err(|fault| fault.in_file(name))? })
     }
 
+    /// Sets whether an integer file is refused, instead of rounded, if a value or a sum of repeats may reach 2⁵³.
+    pub fn exact(mut self, is_exact: bool) -> Self {
+        self.body.is_exact = is_exact;
+        self
+    }
+
     /// What the file says about itself.
     pub fn header(&self) -> &Header {
         &self.body.header
@@ -66,10 +74,17 @@ impl<'a> Reader<'a> {
 }
 
 fn checked_entries<T: Value, I: Index>(body: Body, device: &Device) -> Result<Entries<T, I>, Fault> {
-    let header = body.header;
+    let (header, is_exact) = (body.header, body.is_exact);
     header.check_value_type::<T>()?;
-    let entries = body.entries(host_threads(device))?;
+    if is_exact && is_single::<T>() {
+        return Err(crate::Error::Argument("exact integers need 64-bit floats".into()).into());
+    }
+    let entries = body.entries::<T, I>(host_threads(device))?;
     check_triangles((&entries.rows, &entries.columns), &|entry| entries.lines.of(entry), header.symmetry)?;
+    if is_exact && header.field == Field::Integer {
+        let listed = listed_entries(&entries, &header);
+        exact::check_entries(listed.map(|(row, column, value)| (row, column, value.to_complex64().re)))?;
+    }
     Ok(entries)
 }
 

@@ -3,19 +3,16 @@
 use super::error::{Error, Fault};
 use super::header::Header;
 use super::host_threads;
+use super::names::{check_output_name, is_gzip_name};
 use super::output::OutputFile;
-use super::print::Listing;
+use super::print::{Listing, check_integers};
 use super::sink::{Layout, write_pieces};
 use crate::{CsrView, Device, Index, Offset, Value};
 use std::io::Write;
 use std::path::Path;
 
-/// Whether a file of this name is written gzipped: whether it ends in `.gz`.
-pub fn is_gzip_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
-}
-
-/// Writes `matrix` to an [`OutputFile`] at `path`, gzipped if the name ends in `.gz`. See [`Writer::write`].
+/// Writes `matrix` to an [`OutputFile`] at `path`, gzipped if the name ends in `.gz`. A name that says another format is
+/// refused. See [`Writer::write`].
 pub fn write<'m, T: Value, O: Offset<I>, I: Index>(
     path: impl AsRef<Path>,
     matrix: impl Into<CsrView<'m, T, O, I>>,
@@ -23,6 +20,7 @@ pub fn write<'m, T: Value, O: Offset<I>, I: Index>(
     let path = path.as_ref();
     let name = path.display().to_string();
     let failed = |error| Fault::Io(error).in_file(&name);
+    check_output_name(path).map_err(failed)?;
     let mut file = OutputFile::create(path).map_err(failed)?;
     Writer::new(&name, &mut file).gzip(is_gzip_name(path)).write(matrix)?;
     file.finish().map_err(failed)
@@ -33,18 +31,24 @@ pub struct Writer<'a> {
     name: &'a str,
     stream: &'a mut (dyn Write + Send),
     gzip: bool,
+    are_integers: bool,
     progress: &'a (dyn Fn(usize) + Sync),
 }
 
 impl<'a> Writer<'a> {
     /// The stream needs no buffering. Messages call it `name`.
     pub fn new(name: &'a str, stream: &'a mut (dyn Write + Send)) -> Self {
-        Self { name, stream, gzip: false, progress: &|_| {} }
+        Self { name, stream, gzip: false, are_integers: false, progress: &|_| {} }
     }
 
     /// Sets whether the text is compressed.
     pub fn gzip(self, gzip: bool) -> Self {
         Self { gzip, ..self }
+    }
+
+    /// Sets whether the file's field is `integer`. Values that are not exact integers are then refused.
+    pub fn integers(self, are_integers: bool) -> Self {
+        Self { are_integers, ..self }
     }
 
     /// Has `progress` called now and then with the number of entries written so far.
@@ -69,8 +73,12 @@ impl<'a> Writer<'a> {
 
     fn write_from_host<T: Value, O: Offset<I>, I: Index>(self, matrix: CsrView<T, O, I>) -> Result<(), Fault> {
         let (offsets, columns, values) = (matrix.offsets()?, matrix.columns()?, matrix.values()?);
-        let listing = Listing { offsets, columns, values, base: matrix.base().get() };
-        let layout = Layout { header: Header::general::<T>(matrix.shape(), matrix.entries()), gzip: self.gzip };
+        if self.are_integers {
+            check_integers(values)?;
+        }
+        let header = Header::general::<T>(matrix.shape(), matrix.entries(), self.are_integers);
+        let listing = Listing { offsets, columns, values, base: matrix.base().get(), field: header.field };
+        let layout = Layout { header, gzip: self.gzip };
         let print = |entries, text: &mut Vec<u8>| listing.print(entries, text);
         Ok(write_pieces(self.stream, &layout, host_threads(matrix.device()), &print, self.progress)?)
     }

@@ -87,7 +87,7 @@ impl<'a> DenseCall<'a> {
             unsafe {
                 let analysis = self.analyze(&layout)?;
                 let (mut columns, mut values) =
-                    allocator.entries(device, analysis.entries(), column_type, value_type)?;
+                    allocator.entries_that_fit(device, analysis.entries(), column_type, value_type)?;
                 analysis.fill(&SparseEntries {
                     rows: None,
                     columns: columns.address_for(device, analysis.entries(), column_type)?,

@@ -3,13 +3,13 @@
 use crate::matrix::check_extent;
 use crate::{Device, ElementType, Error, Result};
 use rowfold_core::backend::{Format, RawFactor, RawPlaces, Sampling};
-use rowfold_core::raw::Scalar;
+use rowfold_core::raw::{Address, Scalar};
 
 /// S(i,j) = α·(X·Y)(i,j) + β·S(i,j) at each stored place of S, in place. It never waits for a GPU, and allocates
 /// only within [`Sampling::budget`]. `docs/sampled.md` has the details.
 ///
-/// The CPU reports a bad index at once, before it changes anything. A GPU stays in bounds, and reports it at the next
-/// wait; S's values are then unspecified.
+/// The CPU reports a bad index at once, before it changes anything. A GPU stays in bounds, makes all of S's values
+/// NaN, and reports it at the next wait.
 ///
 /// # Safety
 /// Each array is on `device`, is aligned for its type, has the extent that `sampling` gives it, and stays valid until
@@ -19,6 +19,7 @@ pub unsafe fn sample(device: &Device, sampling: &Sampling) -> Result<()> {
     if sampling.places.entries == 0 || sampling.batches.count == 0 {
         return Ok(());
     }
+    check_not_null(sampling)?;
     // SAFETY: the shapes and types were just checked, and the caller vouches for the memory.
     unsafe { device.backend().sample(sampling) }
 }
@@ -56,6 +57,22 @@ pub fn check_sampling(sampling: &Sampling) -> Result<()> {
         });
     };
     Err(Error::Argument(cause))
+}
+
+/// Checks the arrays that a call with entries follows.
+fn check_not_null(sampling: &Sampling) -> Result<()> {
+    let (places, x, y) = (sampling.places, sampling.x.matrix, sampling.y.matrix);
+    let reads_factors = !sampling.alpha.is_zero() && !x.is_empty() && !y.is_empty();
+    let has_outer = !matches!(places.format, Format::InterleavedCoo | Format::Ell);
+    let arrays = [
+        ("X", x.address, reads_factors),
+        ("Y", y.address, reads_factors),
+        ("the array of S's offsets or rows", places.outer, has_outer),
+        ("the array of S's indices", places.indices, true),
+        ("the array of S's values", sampling.values, true),
+    ];
+    let null = arrays.into_iter().find(|&(_, address, is_followed)| is_followed && address == Address::NULL);
+    null.map_or(Ok(()), |(name, ..)| Err(Error::Argument(format!("{name} is null"))))
 }
 
 /// Checks that an array with these lengths and strides could exist, even with a stride of 1 for each of 0.

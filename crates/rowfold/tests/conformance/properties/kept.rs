@@ -6,7 +6,7 @@ use crate::support::samples::{Layout, Sample};
 use crate::support::{Array, assert_same};
 use fastrand::Rng;
 use rowfold::raw::{Selection, with_index_types};
-use rowfold::{Csr, Device, Index, IndexType, Offset, Semiring, Value, ValueType};
+use rowfold::{Complex64, Csr, Device, Index, IndexType, Offset, Semiring, Value, ValueType};
 
 impl Case {
     /// With the masks that `wanted` asks for. Each has some of the product's places, and some others.
@@ -41,6 +41,9 @@ impl Case {
         let choices = if size == BRIEF_SIZE { &[Semiring::MinPlus, Semiring::PlusPair] } else { &Semiring::ALL[1..] };
         let suits = |semiring: &&Semiring| !(semiring.needs_order() && value_type.is_complex());
         self.semiring = *rng.choice(Vec::from_iter(choices.iter().filter(suits))).unwrap();
+        if self.operands.len() > 2 && !self.semiring.adds_by_plus() {
+            (self.alpha, self.beta) = (Complex64::ONE, Complex64::ONE);
+        }
         if rng.bool() {
             self.operands.iter_mut().for_each(|(sample, _)| sample.seed = sample.seed.wrapping_mul(4));
         }

@@ -81,7 +81,7 @@ fn run_on_arrays(device: &Device, format: Format, index_type: IndexType, outer: 
     let y = RawDense { rows: 1, cols: 4, ..x };
     // SAFETY: the arrays have these lengths, and outlive the wait.
     unsafe { raw::sample(device, &Sampling::new(places, values.buffer.address(), x.into(), y.into())) }?;
-    device.synchronize()?;
+    device.synchronize().inspect_err(|_| assert!(values.read().iter().all(|value| value.is_nan())))?;
     assert_eq!(values.read(), vec![1.0; entries]);
     Ok(())
 }

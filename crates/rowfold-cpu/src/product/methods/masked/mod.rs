@@ -1,7 +1,7 @@
 //! Rows under a mask: only the [`Hit`]s, the products that fall on the mask, are summed.
 //!
 //! The count saves a row's hits if there is room, so that a fill need not look for them again. A long row of the mask
-//! is taken in parts.
+//! is taken in parts, each of which goes over the whole row of A.
 
 mod find;
 mod hit;
@@ -22,20 +22,21 @@ use find::HitFinder;
 use rowfold_core::raw::Address;
 use rowfold_core::{Index, RUN_LENGTH, Value};
 
-/// Counts every row of the context's chunk, and returns the next row.
+/// Counts the chunk's rows from `first`, up to any later one that is longer than a run. Returns the next row.
 #[inline(never)]
-pub fn count<I: Index>(context: &mut CountContext<I>, scratch: &mut MaskScratch, mask: Rows<I>) -> usize {
+pub fn count<I: Index>(context: &mut CountContext<I>, scratch: &mut MaskScratch, mask: Rows<I>, first: usize) -> usize {
     let CountContext { level, factors, epilogue, records, .. } = *context;
-    for row in context.tally.chunk.rows.clone() {
+    for row in first..context.tally.chunk.rows.end {
         let a_row = factors.a.row(row);
+        if a_row.len() > RUN_LENGTH && row > first {
+            return row;
+        }
         let mask_row = mask.sorted_row(row);
         let mut length = epilogue.row_length(row);
         let mut method = Method::MaskedEmpty;
         let mut steps = 0;
-        if a_row.len() > 1 {
-            interrupt::poll();
-        }
         for part in parts(factors, mask_row).filter(|_| !a_row.is_empty()) {
+            interrupt::poll(factors.steps_of(a_row));
             let (reached, hits) = scratch.reach(level, factors, a_row, part, |_, _, _| {});
             if reached.slots.is_empty() {
                 continue;
@@ -65,7 +66,7 @@ pub fn fill<I: Index, T: Value>(context: &mut FillContext<I, T>, scratch: &mut M
     let (start, a_row) = factors.a.entries(row);
     let is_long = a_row.len() > RUN_LENGTH;
     for part in parts(factors, context.writer.allowed(row).inside.unwrap_or_default()) {
-        interrupt::poll();
+        interrupt::poll(factors.steps_of(a_row));
         let (totals, run_sums) = context.sums.first::<T>(2 * part.columns.len()).split_at_mut(part.columns.len());
         totals.fill(T::ZERO);
         if is_long {
@@ -83,6 +84,11 @@ pub fn fill<I: Index, T: Value>(context: &mut FillContext<I, T>, scratch: &mut M
         });
         reached.write(&mut context.writer, context.factors.b.base, values.map(|_| &*totals));
     }
+}
+
+/// Leaves the sums zero, as other methods expect them. This one clears them before it uses them instead.
+pub fn clear_sums<I, T: Value>(context: &mut FillContext<I, T>) {
+    context.sums.first::<T>(2 * context.factors.limits.mask_columns).fill(T::ZERO);
 }
 
 /// Computes the row that the writer has begun, from its saved hits.

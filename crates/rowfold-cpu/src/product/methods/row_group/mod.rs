@@ -27,7 +27,7 @@ pub struct RowGroup<'a, I> {
 /// Counts a group from the columns of its first row, and returns the next row.
 #[inline(never)]
 pub fn count<I: Index>(context: &mut CountContext<I>, group: &RowGroup<I>) -> usize {
-    interrupt::poll();
+    interrupt::poll(group.leader.steps());
     let CountContext { level, factors, epilogue, .. } = *context;
     let RowGroup { ref rows, shift, ref leader } = *group;
     context.tally.chunk.scratch.add_window(leader, GROUP_LANES, &factors.limits);
@@ -66,7 +66,7 @@ pub unsafe fn fill<I: Index, T: Value>(context: &mut FillContext<I, T>, rows: Ra
     let origin = |row: usize| leader.origin() + (row - rows.start) * shift;
 
     for first in rows.clone().step_by(GROUP_LANES) {
-        interrupt::poll();
+        interrupt::poll(leader.steps());
         let lanes = first..rows.end.min(first + GROUP_LANES);
         if let Some(values) = values {
             let (start, a_row) = factors.a.entries(first);

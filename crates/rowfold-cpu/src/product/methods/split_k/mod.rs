@@ -17,7 +17,7 @@ use std::sync::Mutex;
 
 /// Counts a row that is longer than a run, from its runs' bitmaps.
 pub fn count<I: Index>(context: &mut CountContext<I>, windows: &RunWindows, row: usize) {
-    interrupt::poll();
+    interrupt::poll_now();
     let (panel, bitmap) = windows.mark_row(context.bitmap, context.factors, row);
     context.tally.chunk.scratch.add_window(&panel, 2, &context.factors.limits);
     let mut length = context.epilogue.row_length(row);
@@ -52,18 +52,10 @@ pub struct RunWindows {
     width: usize,
 }
 
-/// The positions of the rows that are longer than a run. Each of them holds a multiple of that length.
-fn long_rows<'a, I: Index>(a: &'a Rows<I>) -> impl Iterator<Item = Range<usize>> + 'a {
-    (0..a.columns.len()).step_by(RUN_LENGTH).filter_map(|position| {
-        let row = a.range(a.row_of(position));
-        (row.len() > RUN_LENGTH && position - row.start < RUN_LENGTH).then_some(row)
-    })
-}
-
 impl RunWindows {
     /// The number of runs in long rows.
     pub fn count_runs<I: Index>(a: &Rows<I>) -> usize {
-        long_rows(a).map(|row| row.len().div_ceil(RUN_LENGTH)).sum()
+        a.long_rows().map(|row| row.len().div_ceil(RUN_LENGTH)).sum()
     }
 
     /// The scratch for each run.
@@ -81,7 +73,7 @@ impl RunWindows {
         let a = &factors.a;
         let width = factors.limits.full_width;
         let mut runs = reserve(Self::count_runs(a))?;
-        for row in long_rows(a) {
+        for row in a.long_rows() {
             runs.extend(row.clone().step_by(RUN_LENGTH).map(|start| start..row.end.min(start + RUN_LENGTH)));
         }
         let mut order = tabulate(runs.len(), |run| run)?;
@@ -91,7 +83,6 @@ impl RunWindows {
         let all = Self { runs, order, bits, sums, width };
 
         cpu.for_each(workspaces.len(), all.runs.len(), &|worker, task| {
-            interrupt::poll();
             let (run, panel) = all.task(factors, task);
             let mut workspace = lock(&workspaces[worker]);
             let mut bitmap = ColumnBitmap::new(workspace.as_mut(), factors, &panel);
@@ -120,7 +111,6 @@ impl RunWindows {
         values: Values<T>,
     ) {
         cpu.for_each(workers, self.runs.len(), &|_, task| {
-            interrupt::poll();
             let (run, panel) = self.task(factors, task);
             // SAFETY: each run is one task.
             let sums = unsafe { slice_mut(self.sums.address(), self.sums_of(run)) };

@@ -3,9 +3,10 @@
 use super::band::{Attempt, Band, ROW_BYTES};
 use super::kernels::Criteria;
 use crate::Gpu;
+use crate::product::shared::row_range::rows_of;
 use crate::scratch::Budget;
 use rowfold_core::backend::{ProductPatterns, ProductTerms, Selection};
-use rowfold_core::raw::{Address, RawPattern};
+use rowfold_core::raw::Address;
 use rowfold_core::{Error, Result};
 use std::ops::Range;
 
@@ -96,17 +97,4 @@ impl Bands {
         }
         Ok(())
     }
-}
-
-/// Some rows of the product. Their offsets do not start at the base, and their entries are an even share, which
-/// serves to choose methods and grids.
-fn rows_of(patterns: &ProductPatterns, rows: &Range<usize>) -> ProductPatterns {
-    let cut = |whole: RawPattern| RawPattern {
-        rows: rows.len(),
-        entries: (whole.entries as u128 * rows.len() as u128).div_ceil(whole.rows.max(1) as u128) as usize,
-        offsets: whole.offsets.plus(rows.start * whole.index_type.offset_bytes()),
-        ..whole
-    };
-    let ProductPatterns { a, b, d, mask, exclude } = *patterns;
-    ProductPatterns { a: cut(a), b, d: d.map(cut), mask: mask.map(cut), exclude: exclude.map(cut) }
 }

@@ -6,6 +6,7 @@
 mod pieces;
 mod shares;
 
+pub use super::print::check_integers;
 pub use super::sink::Joiner;
 pub use pieces::Pieces;
 pub use shares::{Extent, Listed, Share, Shares};

@@ -18,7 +18,14 @@ pub struct Pieces<T> {
 impl<T: Value> Pieces<T> {
     /// The pieces for a matrix of this shape with so many entries.
     pub fn new(shape: (usize, usize), entries: usize, gzip: bool) -> Self {
-        Self { layout: Layout { header: Header::general::<T>(shape, entries), gzip }, values: PhantomData }
+        Self { layout: Layout { header: Header::general::<T>(shape, entries, false), gzip }, values: PhantomData }
+    }
+
+    /// Sets whether the file's field is `integer`, for values that have passed [`check_integers`](super::check_integers).
+    pub fn integers(mut self, are_integers: bool) -> Self {
+        let Header { rows, cols, listed, .. } = self.layout.header;
+        self.layout.header = Header::general::<T>((rows, cols), listed, are_integers);
+        self
     }
 
     /// How many there are: at least one.
@@ -33,12 +40,12 @@ impl<T: Value> Pieces<T> {
 
     /// A piece, made from its entries, for a [`Joiner`].
     pub fn print(&self, number: usize, Triplets { rows, columns, values }: Triplets<T, i64>) -> Vec<u8> {
-        let mut piece = Piece::default();
+        let (mut piece, field) = (Piece::default(), self.layout.header.field);
         piece.make(&self.layout, number, &|text| {
             let mut start = 0;
             for row in rows.chunk_by(|a, b| a == b) {
                 let end = start + row.len();
-                print_row(row[0] as usize, &columns[start..end], &values[start..end], 0, text);
+                print_row(row[0] as usize, &columns[start..end], &values[start..end], 0, field, text);
                 start = end;
             }
         });
