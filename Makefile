@@ -136,7 +136,7 @@ $(VALGRIND)/installed:
 VENDOR := $(abspath $(TARGET))/vendor-headers
 .PHONY: test-abi
 test-abi: $(VENDOR)/usr
-	ROWFOLD_VENDOR_HEADERS="$</include" cargo test --locked --no-default-features -p rowfold-capi -- --ignored
+	ROWFOLD_VENDOR_HEADERS="$</include" cargo test --locked --no-default-features -p rowfold-capi -- --ignored vendors_headers
 
 $(VENDOR)/usr:
 	mkdir -p "$(VENDOR)"

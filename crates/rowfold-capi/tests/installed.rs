@@ -102,6 +102,12 @@ fn known_hard_cases_are_right() {
     run_on_stand_in("cases.cpp");
 }
 
+#[test]
+#[ignore = "needs an NVIDIA card"]
+fn calls_that_never_wait_are_captured_on_a_card() {
+    run_on_stand_in("capture.cpp");
+}
+
 /// Each type has kernels of its own to compile, so the short form takes the one with complex values and mixed indices.
 #[cfg(feature = "gpu")]
 #[test]

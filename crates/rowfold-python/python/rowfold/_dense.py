@@ -69,7 +69,7 @@ def sddmm(s: Sparse, x: Array, y: Array, *, alpha: Scalar = 1, beta: Scalar = 0)
     backend = backend_of("S", s)
     check_backend(backend, "S", "X", x)
     check_backend(backend, "S", "Y", y)
-    matrix, (x, x_type), (y, y_type) = read(backend, "S", s), _read_dense(backend, "X", x), _read_dense(backend, "Y", y)
+    (x, x_type), (y, y_type), matrix = _read_dense(backend, "X", x), _read_dense(backend, "Y", y), read(backend, "S", s)
     (alpha, alpha_kind), (beta, beta_kind) = read_scalar("alpha", alpha), read_scalar("beta", beta)
     dtype = backend.storable(promote(matrix.dtype, x_type, y_type, alpha_kind, beta_kind))
     computed = COMPUTED_IN[dtype]
