@@ -80,7 +80,7 @@ COMPILERS := $(abspath $(TARGET))/compilers
 .PHONY: test-targets
 test-targets: export LD_LIBRARY_PATH := $(COMPILERS)/nvidia/cu13/lib$(LD_LIBRARY_PATH:%=:%)
 test-targets: export ROCM_PATH := $(COMPILERS)/rocm
-test-targets: export ROWFOLD_CROSS_COMPILE := sm_90,gfx90a,gfx942,gfx1100
+test-targets: export ROWFOLD_CROSS_COMPILE ?= sm_90,gfx90a,gfx942,gfx1100
 test-targets: $(COMPILERS)/installed
 	$(MAKE) test
 
@@ -108,10 +108,11 @@ $(PYTHON_ENV)/python-installed: crates/rowfold-python/requirements.txt
 	$(PYTHON_ENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
-# `make test-targets`, with the Python tests in an environment that has PyTorch for the CPU.
+# `make test-targets` for one card of each vendor, with the Python tests in an environment that has PyTorch for the CPU.
 TORCH_ENV := $(abspath $(TARGET))/torch
 .PHONY: test-ci
 test-ci: export ROWFOLD_TEST_LIBRARIES = torch
+test-ci: export ROWFOLD_CROSS_COMPILE = sm_90,gfx90a
 test-ci: $(TORCH_ENV)/installed
 	$(MAKE) test-targets PYTHON_ENV="$(TORCH_ENV)"
 

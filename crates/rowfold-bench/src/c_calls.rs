@@ -11,6 +11,7 @@ use rowfold_capi::exports::*;
 use rowfold_core::with_value_type;
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 type Pointer = *mut c_void;
 
@@ -109,6 +110,19 @@ impl Matrix for Output {
     }
 }
 
+/// A program keeps one handle alive, and has its own allocator for results. Here they come from Rowfold's pool, so the
+/// limit that the C library sets on it with its first call is lifted.
+#[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+fn keep_freed_memory(device: &Device) -> Result<()> {
+    static IS_KEPT: OnceLock<()> = OnceLock::new();
+    if IS_KEPT.set(()).is_ok() {
+        std::mem::forget(Object::handle()?);
+        #[cfg(feature = "gpu")]
+        device.as_gpu().map_or(Ok(()), |gpu| gpu.keep_at_most(usize::MAX))?;
+    }
+    Ok(())
+}
+
 /// A·B by `rocsparse_spgemm`.
 ///
 /// # Safety
@@ -125,6 +139,7 @@ pub unsafe fn product(device: &Device, (a, b): (RawCsr, RawCsr)) -> Result<Box<d
             check(spgemm(handle, plain, plain, alpha, a, b, none, a, result, data_type, 0, stage, none.cast(), none))
         };
         run(STAGE_COUNT)?;
+        keep_freed_memory(device)?;
         check(rowfold_capi_rocsparse_spmat_get_nnz(result, &mut entries))?;
         let [offsets, columns, values] = c.allocate(device, entries as usize)?;
         check(rowfold_capi_rocsparse_csr_set_pointers(result, offsets, columns, values))?;
@@ -157,6 +172,7 @@ pub unsafe fn sum(device: &Device, (a, b): (RawCsr, RawCsr)) -> Result<Box<dyn M
         let (handle, d, c0, count) =
             (handle.0, descriptor.0, c.matrix.pattern.offsets.pointer(), (&raw mut entries).cast());
         check(rowfold_capi_rocsparse_csrgeam_nnz(handle, m, n, d, a_len, a0, a1, d, b_len, b0, b1, d, c0, count))?;
+        keep_freed_memory(device)?;
         let [c0, c1, c2] = c.allocate(device, c_int::try_into(entries)?)?;
         check(fill(handle, m, n, one, d, a_len, a2, a0, a1, one, d, b_len, b2, b0, b1, d, c2, c0, c1))?;
     }

@@ -187,7 +187,8 @@ impl Work {
     }
 
     /// # Safety
-    /// `c` has the operands' types and its stated lengths on `device`, which is the CPU unless this was loaded for a GPU.
+    /// `c` has the operands' types and its stated lengths on `device`, which is the CPU unless this was loaded for a
+    /// GPU.
     pub unsafe fn fault_of(&self, device: &Device, c: &RawCsr, agreement: Agreement) -> Result<Option<String>> {
         let (a, b) = self.operands.raw();
         // SAFETY: this owns the operands and the expected result, on the host. The caller vouches for `c`.

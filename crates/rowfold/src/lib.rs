@@ -13,8 +13,8 @@
 //!
 //! Build a [`Csr`] or borrow a [`CsrView`], move it to a [`Device`] if you like, and pass it to [`product`],
 //! [`sum`], [`galerkin`] or [`transpose`]. A [`Plan`] refills a result from new values, and [`raw`] takes addresses and
-//! run-time types. A matrix's *entries* are what it stores (its nnz), and *count* and *fill* are the symbolic and numeric
-//! phases. Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
+//! run-time types. A matrix's *entries* are what it stores (its nnz), and *count* and *fill* are the symbolic and
+//! numeric phases. Results have sorted rows, and the same bits on every device. `docs/rust.md` is the guide, and
 //! `docs/contract.md` says exactly what a result holds.
 
 mod device;

@@ -80,7 +80,8 @@ impl Arena {
 impl Drop for Arena {
     fn drop(&mut self) {
         for &pointer in &self.held {
-            // SAFETY: `take` allocated it, and all work on it is queued on this stream. A failure shows at the next wait.
+            // SAFETY: `take` allocated it, and all work on it is queued on this stream. A failure shows at the next
+            // wait.
             let _ = cuda().map(|cuda| unsafe { cuda.free_async(pointer, DEFAULT_STREAM) });
         }
     }

@@ -16,7 +16,8 @@ pub trait Guards {
     /// Unless every pattern is canonical, `work` fails or has no effect, and its error is dropped.
     ///
     /// # Safety
-    /// As for an inspection. `work` is sound for canonical patterns, and `validation_flag` is from [`Self::new_validation_flag`].
+    /// As for an inspection. `work` is sound for canonical patterns, and `validation_flag` is from
+    /// [`Self::new_validation_flag`].
     unsafe fn inspect_ahead_of(
         &self,
         patterns: &[(&'static str, RawPattern)],
@@ -28,7 +29,8 @@ pub trait Guards {
     /// Returns false if that is known not to be so. Never allocates.
     ///
     /// # Safety
-    /// As for an inspection. There are patterns, `work` is sound for their fingerprints, and `validation_flag` is from [`Self::new_validation_flag`].
+    /// As for an inspection. There are patterns, `work` is sound for their fingerprints, and `validation_flag` is from
+    /// [`Self::new_validation_flag`].
     unsafe fn unless_changed(
         &self,
         watched: &[(RawPattern, u64)],

@@ -13,8 +13,8 @@ pub trait Memory: Send + Sync {
     /// Uninitialised memory, aligned to 64 bytes or more.
     fn allocate(&self, bytes: usize) -> Result<Buffer>;
 
-    /// Fails if `bytes` are sure not to fit. The host's allocations succeed one by one even if they do not fit together,
-    /// and the system then kills the process.
+    /// Fails if `bytes` are sure not to fit. The host's allocations succeed one by one even if they do not fit
+    /// together, and the system then kills the process.
     fn check_room(&self, bytes: u128) -> Result<()>;
 
     /// Gives back the memory that is kept for later allocations. On a GPU, it waits for the whole card.

@@ -7,7 +7,8 @@ use crate::{Index, PatternFault, Result};
 /// Work on patterns that every operation needs first.
 pub trait Patterns {
     /// Checks each named pattern, and waits once for all of them.
-    /// The first malformed one gives an [`Error::Pattern`](crate::Error::Pattern) with the fault that [`find_fault`] finds.
+    /// The first malformed one gives an [`Error::Pattern`](crate::Error::Pattern) with the fault that [`find_fault`]
+    /// finds.
     ///
     /// # Safety
     /// The arrays have the stated lengths on this device. They may hold anything.

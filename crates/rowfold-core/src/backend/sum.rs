@@ -18,7 +18,8 @@ pub trait Sum {
 
     /// Writes C's columns, values or both. Never waits or allocates.
     ///
-    /// A value is `add_scaled(β, b, add_scaled(α, a, NEGATIVE_ZERO))`, less the step of an operand that lacks the entry.
+    /// A value is `add_scaled(β, b, add_scaled(α, a, NEGATIVE_ZERO))`, less the step of an operand that lacks the
+    /// entry.
     ///
     /// Without an analysis the fill works from its arguments alone, and trusts no index array: whatever they
     /// hold, it stays inside every array. If A or B is not canonical or C's offsets are not their sum's, an error

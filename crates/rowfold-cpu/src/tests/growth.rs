@@ -48,9 +48,11 @@ fn a_long_row_of_a_wide_product_takes_linear_work() {
 
 #[test]
 fn a_hub_can_be_stopped_at_any_poll_and_its_analysis_stays_usable() {
-    let (cpu, len) = (Cpu::with_threads(1).unwrap(), 1 << 17);
-    for mask in [None, Some(&full_row(len))] {
-        let mut case = counted(&full_row(len), &scattered(len, len), mask);
+    let (cpu, len) = (Cpu::with_threads(1).unwrap(), 300_000);
+    let b = scattered(len, 1 << 26);
+    let reached = Matrix::from_triplets(1, b.cols, b.triplets().map(|(_, column, value)| (0, column, value)));
+    for mask in [None, Some(&reached)] {
+        let mut case = counted(&full_row(len), &b, mask);
         let counted = case.count(&cpu, usize::MAX).unwrap();
         let is_stopped_after = |&polls: &usize| {
             let left = std::cell::Cell::new(polls);

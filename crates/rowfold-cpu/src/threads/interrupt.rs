@@ -1,7 +1,7 @@
 //! Stopping a long call from the thread that made it.
 //!
-//! Each task, and each long loop, calls [`poll`] where its scratch is clear. To stop, that unwinds, which frees what the
-//! call holds, and makes the helper threads' polls unwind too.
+//! Each task, and each long loop, calls [`poll`] where its scratch is clear. To stop, that unwinds, which frees what
+//! the call holds, and makes the helper threads' polls unwind too.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

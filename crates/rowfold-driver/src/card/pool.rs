@@ -1,8 +1,8 @@
 //! A card's memory, which is allocated and freed in the order of a stream.
 //!
 //! Where the vendor's pools work, one of those keeps that order, behind a cache of the blocks that were freed on the
-//! default stream. Elsewhere blocks are plain allocations, and the cache keeps the order for every stream, with an event
-//! for each block.
+//! default stream. Elsewhere blocks are plain allocations, and the cache keeps the order for every stream, with an
+//! event for each block.
 
 use super::blocks::{Block, BlockCache};
 use crate::interface::Stream;

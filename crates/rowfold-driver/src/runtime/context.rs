@@ -4,8 +4,8 @@ use super::calls::{Handle, Runtime, Status, output};
 use crate::vendor::Vendor;
 use std::ffi::c_int;
 
-/// The capture mode in which a thread may load kernels, allocate and wait for its own streams while some other stream is
-/// being captured into a graph. By default, such a call would spoil that capture.
+/// The capture mode in which a thread may load kernels, allocate and wait for its own streams while some other stream
+/// is being captured into a graph. By default, such a call would spoil that capture.
 const RELAXED_CAPTURE: c_int = 2;
 
 /// What says which card a thread's calls go to: a context with CUDA, and a device's number with HIP.

@@ -47,8 +47,8 @@ impl Gpu {
         unsafe { self.driver().is_capturing(self.queue.stream()) }
     }
 
-    /// Reports a fault that no wait has reported yet. If there may be one, it waits for the whole card, since the stream
-    /// may have been destroyed.
+    /// Reports a fault that no wait has reported yet. If there may be one, it waits for the whole card, since the
+    /// stream may have been destroyed.
     pub fn report_faults_without_stream(&self) -> Result<()> {
         if self.queue.record.is_in_use() {
             // The driver may have shut down already, if this is called as the process ends.

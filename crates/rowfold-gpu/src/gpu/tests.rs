@@ -60,6 +60,13 @@ fn launches_run_together_from_several_threads_and_are_profiled_alone() {
 }
 
 #[test]
+fn a_launch_of_more_threads_than_hip_can_count_is_refused() {
+    // SAFETY: the launch is refused.
+    let outcome = unsafe { Gpu::emulator(64).unwrap().run(counting(Address::NULL, 0, 1 << 32)) };
+    assert!(outcome.unwrap_err().to_string().contains("cannot launch count_from"));
+}
+
+#[test]
 fn a_recorded_fault_is_reported_by_the_next_wait_only() {
     let gpu = Gpu::emulator(32).unwrap();
     // SAFETY: the record has room for a code and a number.

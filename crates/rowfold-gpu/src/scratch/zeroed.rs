@@ -1,6 +1,7 @@
 //! A little zeroed memory, which spares a small count the memset that would precede its first launch.
 //!
-//! A card keeps double buffers until it is trimmed. A count uses one half, and its kernel clears the other for the next count.
+//! A card keeps double buffers until it is trimmed. A count uses one half, and its kernel clears the other for the next
+//! count.
 
 use crate::Gpu;
 use rowfold_core::Result;

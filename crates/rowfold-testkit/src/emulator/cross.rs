@@ -3,17 +3,14 @@
 use crate::settings::run_all;
 use rowfold_core::{Error, Result};
 use rowfold_driver::{Kernel, RuntimeCompiler};
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-/// How many of a kernel's variants are compiled, unless `ROWFOLD_TEST_ALL` asks for all. Each takes seconds.
-const VARIANTS: usize = 2;
-
-/// The compilers for real cards, and how many variants of each kernel they have been given.
+/// The compilers for real cards, and the kernels of which they have been given a variant.
 #[derive(Default)]
 pub struct CrossCompilers {
     compilers: Vec<RuntimeCompiler>,
-    variants: Mutex<HashMap<&'static str, usize>>,
+    seen: Mutex<HashSet<&'static str>>,
 }
 
 impl CrossCompilers {
@@ -33,15 +30,13 @@ impl CrossCompilers {
                 compilers.push(RuntimeCompiler::hiprtc(&[7, 6], architecture, lanes)?);
             }
         }
-        Ok(Self { compilers, variants: Mutex::default() })
+        Ok(Self { compilers, seen: Mutex::default() })
     }
 
-    /// Compiles a kernel that is being loaded for the first time.
+    /// Compiles a kernel's first variant, or under `ROWFOLD_TEST_ALL` each one. That takes seconds.
     pub fn check(&self, kernel: &Kernel) -> Result<()> {
-        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        let seen = *variants.entry(kernel.name).and_modify(|seen| *seen += 1).or_default();
-        drop(variants);
-        if seen >= VARIANTS && !run_all() {
+        let is_first = self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(kernel.name);
+        if !is_first && !run_all() {
             return Ok(());
         }
         self.compilers.iter().try_for_each(|compiler| (kernel.image)(compiler).map(drop))

@@ -356,7 +356,8 @@ impl Array {
         Ok(self.address)
     }
 
-    /// Overwrites shared offsets that are still being counted, and so are not read by anyone yet, with wider ones that fit.
+    /// Overwrites shared offsets that are still being counted, and so are not read by anyone yet, with wider ones that
+    /// fit.
     pub(crate) fn overwrite_from(&self, wide: ArrayRef) -> Result<()> {
         ArrayMut(self.as_ref()).convert_from(wide, 0)
     }

@@ -35,7 +35,8 @@ impl GatherMap {
             assert!(array.device.shares_memory_with(&self.device) && array.bytes() == len * value_type.bytes());
         }
         let matrix = RawCsr { pattern: self.source, value_type, values: from.address };
-        // SAFETY: the map was made on this device for this pattern and op, and both arrays have the lengths that it needs.
+        // SAFETY: the map was made on this device for this pattern and op, and both arrays have the lengths that it
+        // needs.
         unsafe { from.device.backend().gather_values(&self.map, &matrix, self.op, to.address) }
     }
 }

@@ -74,7 +74,8 @@ impl Signature {
     /// The view, as one that has this pattern.
     ///
     /// # Safety
-    /// It is [alike](Self::check_alike), and no work that depends on its index arrays runs unless they hold this pattern.
+    /// It is [alike](Self::check_alike), and no work that depends on its index arrays runs unless they hold this
+    /// pattern.
     pub unsafe fn assume<'a>(&self, view: AnyView<'a>) -> AnyView<'a> {
         AnyView { validation: self.validation, id: self.id, ..view }
     }

@@ -1,8 +1,8 @@
 //! Whether integers that are computed in `f64` are exact, for callers that hold a matrix in parts of their own.
 //!
 //! `f64` holds each integer below 2⁵³. A sum of products is exact if its *bound*, the same sum of their magnitudes, is
-//! below that, since no partial sum is then any larger. Rounding is monotonic, so computing a bound in `f64` never takes
-//! it from above the limit to below.
+//! below that, since no partial sum is then any larger. Rounding is monotonic, so computing a bound in `f64` never
+//! takes it from above the limit to below.
 
 use super::Formula;
 use crate::matrix::AnyView;

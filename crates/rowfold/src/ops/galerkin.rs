@@ -207,7 +207,8 @@ impl Phases for Galerkin<AnyView<'_>> {
     unsafe fn plan_refills(&self, counted: &mut Counted, c: &RawPattern) -> Result<()> {
         let products = TwoProducts::of(counted);
         let TwoProducts { inner, ap, outer } = products;
-        // SAFETY: the columns of both results have been written, and their offsets belong to this analysis or its caller.
+        // SAFETY: the columns of both results have been written, and their offsets belong to this analysis or its
+        // caller.
         unsafe {
             if let Some(inner) = inner {
                 inner.plan_refills_on(&self.inner()?, &ap.view().raw().pattern)?;

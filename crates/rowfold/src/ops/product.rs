@@ -226,7 +226,8 @@ impl Product<AnyView<'_>> {
     fn count_entries(&self, backend: &dyn Backend, offsets: Option<RawOffsets>) -> Result<Counted> {
         let terms = self.terms();
         let budget = self.budget_for(&terms);
-        // SAFETY: the operands are as `Phases` describes, and have their values under a selection. The offsets have room.
+        // SAFETY: the operands are as `Phases` describes, and have their values under a selection. The offsets have
+        // room.
         unsafe {
             match self.selection.is_set() {
                 true => backend.count_selected(&terms, self.selection, offsets, budget),

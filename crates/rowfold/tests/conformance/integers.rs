@@ -14,7 +14,7 @@ fn an_entry_is_exact_up_to_the_limit_and_refused_beyond() {
             product(&a, &a).run_exact()
         };
         assert_eq!(arrays(&square(94_906_265.0).unwrap()).2[0] as i64, 94_906_265_i64.pow(2));
-        assert!(message(square(94_906_267.0)).starts_with("the result at row 1, column 1 has terms"));
+        assert!(message(square(94_906_267.0)).starts_with("the result at row 1, column 1 (counted from 0) has"));
     }
 }
 

@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// The extensions of formats that are not written: of matrices and tables, of compressions and archives, and of pictures.
+/// The extensions of formats that are not written: of matrices and tables, of compressions and archives, and of
+/// pictures.
 const OTHER_FORMATS: &str = "npz npy csv tsv edges edgelist mat h5 hdf5 h5ad nc json parquet feather arrow pkl pickle \
     pt safetensors rds rb hb rua xls xlsx \
     zst zstd bz2 xz lz4 lzma lz br z zip 7z tar tgz \

@@ -11,8 +11,8 @@ use crate::{CsrView, Device, Index, Offset, Value};
 use std::io::Write;
 use std::path::Path;
 
-/// Writes `matrix` to an [`OutputFile`] at `path`, gzipped if the name ends in `.gz`. A name that says another format is
-/// refused. See [`Writer::write`].
+/// Writes `matrix` to an [`OutputFile`] at `path`, gzipped if the name ends in `.gz`. A name that says another format
+/// is refused. See [`Writer::write`].
 pub fn write<'m, T: Value, O: Offset<I>, I: Index>(
     path: impl AsRef<Path>,
     matrix: impl Into<CsrView<'m, T, O, I>>,

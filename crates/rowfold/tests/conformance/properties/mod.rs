@@ -255,12 +255,12 @@ fn any_width(rng: &mut Rng, index_type: IndexType) -> usize {
 
 /// Factors whose left one has rows of one whole run and of several.
 fn factors_with_long_rows(rng: &mut Rng, size: usize) -> (Sample, Sample) {
-    let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, 50_000_000][rng.usize(..4)]);
+    // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
+    let (widest, filled) = if size == BRIEF_SIZE { (100_000, 8) } else { (50_000_000, size) };
+    let (k, n) = ([8193, 16_384, 17_000][rng.usize(..3)], [1, 40, 30_000, widest][rng.usize(..4)]);
     let mut a = Sample::new(rng, Layout::Uniform(3), 4, k);
     (a.rows[1], a.rows[2]) = ((0..k).collect(), (0..8192).collect());
     let mut b = Sample::new(rng, Layout::Uniform(2), k, n);
-    // Each window of a wide row passes over all its entries, which the emulator can afford for a few windows only.
-    let filled = if size == BRIEF_SIZE { 8 } else { size };
     b.rows.iter_mut().filter(|_| n > 40 && rng.usize(..k) > filled).for_each(Vec::clear);
     (a, b)
 }

@@ -8,7 +8,12 @@ mod bucket_sort;
 use super::context::{CountContext, FillContext};
 use crate::product::epilogue::RowLength;
 use crate::product::shared::{Factors, Panel, ScratchLayout, ScratchSizes, Values, ZeroedScratch, with_semiring};
+use crate::threads::interrupt;
 use rowfold_core::{Index, RUN_LENGTH, Value};
+
+/// Listing, sorting or summing this many products takes up to a tenth of a second, after which a caller may want to
+/// stop.
+const BETWEEN_POLLS: usize = 1 << 19;
 
 /// Adds a panel of a row to that row's length.
 #[inline(always)]
@@ -33,6 +38,26 @@ pub fn fill<I: Index, T: Value>(context: &mut FillContext<I, T>, scratch: &mut S
     }
     let columns = sorted.into_columns();
     context.writer.commit(panel.first, columns, columns.len());
+}
+
+/// Polls at every so many `steps` of a loop.
+#[inline(always)]
+fn poll_at_times(steps: usize) {
+    if (steps + 1).is_multiple_of(BETWEEN_POLLS) {
+        interrupt::poll_now();
+    }
+}
+
+/// Splits many keys at their median, so that there are polls between the sorts.
+fn sort_in_parts(keys: &mut [i64]) {
+    if keys.len() <= BETWEEN_POLLS {
+        return keys.sort_unstable();
+    }
+    let (lesser, _, greater) = keys.select_nth_unstable(keys.len() / 2);
+    for part in [lesser, greater] {
+        interrupt::poll_now();
+        sort_in_parts(part);
+    }
 }
 
 /// A product's entry in the row of A, and its position in B.
@@ -70,6 +95,7 @@ impl<'w> SortedProducts<'w> {
         let number_bits = usize::BITS - panel.products.leading_zeros();
         let mut number = 0;
         for (entry, &k) in panel.a_row.iter().enumerate() {
+            poll_at_times(entry);
             let (start, columns) = factors.b_row_within(k, panel);
             for (at, column) in columns.iter().enumerate() {
                 keys[number] = ((column.to_usize() - panel.first) << number_bits | number) as i64;
@@ -79,7 +105,7 @@ impl<'w> SortedProducts<'w> {
         }
         let column_bits = usize::BITS - (panel.last - panel.first).leading_zeros();
         if !bucket_sort::sort_if_spread(keys, column_bits + number_bits) {
-            keys.sort_unstable();
+            sort_in_parts(keys);
         }
         Self { keys, sources, number_bits }
     }
@@ -94,7 +120,8 @@ impl<'w> SortedProducts<'w> {
     fn sum<I, T: Value>(&self, panel: &Panel<I>, values: Values<T>, to: &mut [T]) {
         let is_long = panel.a_row.len() > RUN_LENGTH;
         let columns = self.keys.chunk_by(|x, y| (x ^ y) >> self.number_bits == 0);
-        for (to, keys) in to.iter_mut().zip(columns) {
+        for (slot, (to, keys)) in to.iter_mut().zip(columns).enumerate() {
+            poll_at_times(slot);
             let (mut total, mut sum) = (T::ZERO, T::ZERO);
             let mut run = 0;
             for key in keys {

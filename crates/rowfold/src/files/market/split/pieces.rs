@@ -21,7 +21,8 @@ impl<T: Value> Pieces<T> {
         Self { layout: Layout { header: Header::general::<T>(shape, entries, false), gzip }, values: PhantomData }
     }
 
-    /// Sets whether the file's field is `integer`, for values that have passed [`check_integers`](super::check_integers).
+    /// Sets whether the file's field is `integer`, for values that have passed
+    /// [`check_integers`](super::check_integers).
     pub fn integers(mut self, are_integers: bool) -> Self {
         let Header { rows, cols, listed, .. } = self.layout.header;
         self.layout.header = Header::general::<T>((rows, cols), listed, are_integers);
