@@ -146,7 +146,7 @@ fn any_size(rng: &mut Rng, most: usize) -> usize {
 /// Runs `check` for a number of seeds on each device, going through the type combinations as the seeds go up.
 /// It is given the number of rows that suits the device.
 fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + Sync) {
-    for (turn, Target { device, is_emulated, .. }) in targets().enumerate() {
+    for Target { device, is_emulated, .. } in targets() {
         let is_brief = is_emulated && !run_all();
         let seeds = match (is_emulated, run_all()) {
             (true, false) => seeds.div_ceil(4),
@@ -164,13 +164,11 @@ fn for_each_seed(seeds: u64, check: impl Fn(&Device, &mut Rng, Types, usize) + S
             }));
             assert!(checked.is_ok(), "seed {seed} with {types:?} failed");
         };
-        // The four emulated targets take turns, two to a seed, so that a seed meets both widths and both tunings.
-        let is_its_turn = |seed: &u64| !is_brief || (seed / 2 + turn.div_ceil(2) as u64).is_multiple_of(2);
         // On a GPU most of the time goes to compiling kernels, which several threads can share.
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         std::thread::scope(|scope| {
             for first in 0..threads as u64 {
-                scope.spawn(move || (first..seeds).step_by(threads).filter(is_its_turn).for_each(check_seed));
+                scope.spawn(move || (first..seeds).step_by(threads).for_each(check_seed));
             }
         });
     }

@@ -32,15 +32,20 @@ pub fn targets_where(is_usable: impl Fn(&Target) -> bool) -> impl Iterator<Item 
 }
 
 /// All the GPUs with the default tuning, and then all with the shrunk one.
+///
+/// The emulator compiles kernels for each, so unless all is to be tested, each width of warp takes one tuning.
 #[cfg(feature = "gpu")]
 fn gpu_targets(devices: &[TestDevice]) -> Vec<Target> {
     use rowfold::gpu::{Gpu, Tuning};
     let mut targets = Vec::new();
-    for (name, tuning) in [("default", Tuning::default()), ("shrunk", Tuning::shrunk())] {
+    for (name, tuning, emulated_lanes) in [("default", Tuning::default(), 64), ("shrunk", Tuning::shrunk(), 32)] {
         for gpu in devices {
             let Some(driver) = gpu.driver() else { continue };
-            let device = Device::from(Gpu::new(driver).unwrap().with_tuning(tuning.clone()));
             let is_emulated = matches!(gpu, TestDevice::Emulator(_));
+            if is_emulated && driver.hardware().target.lanes != emulated_lanes && !rowfold_testkit::run_all() {
+                continue;
+            }
+            let device = Device::from(Gpu::new(driver).unwrap().with_tuning(tuning.clone()));
             targets.push(Target { label: format!("{device} with {name} tuning"), device, is_emulated });
         }
     }
