@@ -3,7 +3,7 @@
 use crate::support::{Array, message, targets};
 use rowfold::raw::{self, Address, Analysis, AnyOperation, AnyPlan, AnyView, ArrayRef, DataType, Formula, Indexing};
 use rowfold::raw::{Parts, Product, RawCsr, RawPattern, Scalar, Scaled, Sum, Target};
-use rowfold::{Device, IndexBase, IndexType, Op, Result, ValueType};
+use rowfold::{Device, IndexBase, IndexType, Op, Result, Semiring, ValueType};
 
 /// A square matrix in arrays that the test owns and may rewrite.
 struct Square {
@@ -101,6 +101,19 @@ fn a_product_of_matrices_without_entries_needs_no_arrays() {
     for target in targets() {
         let a = Square::new(&target.device, &[0, 0, 0], &[], &[]);
         assert_eq!(run(&product(a.view(), a.view().with_op(Op::Transpose))).unwrap(), (vec![0, 0, 0], vec![], vec![]));
+    }
+}
+
+#[test]
+fn d_is_all_of_a_min_plus_product_whose_factor_has_no_arrays() {
+    for target in targets() {
+        let empty = Square::new(&target.device, &[0, 0, 0], &[], &[]);
+        let d = Square::new(&target.device, &[0, 1, 2], &[1, 0], &[2.0, -3.0]);
+        let (addend, semiring) = (Some(Scaled { scalar: Scalar::ONE, matrix: d.view() }), Some(Semiring::MinPlus));
+        for (a, b) in [(&empty, &d), (&d, &empty)] {
+            let operation = AnyOperation::new(Product { addend, semiring, ..Product::new(a.view(), b.view()) });
+            assert_eq!(run(&operation.unwrap()).unwrap(), d.read());
+        }
     }
 }
 

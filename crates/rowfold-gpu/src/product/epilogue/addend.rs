@@ -50,7 +50,9 @@ fn add_addend(operands: Operands, d_values: Ptr<Value>, beta: ScalarSource, mark
                 }
                 operands.c_values.set(at, sum);
             } else {
-                operands.c_values.set(at, semiring::add(product, term));
+                // A factor without entries may have no array of values, and the fill has then left zeros.
+                let has_products = operands.a.entries > 0 && operands.b.entries > 0;
+                operands.c_values.set(at, semiring::add(select(has_products, product, semiring::identity()), term));
             }
         }
     }
