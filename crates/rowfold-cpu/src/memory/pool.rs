@@ -23,8 +23,8 @@ const KEPT_BLOCKS: usize = 256;
 const KEPT_BYTES: usize = 2 << 30;
 
 /// Kept and used memory together may exceed the most that was ever in use by an eighth, plus this. The scratch of a
-/// count and of a fill are never used together, yet both should be kept.
-const PEAK_MARGIN: usize = 64 << 20;
+/// count and of a fill are never used together, yet both should be kept, and sixteen threads' may take 100 MB.
+const PEAK_MARGIN: usize = 128 << 20;
 
 /// Kept memory beyond this is offered back to the system. That interrupts every core, which small jobs would feel.
 const RECLAIMABLE_FROM: usize = 256 << 20;
