@@ -16,7 +16,7 @@ from ._types import FLOATS, Array, Sparse, promote, unsupported
 from ._vectors import is_vector
 
 # The version of the state in which a plan is pickled.
-_FORMAT = 1
+_PICKLE_VERSION = 1
 
 
 class _Refills(ABC):
@@ -58,11 +58,11 @@ class _Refills(ABC):
             name: {field.name: getattr(operand, field.name) for field in fields(operand)}
             for name, operand in self._operands.items()
         }
-        return {"version": _FORMAT, "dtype": self._dtype, "semiring": self._semiring, "operands": operands}
+        return {"version": _PICKLE_VERSION, "dtype": self._dtype, "semiring": self._semiring, "operands": operands}
 
     @entry_point
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _FORMAT:
+        if state["version"] > _PICKLE_VERSION:
             raise ValueError("the plan was pickled by a later version of Rowfold")
         self._semiring = state["semiring"]
         self._operands = {name: PlannedOperand(**operand) for name, operand in state["operands"].items()}

@@ -23,7 +23,7 @@ class SciPy(NumPyLike):
 
     def unpack(self, name: str, matrix: Sparse) -> tuple[str, Array, Array, Array]:
         form, offsets, indices, values = parts = NumPyLike.unpack(self, name, matrix)
-        # The indices may have unused room too.
+        # SciPy allows indices and values to run on past the last offset, as unused room.
         if form != "coo" and offsets.size and 0 <= (end := offsets.item(-1)) < indices.size == values.size:
             return form, offsets, indices[: int(end)], values[: int(end)]
         return parts
