@@ -158,10 +158,11 @@ impl Opened {
         Ok(Self { formula, shape, is_complex, are_integers, max_rows })
     }
 
-    /// Whether the integers of the file at this position must be read exactly.
-    pub fn is_exact(&self, position: usize) -> bool {
-        self.are_integers
-            && self.formula.operands().any(|(role, operand)| !role.is_mask() && operand.source == position)
+    /// Whether the integers of the file at this position must be read exactly. A count needs values only to select.
+    pub fn is_exact(&self, position: usize, counts_only: bool) -> bool {
+        let needs_values = !counts_only || self.formula.selects();
+        let gives_values = self.formula.operands().any(|(role, operand)| !role.is_mask() && operand.source == position);
+        self.are_integers && needs_values && gives_values
     }
 }
 
@@ -176,7 +177,7 @@ pub fn run(
     let destination = output.destination(counts_only)?;
     let inputs = Inputs::open(&paths(&formula))?;
     let opened = Opened::new(&formula, &inputs.positions, &inputs.headers(), output)?;
-    let inputs = inputs.exact(|position| opened.is_exact(position) && (!counts_only || formula.selects()));
+    let inputs = inputs.exact(|position| opened.is_exact(position, counts_only));
     let (outcome, device) = with_types!(opened.is_complex, inputs.index_type(), T, O, I => {
         let matrices = inputs.read::<T, O, I>(&placement.host)?;
         stopwatch.lap("read");

@@ -60,8 +60,7 @@ impl Job<'_> {
     }
 
     fn read<T: Value>(&self, files: Files) -> Result<Operands<T>> {
-        let reads_values = !self.counts_only || self.opened.formula.selects();
-        let is_exact = |position| reads_values && self.opened.is_exact(position);
+        let is_exact = |position| self.opened.is_exact(position, self.counts_only);
         let matrices: Vec<_> = files.read(is_exact)?.into_iter().map(Rc::new).collect();
         self.opened.formula.try_map(|_, &Operand { source, op }| match op {
             Op::Plain => Ok(matrices[source].clone()),
